@@ -1,0 +1,1 @@
+"""The demo's traces, cases and model-labelled gold set, shipped as `judgekit.demo`."""

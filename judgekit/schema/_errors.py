@@ -1,0 +1,49 @@
+"""judgekit's errors. Each says where, what it got, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from os import PathLike
+
+
+class JudgekitError(Exception):
+    """The base of every error that judgekit raises on purpose."""
+
+
+class InputError(JudgekitError, ValueError):
+    """A file, a record or a setting cannot be used.
+
+    >>> print(InputError("the line is not JSON.", "traces.jsonl", 3))
+    traces.jsonl, line 3: the line is not JSON.
+    """
+
+    def __init__(
+        self, cause: str, path: str | PathLike[str] | None = None, line: int | None = None
+    ) -> None:
+        super().__init__(cause, path, line)
+        self.cause = cause
+        self.path = path
+        self.line = line
+
+    def __str__(self) -> str:
+        return located(self.cause, self.path, self.line)
+
+
+class JudgeError(JudgekitError):
+    """One trace could not be judged. Its result is an error, and the run goes on."""
+
+
+class ProviderError(JudgekitError):
+    """No request can succeed, as with a wrong key or model name. The run stops."""
+
+
+def located(cause: str, path: str | PathLike[str] | None, line: int | None) -> str:
+    """`cause`, led by as much of its place as is known."""
+    place = ", ".join(str(part) for part in (path, line and f"line {line}") if part)
+    return f"{place}: {cause}" if place else cause
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The cure for an unknown name: the nearest known one, or else all of them."""
+    names = list(known)
+    nearest = get_close_matches(name.lower(), names, n=1)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Known: {', '.join(names)}."

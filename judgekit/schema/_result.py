@@ -1,0 +1,110 @@
+"""A result: the decision on one trace, with everything that it rests on."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version, shorten
+from judgekit.schema._finding import Bucket, Finding, FixTarget
+from judgekit.schema._trace import Trial
+from judgekit.schema._verdict import Deduction, Segment, Verdict
+
+Status = Literal["ok", "error", "pending"]
+RULES_JUDGE = "rules"
+_DECISIONS = {True: "passed", False: "failed", None: "undecided"}
+
+
+class Divergence(Model):
+    """The earliest error that was not repaired."""
+
+    step: int
+    source_id: str | None = None
+    agent: str | None = None
+
+
+class Result(Model):
+    """The decision on one trace. `None` always means unknown, never a failure or a zero.
+
+    >>> print(Result(trace_id="t1", judge="rules", passed=True, outcome_passed=True).explain())
+    Trace t1 passed (outcome passed, process undecided), judged by rules.
+    """
+
+    schema_version: Version = SCHEMA_VERSION
+    trace_id: Text
+    task_id: Text | None = None
+    trial: Trial | None = None
+    tags: list[str] = Field(default_factory=list)
+    judge: str
+    status: Status = "ok"
+    error: str | None = None
+    """Why the judge gave no verdict."""
+    passed: bool | None = None
+    outcome_passed: bool | None = None
+    process_passed: bool | None = None
+    outcome_decided_by: Literal["rules", "judge"] | None = None
+    reasons: list[str] = Field(default_factory=list)
+    """Why the trace failed or is undecided, in short."""
+    score: float | None = None
+    scores: dict[str, float | None] = Field(default_factory=dict)
+    first_divergence: Divergence | None = None
+    error_bucket: Bucket | None = None
+    fix_target: FixTarget | None = None
+    metrics: dict[str, float | None] = Field(default_factory=dict)
+    findings: list[Finding] = Field(default_factory=list)
+    segments: list[Segment] = Field(default_factory=list)
+    verdict: Verdict | None = None
+    needs_review: bool = False
+
+    @property
+    def vetoed(self) -> bool:
+        return any(finding.veto for finding in self.findings)
+
+    @property
+    def decision(self) -> str:
+        """`passed` in a word."""
+        return _DECISIONS[self.passed]
+
+    @property
+    def model_deductions(self) -> list[Deduction]:
+        """The judge's deductions, unless they only restate the findings."""
+        return self.verdict.deductions if self.verdict and self.judge != RULES_JUDGE else []
+
+    def headline(self) -> str:
+        """The decision in one sentence."""
+        parts = [
+            f"outcome {_DECISIONS[self.outcome_passed]}",
+            f"process {_DECISIONS[self.process_passed]}",
+            *([] if self.score is None else [f"score {self.score:.1f} of 5"]),
+        ]
+        decision = "is undecided" if self.passed is None else self.decision
+        return f"Trace {self.trace_id} {decision} ({', '.join(parts)}), judged by {self.judge}."
+
+    def explain(self) -> str:
+        """The decision, its reasons and every deduction, as text for a failing test."""
+        lines = [self.headline(), *self.reasons]
+        if self.verdict and self.verdict.summary and self.judge != RULES_JUDGE:
+            lines.append(f"The judge says: {self.verdict.summary}")
+        for finding in self.findings:
+            place = f"step {finding.step}" if finding.step else "whole trace"
+            lines.append(f"  {place}: [{finding.label}] {finding.message}")
+        for deduction in self.model_deductions:
+            lines.append(f"  step {deduction.step}: [{deduction.label}] {deduction.reason}")
+            lines.append(f'    "{shorten(deduction.quote, 200)}"')
+        return "\n".join([*lines, *self.advice()])
+
+    def advice(self) -> list[str]:
+        """The scores, where the trace first went wrong and what to fix, a line each."""
+        lines = []
+        if scored := [f"{name} {s:g}" for name, s in self.scores.items() if s is not None]:
+            lines.append(f"Scores: {', '.join(scored)}.")
+        if where := self.first_divergence:
+            agent = f", by {where.agent}" if where.agent else ""
+            bucket = f" ({self.error_bucket})" if self.error_bucket else ""
+            lines.append(f"First divergence: step {where.step}{agent}{bucket}.")
+        if self.fix_target:
+            own_fix = (
+                self.verdict and self.verdict.fix_target == self.fix_target and self.verdict.fix
+            )
+            target = f"Fix the {self.fix_target.replace('_', ' ')}"
+            lines.append(f"{target}: {own_fix}" if own_fix else f"{target}.")
+        return lines

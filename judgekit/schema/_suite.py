@@ -1,0 +1,60 @@
+"""A suite: how a set of traces is to be judged."""
+
+import re
+from itertools import pairwise
+
+from pydantic import Field
+
+from judgekit.schema._base import Pattern, Settings, Texts, matches_any
+from judgekit.schema._case import Case
+from judgekit.schema._rubric import Rubric
+from judgekit.schema._trace import Tool
+
+_READING_VERBS = frozenset(
+    "browse calculate calculator cat check compute count describe fetch find get glob grep inspect "
+    "list look lookup ls query read retrieve search show think verify view".split()
+)
+_WRITING_VERBS = frozenset(
+    "add apply approve book buy cancel charge clear create delete drop edit exchange insert modify "
+    "move pay place post put refund remove replace reset return save send set submit update "
+    "upload write".split()
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+class ToolPolicy(Settings):
+    """What a suite says about the agent's tools. Names are globs, in any letter case."""
+
+    read_only: Texts | None = None
+    forbidden: Texts = Field(default_factory=list)
+    error_pattern: Pattern | None = None
+    """A result in which this is found is a failure. It replaces "starts with Error"."""
+    definitions: list[Tool] = Field(default_factory=list)
+    """For traces that do not carry their own."""
+
+    def changes_state(self, tool: str) -> bool:
+        """By the `read_only` list or, where there is none, by the verbs in the tool's name."""
+        if self.read_only is not None:
+            return not matches_any(tool, self.read_only)
+        words = [word.lower() for word in _WORD.findall(tool)]
+        if {"and", "or"} & set(words) and _WRITING_VERBS & set(words):
+            return True
+        if {("check", "in"), ("check", "out")} & set(pairwise(words)):
+            return True
+        verb = next((w for w in words if w in _READING_VERBS or w in _WRITING_VERBS), None)
+        return verb not in _READING_VERBS
+
+
+class Suite(Settings):
+    """A rubric, cases and rules.
+
+    >>> Suite(tools={"read_only": "get_*"}).tools.changes_state("get_order")
+    False
+    """
+
+    rubric: Rubric | None = None
+    cases: list[Case] = Field(default_factory=list)
+    tools: ToolPolicy = Field(default_factory=ToolPolicy)
+    instructions: str | None = None
+    """The agent's system prompt, for traces that do not carry their own."""
+    pass_mark: float = Field(default=3, ge=0, le=5)

@@ -1,0 +1,193 @@
+"""A trace: one run of an agent, as a list of steps."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version, as_text
+from judgekit.schema._case import Case
+from judgekit.schema._errors import located
+
+StepKind = Literal[
+    "user",
+    "system",
+    "plan",
+    "thought",
+    "tool_call",
+    "memory",
+    "state_change",
+    "checkpoint",
+    "reply",
+]
+Stage = Literal["plan", "gather", "act", "recover", "verify", "answer"]
+Trial = Annotated[int | str, Field(union_mode="left_to_right")]
+
+
+class Step(Model):
+    """One thing that happened. A tool call and its result are one step.
+
+    >>> print(Step(index=1, kind="tool_call", tool="add", arguments={"a": 1}, result=2).content)
+    add({"a": 1})
+    result: 2
+    """
+
+    index: int = Field(ge=1)
+    kind: StepKind
+    source_id: Text | None = None
+    agent: str | None = None
+    text: str | None = None
+    """What was said or thought; for a checkpoint, its name."""
+    tool: str | None = None
+    arguments: dict[str, Any] | str | None = None
+    """A string only where the agent's arguments were not a JSON object."""
+    result: Any = None
+    """What a tool returned; for a state change, the values that changed."""
+    error: str | None = None
+    """`None` unless the step failed. A checkpoint that was not passed has failed."""
+    error_inferred: bool = False
+    """The file flagged no failure: `error` was read from the result's text."""
+    unfinished: bool = False
+    """A call for which no result was recorded, so that it neither failed nor succeeded."""
+    call_id: Text | None = None
+    parent_id: Text | None = None
+    """The id that the file gave to the step or span that this one belongs to."""
+    stage: Stage | None = None
+    """The stage, where the file declares one."""
+    started_at: datetime | None = None
+    duration_seconds: float | None = Field(default=None, ge=0)
+
+    @property
+    def by_agent(self) -> bool:
+        return self.kind not in ("user", "system")
+
+    @property
+    def succeeded(self) -> bool:
+        return self.error is None and not self.unfinished
+
+    @property
+    def content(self) -> str:
+        """The step as text: what judges and people read, and what quotes are checked against."""
+        lines = [self.text] if self.text else []
+        if self.tool is not None:
+            lines.append(f"{self.tool}({as_text(self.arguments) if self.arguments else ''})")
+        result = None if self.result is None else as_text(self.result)
+        if result is not None and result != self.error:
+            lines.append(f"result: {result}")
+        if self.error is not None:
+            lines.append(f"error: {self.error}")
+        return "\n".join(lines)
+
+
+class Tool(Model):
+    """A tool that the agent had. OpenAI's and Anthropic's definitions are read as they are."""
+
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            return {"name": data}
+        if not isinstance(data, dict):
+            return data
+        if isinstance(data.get("function"), dict):
+            return data["function"]
+        return {"name": data.get("type"), "parameters": data.get("input_schema"), **data}
+
+
+class Usage(Model):
+    """The agent's tokens, summed over its model calls. Input includes cached tokens."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    total_tokens: int | None = None
+    """Only where a file gives a total without its parts."""
+    model_calls: int | None = None
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return self.total_tokens
+        return self.input_tokens + self.output_tokens
+
+
+class Agent(Model):
+    """What produced a trace, as far as the trace says."""
+
+    name: str | None = None
+    version: Text | None = None
+    model: str | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """Temperature, seed, library versions and the like."""
+
+
+class Trace(Model):
+    """One run of an agent.
+
+    >>> Trace(id=1, steps=[{"index": 1, "kind": "user", "text": "Hello"}]).request.text
+    'Hello'
+    """
+
+    schema_version: Version = SCHEMA_VERSION
+    id: Text = Field(min_length=1)
+    task_id: Text | None = None
+    trial: Trial | None = None
+    thread_id: Text | None = None
+    instructions: str | None = None
+    """The agent's system prompt."""
+    tools: list[Tool] = Field(default_factory=list)
+    steps: list[Step] = Field(min_length=1)
+    final_answer: str | None = None
+    final_state: dict[str, Any] | None = None
+    """`None` when no state was recorded, which is not the same as an empty state."""
+    error: str | None = None
+    """Why the run as a whole crashed or was cut short."""
+    usage: Usage = Field(default_factory=Usage)
+    started_at: datetime | None = None
+    duration_seconds: float | None = Field(default=None, ge=0)
+    agent: Agent = Field(default_factory=Agent)
+    case: Case | None = None
+    """The task's criteria, where the file carries them."""
+    scores: dict[str, Any] = Field(default_factory=dict)
+    """Scores that another tool gave. No judge sees them."""
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    """The record's other fields. No judge sees them."""
+
+    @model_validator(mode="after")
+    def _steps_count_from_one(self) -> Self:
+        for position, step in enumerate(self.steps, 1):
+            if step.index != position:
+                raise ValueError(
+                    f"step {position} has index {step.index}. Steps count from 1, without gaps."
+                )
+        return self
+
+    @property
+    def calls(self) -> list[Step]:
+        return [step for step in self.steps if step.kind == "tool_call"]
+
+    @property
+    def request(self) -> Step | None:
+        """The user's first turn."""
+        return next((step for step in self.steps if step.kind == "user"), None)
+
+    def step(self, index: int | None) -> Step | None:
+        """The step with this number, if there is one."""
+        return self.steps[index - 1] if index and 1 <= index <= len(self.steps) else None
+
+
+class Notice(Model):
+    """Something to tell about a record: why it was set aside, or what was odd about it."""
+
+    cause: str
+    path: str | None = None
+    line: int | None = None
+    unreadable: bool = True
+    """False where nothing was lost, as with a duplicate."""
+
+    def __str__(self) -> str:
+        return located(self.cause, self.path, self.line)

@@ -1,0 +1,1 @@
+"""The prompt templates and rubrics, shipped as `judgekit.prompts`."""
