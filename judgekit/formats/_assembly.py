@@ -1,0 +1,147 @@
+"""From the records of one file, or of one list in memory, to traces and notices."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from judgekit.formats._conversation import from_messages
+from judgekit.formats._fields import CASE_FIELDS
+from judgekit.formats._layouts import layouts_of
+from judgekit.formats._piece import Piece
+from judgekit.formats._records import Record
+from judgekit.formats._values import mapping
+from judgekit.schema import InputError, Notice, Trace, as_text, describe_invalid, shorten
+
+# Readers look before they leap. Should a shape still surprise one, it costs only that record.
+_SURPRISES = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
+
+
+class Place(NamedTuple):
+    path: str | None
+    line: int | None
+    default_id: str
+
+    def notice(self, cause: str, *, unreadable: bool = True) -> Notice:
+        return Notice(cause=cause, path=self.path, line=self.line, unreadable=unreadable)
+
+
+class Found(NamedTuple):
+    trace: Trace
+    place: Place
+
+
+def attempt(build: Callable[[], Any], place: Place) -> Found | Notice:
+    """The trace of the draft that `build` gives, or the reason why there is none."""
+    try:
+        return Found(build().finish(place.default_id), place)
+    except _SURPRISES as error:
+        return place.notice(_cause(error))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return error.cause
+    if isinstance(error, ValidationError):
+        return describe_invalid(error)
+    return f"a field has a shape that its format does not allow ({shorten(str(error), 100)})."
+
+
+@dataclass
+class _Group:
+    build: Callable[[list[Any]], Any]
+    place: Place
+    array: int | None
+    values: list[Any] = field(default_factory=list)
+
+
+class Assembly:
+    """Self-contained traces come out of `read` at once; the others wait for `close`."""
+
+    def __init__(self, path: str | None, name: str, format: str | None) -> None:
+        self.path, self.name, self.format = path, name, format
+        self.recognised = False
+        self.only_cases = True
+        """So far, every record looks like a case or a label."""
+        self._layouts = layouts_of(format)
+        self._count = 0
+        self._open: dict[Hashable, _Group] = {}
+        self._groups: list[_Group] = []
+
+    def place(self, line: int | None) -> Place:
+        """The place of the next trace. Its number is its line in a file of one trace a line."""
+        self._count += 1
+        return Place(self.path, line, f"{self.name}-{self._count}")
+
+    def read(self, record: Record, array: int | None = None) -> Iterator[Found | Notice]:
+        value, line = record.value, record.line or None
+        if self._groups and self._groups[-1].array not in (None, array):
+            yield from self.close()  # A list of messages or steps ends with its array.
+        if record.fault:
+            self.only_cases = False
+            yield self._broken(record, array)
+        elif isinstance(value, list):
+            yield from self._read_list(value, record.line)
+        elif layout := next((it for it in self._layouts if it.recognises(mapping(value))), None):
+            self.recognised = True
+            try:
+                for item in layout.read(value):
+                    yield from self._take(item, line, array)
+            except _SURPRISES as error:
+                yield self.place(line).notice(_cause(error))
+        else:
+            self.only_cases &= _is_case_or_label(value)
+            yield self.place(line).notice(self._unknown(value))
+
+    def close(self) -> Iterator[Found | Notice]:
+        groups, self._groups, self._open = self._groups, [], {}
+        for group in groups:
+            yield attempt(partial(group.build, group.values), group.place)
+
+    def _read_list(self, values: list[Any], line: int) -> Iterator[Found | Notice]:
+        if not values:
+            yield self.place(line or None).notice("there is nothing to judge: the list is empty.")
+        array = -self._count - 1
+        for value in values:
+            yield from self.read(Record(value, line), array)
+        if self._groups and self._groups[-1].array == array:
+            yield from self.close()
+
+    def _take(self, item: Any, line: int | None, array: int | None) -> Iterator[Found | Notice]:
+        if isinstance(item, InputError):
+            yield self.place(line).notice(item.cause)
+        elif isinstance(item, Piece):
+            key = (item.build, item.key)
+            if item.opens or key not in self._open:
+                scope = array if item.key is None else None
+                self._open[key] = _Group(item.build, self.place(line), scope)
+                self._groups.append(self._open[key])
+            self._open[key].values.append(item.value)
+        else:
+            yield attempt(lambda: item, self.place(line))
+
+    def _broken(self, record: Record, array: int | None) -> Notice:
+        """A list of messages is one record, so a fault in it leaves no half of a conversation."""
+        group = self._open.get((from_messages, None))
+        if group and array and group.array == array:
+            self._groups.remove(self._open.pop((from_messages, None)))
+            return group.place._replace(line=record.line or None).notice(str(record.fault))
+        return self.place(record.line or None).notice(str(record.fault))
+
+    def _unknown(self, value: Any) -> str:
+        if not isinstance(value, dict):
+            return f"the record is {shorten(as_text(value), 40)}, where a JSON object is needed."
+        fields = shorten(", ".join(value), 80) or "none"
+        if self.format:
+            return f"the record is not in the {self.format} format. Its fields: {fields}."
+        return f'the record has no "messages" or "steps" in a known format. Its fields: {fields}.'
+
+
+def _is_case_or_label(value: Any) -> bool:
+    keys = mapping(value).keys()
+    if keys & {"messages", "steps", "final_answer"}:
+        return False
+    keyed = "trace_id" in keys or ("task_id" in keys and "id" not in keys)
+    return keyed or bool(keys & {*CASE_FIELDS, "sample_score"})

@@ -1,0 +1,129 @@
+"""What a message holds, from the content blocks of any provider."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from judgekit.formats._failures import flagged_error
+from judgekit.formats._values import Json, dig, first, label, listed, text, word
+
+_TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
+_THOUGHT = {"thinking", "reasoning", "redacted_thinking", "reasoning_content"}
+_CALL = {"tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "server_tool_call"}
+_MEDIA = re.compile("image|screenshot|audio|video|document|file|blob|binary|media|^uri$")
+_DATA_URI = re.compile(r"data:(\w{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{16,}")
+
+
+@dataclass
+class Part:
+    kind: Literal["text", "thought", "call", "result"]
+    value: Any
+    """The text, a call's arguments, or a result."""
+    tool: str | None = None
+    call_id: str | None = None
+    error: str | None = None
+    succeeded: bool = False
+    """The file says in so many words that the call did not fail."""
+
+
+def read_content(content: Any) -> list[Part]:
+    parts: list[Part] = []
+    for block in listed(content):
+        if (part := _read_block(block)) is None:
+            continue
+        if parts and part.kind == parts[-1].kind == "text":
+            parts[-1].value += f"\n{part.value}"
+        else:
+            parts.append(part)
+    return parts
+
+
+def content_text(content: Any) -> str | None:
+    return "\n".join(part.value for part in read_content(content) if part.kind == "text") or None
+
+
+def read_call(call: Json) -> Part:
+    function = call.get("function") or call.get("custom")
+    body = function if isinstance(function, dict) else call
+    keys = ("arguments", "args", "input", "parameters", "params")
+    return Part(
+        "call",
+        next((body[key] for key in keys if body.get(key) is not None), None),
+        label(first(body, "name", "function", "function_name", "tool_name", "tool")),
+        label(first(call, "call_id", "tool_call_id", "id")),
+    )
+
+
+def read_result(record: Json, content: Any, call_id: Any = None) -> Part:
+    result = result_value(content)
+    return Part(
+        "result",
+        result,
+        label(first(record, "name", "function", "tool_name")),
+        label(first(record, "tool_call_id", "tool_use_id", "call_id") or call_id),
+        flagged_error(record, result),
+        succeeded=record.get("is_error") is False,
+    )
+
+
+def result_value(content: Any) -> Any:
+    """A result as it was recorded, except that a list of content blocks is its text."""
+    if isinstance(content, list) and content and all(map(_is_block, content)):
+        return content_text(content) or ""
+    return _without_binary(content)
+
+
+def _is_block(block: Any) -> bool:
+    """Whether this is a provider's block, and not a tool's own data that has a `type`."""
+    kind = word(dig(block, "type"))
+    if kind in _TEXT:
+        return isinstance(first(block, "text", "content") or "", str) and (
+            block.keys() <= {"type", "text", "content", "id", "index", "annotations", "citations"}
+            or bool(block.keys() & {"cache_control", "internal", "refusal", "meta", "_meta"})
+        )
+    payload = ("source", "data", "base64", "image", "image_url", "audio", "file_data", "file_id")
+    return bool(_MEDIA.search(kind)) and first(block, *payload) is not None
+
+
+def _without_binary(value: Any) -> Any:
+    if isinstance(value, str):
+        return _DATA_URI.sub(r"[\1]", value) if ";base64," in value else value
+    if isinstance(value, list):
+        return [_without_binary(item) for item in value]
+    if isinstance(value, dict):
+        if value.get("type") in ("image", "audio") and _is_block(value):
+            return f"[{value['type']}]"
+        return {key: _without_binary(item) for key, item in value.items()}
+    return value
+
+
+def _read_block(block: Any) -> Part | None:
+    if not isinstance(block, dict):
+        return _said("text", block)
+    kind = word(block.get("type")).replace("-", "_")
+    if kind in _TEXT or (not kind and "text" in block):
+        return _said("text", first(block, "text", "content", "refusal"))
+    if kind in _THOUGHT:
+        keys: tuple[str, ...] = (
+            ("summary",) if block.get("redacted") else ("thinking", "reasoning", "text")
+        )
+        said = first(block, *keys) or block.get("content") or block.get("summary")
+        return _said("thought", content_text(said))
+    if kind in _CALL or kind in ("function_call", "invalid_tool_call"):
+        return read_call(block)
+    if kind.endswith(("tool_result", "tool_call_response")):
+        keys = ("content", "response", "result", "output")
+        content = next((block[key] for key in keys if block.get(key) is not None), None)
+        part = read_result(block, content, block.get("id"))
+        if word(dig(content, "type")).endswith("_error"):
+            part.error = text(first(content, "error_code", "type"))
+        return part
+    if media := _MEDIA.search(kind):
+        name = word(block.get("modality")) or media[0]
+        return Part("text", f"[{'file' if name in ('blob', 'binary', 'uri') else name}]")
+    return _said("text", block or None)
+
+
+def _said(kind: Literal["text", "thought"], value: Any) -> Part | None:
+    said = text(_without_binary(value))
+    return Part(kind, said) if said and said.strip() else None

@@ -1,0 +1,116 @@
+"""A list of messages, alone or in a record beside the trace's other fields."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from judgekit.formats._draft import Draft
+from judgekit.formats._fields import read_fields
+from judgekit.formats._messages import (
+    ROLES,
+    Message,
+    add_message,
+    is_message,
+    leads_to_call,
+    model_of,
+    read_message,
+)
+from judgekit.formats._usage import total_usage
+from judgekit.formats._values import Json, filled, first, mapping, parsed, text, word
+from judgekit.schema import InputError, as_text, shorten
+
+_LISTS = ("traj", "history", "conversation", "chat_history", "trajectory", "items", "input")
+_ADDRESSED = re.compile(r"([^()]+) \(([^()]*)\)")
+
+
+def _list_key(record: Json) -> str | None:
+    if "messages" in record:
+        return "messages"
+    lists = (key for key in _LISTS if isinstance(record.get(key), list))
+    return next((key for key in lists if any(map(is_message, record[key]))), None)
+
+
+def is_conversation(record: Json) -> bool:
+    return _list_key(record) is not None
+
+
+def read_conversation(record: Json) -> Iterator[Draft]:
+    key = _list_key(record) or "messages"
+    draft = Draft()
+    draft.fields = read_fields(record, used=[key])
+    messages = read_messages(parsed(record[key]), key)
+    task = text(first(record, "question", "task", "user_query"))
+    if _is_team(messages, has_task=task is not None):
+        _add_team(draft, messages)
+    else:
+        add_messages(draft, messages)
+    if task and not isinstance(record.get("task"), dict) and not _has_user_turn(draft):
+        draft.fields["case"] = {"goal": task, **mapping(draft.fields.get("case"))}
+    yield draft
+
+
+def from_messages(messages: list[Any]) -> Draft:
+    return next(read_conversation({"messages": messages}))
+
+
+def read_messages(values: Any, key: str = "messages") -> list[Message]:
+    if not isinstance(values, list):
+        raise InputError(f"{key} is {shorten(as_text(values), 60)}, where a list is needed.")
+    messages = [read_message(value) for value in values]
+    for position, message in enumerate(messages):
+        if not message.role:
+            got = shorten(as_text(values[position]), 60)
+            raise InputError(f"message {position} (counting from 0) has no role: {got}")
+    return messages
+
+
+def add_messages(draft: Draft, messages: list[Message]) -> None:
+    for position, message in enumerate(messages):
+        acting = leads_to_call(messages, position)
+        add_message(draft, message, acting=acting, source_id=str(position))
+    # Adjacent items of the Responses API are one turn; whole messages are one turn each.
+    turns = [
+        message
+        for before, message in zip([None, *messages], messages, strict=False)
+        if message.role == "assistant"
+        and not (before and before.role == "assistant" and _is_part(before, message))
+    ]
+    usage = total_usage(turn.usage for turn in turns)
+    draft.fields["usage"] = filled(model_calls=len(turns) or None) | (
+        draft.fields.get("usage") or usage
+    )
+    model = next(filter(None, map(model_of, turns)), None)
+    draft.fields["agent"] = filled(model=model) | draft.fields.get("agent", {})
+
+
+def _is_part(before: Message, message: Message) -> bool:
+    return "role" not in before.raw or "role" not in message.raw
+
+
+def _has_user_turn(draft: Draft) -> bool:
+    return any(step["kind"] == "user" for step in draft.steps)
+
+
+def _is_team(messages: list[Message], has_task: bool) -> bool:
+    """Whether several agents talk. In a group chat, one agent's words are `user` to the next."""
+    if any(message.role not in ROLES for message in messages):
+        return True
+    users = {message.name for message in messages if message.role == "user"}
+    assistants = {message.name for message in messages if message.role == "assistant"}
+    if not users or any(name is None or word(name) in ROLES for name in users):
+        return False
+    return has_task or len(users) > 1 or bool(users & assistants)
+
+
+def _add_team(draft: Draft, messages: list[Message]) -> None:
+    for position, message in enumerate(messages):
+        agent = message.name or (None if message.role in ROLES else message.role)
+        aside = _ADDRESSED.fullmatch(agent or "")  # As in "Orchestrator (thought)".
+        agent = aside[1] if aside else agent
+        if agent and message.role != "system" and ROLES.get(word(agent)) != "user":
+            message = replace(message, role="assistant", name=agent)
+            if not message.parts:
+                draft.add("reply", text="", agent=agent, source_id=str(position))
+        thinking = bool(aside and aside[2] == "thought")
+        add_message(draft, message, acting=thinking, source_id=str(position))

@@ -1,0 +1,125 @@
+"""A trace in the making. Every reader adds to one, so that all keep the same conventions."""
+
+import re
+from typing import Any
+
+from judgekit.formats import _limits
+from judgekit.formats._failures import ERROR_TEXT, inferred_error
+from judgekit.formats._values import Json, clean, filled, first, label, parsed, text
+from judgekit.formats._waiting import Waiting
+from judgekit.schema import InputError, Trace, as_text
+
+UNKNOWN_TOOL = "unknown"
+_PLAN = re.compile(
+    r"\W*((my |the |initial |new |here is (my|the) |here's (my|the) )?plan|计划|规划)\**\s*[:：\n]",
+    re.IGNORECASE,
+)
+
+
+def read_arguments(value: Any) -> Json | str | None:
+    """Arguments as an object. What is not one, such as a model's broken JSON, stays text."""
+    if isinstance(value, str) and not value.strip():
+        return {}
+    arguments = parsed(value)
+    return arguments if arguments is None or isinstance(arguments, dict) else as_text(value)
+
+
+def thought_kind(said: str) -> str:
+    return "plan" if _PLAN.match(said[:80]) else "thought"
+
+
+class Draft:
+    """`fields` are a `Trace`'s and `steps` hold a `Step`'s, as plain values until `finish`."""
+
+    def __init__(self, **fields: Any) -> None:
+        self.fields = filled(**fields)
+        self.steps: list[Json] = []
+        self.turn = 0
+        """Calls of one turn ran in parallel. A result, or a word from outside, ends a turn."""
+        self._waiting = Waiting()
+
+    def offer(self, **fields: Any) -> None:
+        """Set those of the trace's fields that have no value yet."""
+        self.fields = filled(**fields) | self.fields
+
+    def add(self, kind: str, **step: Any) -> Json:
+        if len(self.steps) >= _limits.STEPS:
+            raise InputError(_limits.TOO_LONG)
+        if kind in ("user", "system"):
+            self.turn += 1
+        self.steps.append({"kind": kind, **step})
+        return self.steps[-1]
+
+    def instruct(self, said: str, **step: Any) -> None:
+        """A system message: the instructions if it leads the trace, and a step if it is later."""
+        if self.steps:
+            self.add("system", text=said, **step)
+        elif said not in (known := self.fields.get("instructions", "")):
+            self.fields["instructions"] = f"{known}\n\n{said}" if known else said
+
+    def call(self, tool: str | None, arguments: Any, call_id: str | None, **step: Any) -> Json:
+        call = self._add_call(tool, read_arguments(arguments), call_id, step)
+        keys = [("id", call_id), ("id", call_id, tool), ("tool", tool), "any"]
+        self._waiting.add(call, self.turn, *keys)
+        return call
+
+    def answer(self, tool: str | None, call_id: str | None, **step: Any) -> Json:
+        """The call that a result belongs to. A result without one gets a step of its own."""
+        self.turn += 1
+        if call_id is None:
+            call = self._waiting.take(("tool", tool), "any") if not tool else None
+            call = call or self._waiting.take(("tool", tool), ("tool", None))
+        else:
+            unnamed = ("id", None, tool) if tool else ("id", None)
+            call = self._waiting.take(("id", call_id, tool), ("id", call_id), unnamed)
+        return call or self._add_call(tool, None, call_id, step)
+
+    def _add_call(self, tool: str | None, arguments: Any, call_id: str | None, step: Json) -> Json:
+        call = {"tool": tool or UNKNOWN_TOOL, "arguments": arguments, "call_id": call_id}
+        return self.add("tool_call", **call, unfinished=True, **step)
+
+    def submit(self, call: Json, answer: Any = None) -> None:
+        """Turn the call by which a harness takes the final answer into the reply that it is."""
+        given = call["arguments"]
+        said = text(answer) or text(first(given, "answer")) or text(given)
+        kept = {key: call.get(key) for key in ("source_id", "agent", "started_at", "parent_id")}
+        call.clear()
+        call.update(kept, kind="reply", text=said)
+
+    def finish(self, default_id: str) -> Trace:
+        fields = dict(self.fields)
+        answer = fields["final_answer"] = text(fields.get("final_answer")) or self._last_reply()
+        replies = (step.get("text") or "" for step in self.steps if step["kind"] == "reply")
+        if answer and not any(answer.strip() in reply for reply in replies):
+            self.add("reply", text=answer)
+        if not self.steps:
+            raise InputError("there is nothing to judge: the record holds no message or step.")
+        times = (step["started_at"] for step in self.steps if step.get("started_at"))
+        fields.setdefault("started_at", next(times, None))
+        fields["steps"] = [{**step, "index": index} for index, step in enumerate(self.steps, 1)]
+        fields["id"] = trace_id(fields, default_id)
+        return Trace.model_validate(clean(fields))
+
+    def _last_reply(self) -> str | None:
+        for step in reversed(self.steps):
+            if step["kind"] in ("reply", "tool_call"):
+                return text(step.get("text")) if step["kind"] == "reply" else None
+        return None
+
+
+def settle(call: Json, result: Any, error: str | None = None, *, succeeded: bool = False) -> None:
+    """Give a call its result. A failure that the file flags outranks one read from the text."""
+    call["unfinished"] = False
+    if result is not None and not (result == "" and (error or call.get("error"))):
+        call["result"] = result
+    if call.get("error") and not call.get("error_inferred"):
+        return
+    inferred = None if error else inferred_error(result, None if succeeded else ERROR_TEXT)
+    if error or inferred:
+        call.update(error=error or inferred, error_inferred=not error)
+
+
+def trace_id(fields: Json, default: str) -> str:
+    """The record's own id, else its task and trial, else `default`, which names its place."""
+    task, trial = label(fields.get("task_id")), label(fields.get("trial"))
+    return label(fields.get("id")) or (f"{task}-{trial}" if task and trial else task) or default

@@ -1,0 +1,60 @@
+"""judgekit's own format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from judgekit.formats import _limits
+from judgekit.formats._draft import Draft, trace_id
+from judgekit.formats._fields import read_fields
+from judgekit.formats._values import Json, filled, mapping, mappings, moment, number
+from judgekit.schema import InputError, Trace
+
+
+def is_native(record: Json) -> bool:
+    steps = mappings(record.get("steps"))
+    versioned = number(record.get("schema_version")) is not None and "messages" not in record
+    return versioned or (bool(steps) and "kind" in steps[0])
+
+
+@dataclass
+class Stored:
+    """A trace that judgekit wrote. No convention is applied again, so it reads back equal."""
+
+    fields: Json
+
+    def finish(self, default_id: str) -> Trace:
+        return Trace.model_validate({**self.fields, "id": trace_id(self.fields, default_id)})
+
+
+def read_native(record: Json) -> Iterator[Stored | Draft]:
+    fields = _timed({key: value for key, value in record.items() if key in Trace.model_fields})
+    if extra := read_fields(record, used=Trace.model_fields):
+        metadata = extra.pop("metadata", {}) | mapping(fields.get("metadata"))
+        fields = extra | fields | filled(metadata=metadata)
+    steps = fields.get("steps")
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        yield Stored(fields)  # Validation names the fault.
+        return
+    if len(steps) > _limits.STEPS:
+        raise InputError(_limits.TOO_LONG)
+    steps = fields["steps"] = [{"index": at, **_timed(step)} for at, step in enumerate(steps, 1)]
+    stored = Stored(fields)
+    if "schema_version" in record and steps:
+        yield stored
+        return
+    if steps:
+        stored.finish("unnamed")  # Refuses gaps in the numbering, which a draft would close.
+    draft = Draft()
+    draft.fields, draft.steps = fields, steps
+    yield draft
+
+
+def _timed(fields: Json) -> Json:
+    """The fields that have a value, with a time in any unit read, and no endless duration."""
+    known: dict[str, Any] = {key: value for key, value in fields.items() if value is not None}
+    if time := moment(known.get("started_at")):
+        known["started_at"] = time
+    if isinstance(known.get("duration_seconds"), str):
+        known["duration_seconds"] = number(known["duration_seconds"])
+    return known

@@ -1,0 +1,16 @@
+"""A part of a trace that is spread over several records."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+from judgekit.formats._draft import Draft
+
+
+class Piece(NamedTuple):
+    """Pieces with the same `build` and `key` are gathered, and their values built into a trace."""
+
+    build: Callable[[list[Any]], Draft]
+    key: Hashable
+    value: Any
+    opens: bool = False
+    """This piece begins a new trace, even if there is one under its key."""

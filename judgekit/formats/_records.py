@@ -1,0 +1,179 @@
+"""The JSON values of a file, streamed, whether it is JSON, JSONL or values one after another."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from judgekit.formats import _limits
+from judgekit.formats._values import clean
+from judgekit.schema import InputError, shorten
+
+_BLOCK = 2**16
+_LONGEST_TOKEN = 32
+_DECODER = json.JSONDecoder()
+_CONTENT = re.compile(r"[^\s,\ufeff\x1a\x1e]")
+_AFTER_SCALAR = re.compile(r"[ \t]*([,\]\n]|$)")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_UTF8 = "the text is not UTF-8. Save the file as UTF-8."
+_CUT_OFF = "the JSON is cut off before its end."
+
+
+class Record(NamedTuple):
+    """One JSON value and the line on which it starts, or the `fault` that kept it unread."""
+
+    value: Any
+    line: int
+    fault: str | None = None
+
+
+def read_records(path: str | PathLike[str]) -> Iterator[Record]:
+    """The values of a JSON, JSONL or concatenated-JSON file, which may be gzipped.
+
+    A top-level array gives its items. A fault costs only the record that it is in.
+    """
+    return (record for record, _ in scan(Path(path)))
+
+
+def scan(path: Path) -> Iterator[tuple[Record, int | None]]:
+    """Each record, with the number of the top-level array that holds it, if one does."""
+    try:
+        yield from _Scanner(_blocks(path)).records()
+    except OSError as error:
+        raise InputError(f"the file cannot be read: {error.strerror or error}.", path) from None
+
+
+def _blocks(path: Path) -> Iterator[str]:
+    utf8 = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
+    decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+    with path.open("rb") as file:
+        packed = file.peek(2).startswith(b"\x1f\x8b")
+        stream = gzip.GzipFile(fileobj=file) if packed else file
+        room = _limits.unpacked_limit(path)
+        try:
+            while block := stream.read1(_BLOCK):
+                if packed and (room := room - len(block)) < 0:
+                    raise InputError(_limits.TOO_PACKED)
+                yield decoder.decode(block)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError("the gzip data is damaged or cut off from here on.") from None
+    yield decoder.decode(b"", final=True)
+
+
+class _Scanner:
+    """A window on the text, which grows until it holds the value that it starts with."""
+
+    def __init__(self, blocks: Iterator[str]) -> None:
+        self.blocks = blocks
+        self.text = ""
+        self.at = 0
+        self.line = 1
+        self.stopped: str | None = None
+
+    def records(self) -> Iterator[tuple[Record, int | None]]:
+        arrays, array, array_line = 0, None, 0
+        while (gap := self._skip_to(_CONTENT)) is not None:
+            char, line = self.text[self.at], self.line
+            _, newline, indent = gap.rpartition("\n")
+            if array and char in "{[" and gap == "\n" * len(gap) and line == array_line + 1 > 1:
+                # No comma before the next line: this was a line of JSONL that never closed.
+                yield Record(None, array_line, _CUT_OFF), array
+                array = None
+            if char == ("]" if array else "["):
+                arrays += 1
+                array, array_line = (None if array else arrays), -1
+                self._move(self.at + 1)
+                continue
+            try:
+                yield Record(self._value(), line), array
+                array_line = line if not newline else -1
+            except InputError as error:
+                yield Record(None, line, self.stopped or error.cause), array
+                if self.stopped or (line == 1 and "\0" in self.text[:8]):
+                    return
+                array = array if newline else None
+                self._skip_record(indent if array and not indent.strip() else "")
+        if self.stopped or array:
+            yield Record(None, self.line, self.stopped or _CUT_OFF), array
+
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self.text, self.at)
+            except json.JSONDecodeError as error:
+                near_end = error.pos > len(self.text) - _LONGEST_TOKEN
+                if (near_end or error.msg.startswith("Unterminated")) and self._grow():
+                    continue
+                raise InputError(self._describe(error)) from None
+            except RecursionError:
+                raise InputError(_limits.TOO_DEEP) from None
+            except ValueError:
+                raise InputError("a number has too many digits. Write it as text.") from None
+            if not isinstance(value, dict | list):
+                if end > len(self.text) - _LONGEST_TOKEN and self._grow():
+                    continue
+                if not _AFTER_SCALAR.match(self.text, end):
+                    raise InputError(self._describe(json.JSONDecodeError("Extra text", "", 0)))
+            if _UNDECODED.search(self.text, self.at, end):
+                raise InputError(_NOT_UTF8)
+            value = clean(value)
+            self._move(end)
+            return value
+
+    def _describe(self, error: json.JSONDecodeError) -> str:
+        position = max(error.pos, self.at)
+        rest = self.text[position : position + 200].partition("\n")[0]
+        if position > self.at and (not rest.strip() or error.msg.startswith("Unterminated")):
+            return _CUT_OFF
+        if _UNDECODED.search(rest) or "\0" in rest:
+            return _NOT_UTF8
+        lines = self.text.count("\n", self.at, position)
+        place = f" on line {self.line + lines}" if lines else ""
+        reason = error.msg.removesuffix(" at")
+        return f"not valid JSON: {reason[0].lower()}{reason[1:]}{place} at `{shorten(rest, 40)}`."
+
+    def _grow(self) -> bool:
+        """Drop what has been read and double the rest. False at the end of the file."""
+        size = len(self.text) - self.at
+        if size > _limits.RECORD_SIZE:
+            raise InputError(_limits.TOO_LARGE)
+        wanted, blocks = min(size, _limits.RECORD_SIZE - size), []
+        try:
+            for block in self.blocks:
+                blocks.append(block)
+                if (wanted := wanted - len(block)) < 0:
+                    break
+        except InputError as error:
+            self.stopped = error.cause
+        if blocks:
+            self.text, self.at = "".join([self.text[self.at :], *blocks]), 0
+        return bool(blocks)
+
+    def _move(self, position: int) -> None:
+        self.line += self.text.count("\n", self.at, position)
+        self.at = position
+
+    def _skip_to(self, pattern: re.Pattern[str], overlap: int = 0) -> str | None:
+        """Move to the next match, and give the end of what lay before it."""
+        gap = ""
+        while True:
+            match = pattern.search(self.text, self.at)
+            end = match.start() if match else max(self.at, len(self.text) - overlap)
+            gap = (gap + self.text[max(self.at, end - 200) : end])[-200:]
+            self._move(end)
+            if match:
+                return gap
+            if not self._grow():
+                self._move(len(self.text))
+                return None
+
+    def _skip_record(self, indent: str) -> None:
+        """Move past a broken record, to the next line that can start one at the same depth."""
+        start = rf"\n({indent}[{{\[]|\])" if indent else r'\n[^\s}\]"]'
+        self._skip_to(re.compile(start), overlap=len(indent) + 1)

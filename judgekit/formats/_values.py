@@ -1,0 +1,133 @@
+"""JSON values of unknown shape: making them safe to store, and looking into them."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from judgekit.formats import _limits
+from judgekit.schema import InputError, as_text
+
+Json = dict[str, Any]
+
+
+def clean(value: Any, depth: int = 0) -> Any:
+    """A copy that JSON can hold: no lone surrogates, NaN, Infinity or Python objects."""
+    if isinstance(value, str):
+        if type(value) is str and value.isascii():
+            return value
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if value is None or type(value) in (int, bool):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if depth >= _limits.NESTING:
+        raise InputError(_limits.TOO_DEEP)
+    if isinstance(value, list | tuple):
+        return [clean(item, depth + 1) for item in value]
+    if isinstance(value, dict | Mapping):
+        return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
+    return clean(_plain(value), depth + 1)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes | bytearray):
+        return "[binary data]"
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if not isinstance(value, type):
+        if hasattr(value, "model_dump"):
+            return value.model_dump()
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return to_jsonable_python(value, fallback=str)
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a JSON text holds. Anything else stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return clean(json.loads(value))
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Any) -> list[Any]:
+    """A list as it is, nothing as an empty list, and one value as a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def mappings(value: Any) -> list[Json]:
+    return [item for item in listed(value) if isinstance(item, dict)]
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = mapping(value).get(key)
+    return value
+
+
+def first(record: Any, *keys: str) -> Any:
+    """The value under the first of these keys that has one."""
+    if isinstance(record, dict):
+        for key in keys:
+            if (value := record.get(key)) is not None and value != "":
+                return value
+    return None
+
+
+def text(value: Any) -> str | None:
+    return None if value is None or value == "" else as_text(value)
+
+
+def word(value: Any) -> str:
+    """A type, role or status, in the form in which it is compared."""
+    return value.strip().lower() if isinstance(value, str) else ""
+
+
+def label(value: Any) -> str | None:
+    """An id or a name as text. 7, 7.0 and "7" are one id."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return (str(value).strip() or None) if isinstance(value, str | int | float) else None
+
+
+def number(value: Any) -> float | None:
+    """An amount, also where it was written as text."""
+    try:
+        amount = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return amount if 0 <= amount < math.inf and not isinstance(value, bool) else None
+
+
+def moment(value: Any) -> datetime | None:
+    """A time in ISO form, or since 1970 in any unit from seconds to nanoseconds."""
+    try:
+        if seconds := number(value):
+            while seconds > 1e11:  # The year 5138: the unit must be a smaller one.
+                seconds /= 1000
+            return datetime.fromtimestamp(seconds, UTC)
+        time = datetime.fromisoformat(value.strip().upper() if isinstance(value, str) else "")
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def elapsed(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start).total_seconds() if start and end and end >= start else None
+
+
+def filled(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
