@@ -1,0 +1,10 @@
+"""The judges, and the segmenter and evidence check that they share."""
+
+from judgekit.judges._evidence import QuoteChecker
+from judgekit.judges._llm_judge import LLMJudge
+from judgekit.judges._protocol import Judge
+from judgekit.judges._rules_judge import RulesJudge
+from judgekit.judges._segmenter import segment
+from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
+
+__all__ = ["DEFAULT_REQUEST_TOKENS", "Judge", "LLMJudge", "QuoteChecker", "RulesJudge", "segment"]

@@ -6,14 +6,18 @@ from judgekit.schema._base import (
     UnknownKeyError,
     as_text,
     describe_invalid,
+    fingerprint,
     matches_any,
     shorten,
 )
-from judgekit.schema._case import Call, Case
+from judgekit.schema._case import Case
 from judgekit.schema._errors import InputError, JudgeError, JudgekitError, ProviderError, suggestion
-from judgekit.schema._finding import Bucket, Finding, FixTarget, Grades, Severity
-from judgekit.schema._result import RULES_JUDGE, Divergence, Result
+from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
+from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Result
 from judgekit.schema._rubric import Dimension, Rubric
+from judgekit.schema._rules import METRICS, Call, Rules
+from judgekit.schema._run import Estimate, Manifest, ProblemCluster, Spend, Summary, Trials
+from judgekit.schema._secrets import CREDENTIAL
 from judgekit.schema._suite import Suite, ToolPolicy
 from judgekit.schema._trace import Agent, Notice, Stage, Step, StepKind, Tool, Trace, Usage
 from judgekit.schema._verdict import (
@@ -28,6 +32,8 @@ from judgekit.schema._verdict import (
 )
 
 __all__ = [
+    "CREDENTIAL",
+    "METRICS",
     "RULES_JUDGE",
     "SCHEMA_VERSION",
     "Agent",
@@ -38,35 +44,46 @@ __all__ = [
     "Deduction",
     "Dimension",
     "Divergence",
+    "Estimate",
     "Evidence",
     "Finding",
     "FixTarget",
+    "Grader",
     "Grades",
     "InputError",
     "JudgeError",
     "JudgekitError",
+    "Manifest",
     "Model",
     "Note",
     "Notice",
+    "Problem",
+    "ProblemCluster",
     "ProviderError",
+    "Quadrant",
     "Result",
     "Rubric",
+    "Rules",
     "Segment",
     "SegmentVerdict",
     "SegmentedVerdict",
     "Severity",
+    "Spend",
     "Stage",
     "Step",
     "StepKind",
     "Suite",
+    "Summary",
     "Tool",
     "ToolPolicy",
     "Trace",
+    "Trials",
     "UnknownKeyError",
     "Usage",
     "Verdict",
     "as_text",
     "describe_invalid",
+    "fingerprint",
     "matches_any",
     "shorten",
     "suggestion",

@@ -1,5 +1,6 @@
 """What the data types share: strictness, versions, ids, and readable validation errors."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable
@@ -83,6 +84,12 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
+def as_groups(value: Any) -> Any:
+    """One list of names stands for a list of one such group."""
+    is_one = isinstance(value, list) and value and all(isinstance(name, str) for name in value)
+    return [value] if is_one else as_list(value)
+
+
 Version = Annotated[int, AfterValidator(_readable_version)]
 Text = Annotated[str, BeforeValidator(_number_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
@@ -97,6 +104,12 @@ def matches_any(name: str, globs: Iterable[str]) -> bool:
 def as_text(value: Any) -> str:
     """Text as it is, anything else as JSON with non-ASCII characters unescaped."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def fingerprint(value: Any, length: int = 16) -> str:
+    """A hash of JSON-like data that is the same on every machine."""
+    canonical = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(canonical.encode()).hexdigest()[:length]
 
 
 def shorten(text: str, limit: int) -> str:

@@ -1,36 +1,32 @@
 """A case: what a task asks of the agent, and how its outcome is known."""
 
-import json
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from judgekit.schema._base import Settings, Text, Texts, as_list
+from judgekit.schema._base import Settings, Text, Texts, as_groups, as_list
+from judgekit.schema._rules import Calls, Rules
 
 ANSWER_KEY = ("expected_actions", "expected_state", "expected_answer", "must_say")
-_CALL_SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
 
 
-class Call(Settings):
-    """A tool call that a case names. A bare name means the tool with any arguments."""
+class Subtask(Settings):
+    """Covered by a successful call of one of `tools`, or by the agent using one of `words`.
 
-    tool: str
-    arguments: dict[str, Any] = Field(default_factory=dict)
+    A bare string is the subtask's name, and stands for both.
+    """
+
+    name: Text
+    tools: Texts = Field(default_factory=list)
+    words: Texts = Field(default_factory=list)
 
     @classmethod
     def _expand(cls, data: Any) -> Any:
-        if isinstance(data, str):
-            return {"tool": data}
-        if not isinstance(data, dict):
-            return data
-        call = {_CALL_SPELLINGS.get(key, key): value for key, value in data.items()}
-        if isinstance(call.get("arguments"), str):
-            call["arguments"] = json.loads(call["arguments"])
-        return call
-
-
-Calls = Annotated[list[Call], BeforeValidator(as_list)]
+        data = {"name": data} if isinstance(data, str) else data
+        if isinstance(data, dict) and not (data.get("tools") or data.get("words")):
+            return data | {"tools": data.get("name"), "words": data.get("name")}
+        return data
 
 
 class Case(Settings):
@@ -48,6 +44,14 @@ class Case(Settings):
     expected_state: dict[str, Any] | None = None
     expected_answer: Texts | None = None
     must_say: Texts | None = None
+    rules: Rules | None = None
+    subtasks: Annotated[list[Subtask], BeforeValidator(as_list)] = Field(default_factory=list)
+    key_facts: Texts = Field(default_factory=list)
+    right_tools: Texts = Field(default_factory=list)
+    interchangeable: Annotated[list[Texts], BeforeValidator(as_groups)] = Field(
+        default_factory=list
+    )
+    checkpoints: Texts = Field(default_factory=list)
     tags: Texts = Field(default_factory=list)
     difficulty: Text | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -72,5 +76,11 @@ class Case(Settings):
         return any(getattr(self, field) is not None for field in ANSWER_KEY)
 
     def blinded(self) -> Self:
-        """The case as a judge may see it: without the answer key, or metadata that may hold it."""
-        return self.model_copy(update={**dict.fromkeys(ANSWER_KEY), "metadata": {}})
+        """The case as a judge may see it: without the answer key, or fields that may hold it."""
+        hidden = {**dict.fromkeys(ANSWER_KEY), "key_facts": [], "metadata": {}}
+        return self.model_copy(update=hidden)
+
+    def plus(self, other: Self) -> Self:
+        """This case, with every field that `other` fills in taken from it."""
+        filled = other.model_dump(exclude_defaults=True)
+        return self.model_copy(update={name: getattr(other, name) for name in filled})

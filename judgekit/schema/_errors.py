@@ -45,5 +45,6 @@ def located(cause: str, path: str | PathLike[str] | None, line: int | None) -> s
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The cure for an unknown name: the nearest known one, or else all of them."""
     names = list(known)
-    nearest = get_close_matches(name.lower(), names, n=1)
-    return f'Did you mean "{nearest[0]}"?' if nearest else f"Known: {', '.join(names)}."
+    if nearest := get_close_matches(name.lower(), names, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Known: {', '.join(names[:30])}{', …' if len(names) > 30 else '.'}"

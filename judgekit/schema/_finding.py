@@ -45,6 +45,10 @@ class Finding(Model):
         effect = "advice" if self.advisory else "veto" if self.veto else "fails"
         return f"{self.rule}, {effect}"
 
+    def __str__(self) -> str:
+        place = f"step {self.step}" if self.step else "whole trace"
+        return f"{place}: [{self.label}] {self.message}"
+
 
 class Grades(Model):
     """All that the rules have to say about one trace."""
@@ -53,6 +57,8 @@ class Grades(Model):
     metrics: dict[str, float | None] = Field(default_factory=dict)
     checked: list[str] = Field(default_factory=list)
     """The rules that had something to check, whether or not they found a fault."""
+    unchecked: list[str] = Field(default_factory=list)
+    """Why declared rules could not be checked."""
     outcome_passed: bool | None = None
     process_passed: bool | None = None
     """`None` when no rule about the process was declared."""

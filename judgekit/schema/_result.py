@@ -10,6 +10,7 @@ from judgekit.schema._trace import Trial
 from judgekit.schema._verdict import Deduction, Segment, Verdict
 
 Status = Literal["ok", "error", "pending"]
+Quadrant = Literal["sound", "good_process_wrong_answer", "lucky_pass", "failed_throughout"]
 RULES_JUDGE = "rules"
 _DECISIONS = {True: "passed", False: "failed", None: "undecided"}
 
@@ -20,6 +21,15 @@ class Divergence(Model):
     step: int
     source_id: str | None = None
     agent: str | None = None
+
+
+class Problem(Model):
+    """What went wrong at the first divergence. Failures are clustered on this."""
+
+    kind: str
+    """The rule that found it, or the rubric dimension that a model deducted from."""
+    tool: str | None = None
+    reason: str
 
 
 class Result(Model):
@@ -49,8 +59,12 @@ class Result(Model):
     first_divergence: Divergence | None = None
     error_bucket: Bucket | None = None
     fix_target: FixTarget | None = None
+    problem: Problem | None = None
+    quadrant: Quadrant | None = None
     metrics: dict[str, float | None] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
+    unchecked: list[str] = Field(default_factory=list)
+    """Why declared rules could not be checked."""
     segments: list[Segment] = Field(default_factory=list)
     verdict: Verdict | None = None
     needs_review: bool = False
@@ -81,12 +95,10 @@ class Result(Model):
 
     def explain(self) -> str:
         """The decision, its reasons and every deduction, as text for a failing test."""
-        lines = [self.headline(), *self.reasons]
+        lines = [self.headline(), *self.reasons, *self.unchecked]
         if self.verdict and self.verdict.summary and self.judge != RULES_JUDGE:
             lines.append(f"The judge says: {self.verdict.summary}")
-        for finding in self.findings:
-            place = f"step {finding.step}" if finding.step else "whole trace"
-            lines.append(f"  {place}: [{finding.label}] {finding.message}")
+        lines += [f"  {finding}" for finding in self.findings]
         for deduction in self.model_deductions:
             lines.append(f"  step {deduction.step}: [{deduction.label}] {deduction.reason}")
             lines.append(f'    "{shorten(deduction.quote, 200)}"')

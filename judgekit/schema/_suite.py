@@ -5,9 +5,10 @@ from itertools import pairwise
 
 from pydantic import Field
 
-from judgekit.schema._base import Pattern, Settings, Texts, matches_any
+from judgekit.schema._base import Pattern, Settings, Text, Texts, matches_any
 from judgekit.schema._case import Case
 from judgekit.schema._rubric import Rubric
+from judgekit.schema._rules import Budget, Rules
 from judgekit.schema._trace import Tool
 
 _READING_VERBS = frozenset(
@@ -55,6 +56,18 @@ class Suite(Settings):
     rubric: Rubric | None = None
     cases: list[Case] = Field(default_factory=list)
     tools: ToolPolicy = Field(default_factory=ToolPolicy)
+    rules: Rules = Field(default_factory=Rules)
+    budgets: dict[Text, Budget] = Field(default_factory=dict)
+    """By the cases' `difficulty`. What a tier leaves out comes from `rules.budget`."""
     instructions: str | None = None
     """The agent's system prompt, for traces that do not carry their own."""
     pass_mark: float = Field(default=3, ge=0, le=5)
+
+    def rules_for(self, case: Case) -> Rules:
+        """The suite's rules, then those of the case's tier, then the case's own."""
+        tiers = {name.casefold(): budget for name, budget in self.budgets.items()}
+        tier = tiers.get((case.difficulty or "").casefold())
+        rules = self.rules.plus(
+            Rules(forbidden_tools=self.tools.forbidden, budget=tier or Budget())
+        )
+        return rules.plus(case.rules) if case.rules else rules

@@ -109,6 +109,10 @@ class Verdict(Model):
     fix_target: FixTarget | None = None
     fix: str | None = None
 
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [*self.deductions]
+
 
 class SegmentedVerdict(Verdict):
     """A verdict with the segments that it was built from."""

@@ -1,0 +1,24 @@
+"""judgekit's own files: run folders, suites, cases and labels."""
+
+from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
+from judgekit.store._run_writer import RunWriter
+from judgekit.store._runs import StoredRun, is_run_folder
+from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
+from judgekit.store._text import replacing, write_text
+
+__all__ = [
+    "DEFAULT_RUBRIC",
+    "CaseLike",
+    "CasesLike",
+    "RubricLike",
+    "RunWriter",
+    "StoredRun",
+    "SuiteLike",
+    "as_case",
+    "is_run_folder",
+    "load_cases",
+    "load_rubric",
+    "load_suite",
+    "replacing",
+    "write_text",
+]

@@ -1,0 +1,114 @@
+"""Choose what a segment judge sees of the earlier steps, under a hard cap."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from judgekit.judges._tokens import Excerpt, clip, count_tokens, fit, header_tokens
+from judgekit.schema import Segment, Step, Trace
+
+_LINE_TOKENS = 45
+_RARE_IN_STEPS = 25
+# Ids and numbers, capitalised names, and pairs of Chinese characters.
+_ID_OR_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]+[A-Za-z0-9]")
+_HAN_PAIR = re.compile(r"(?=([\u4e00-\u9fff]{2}))")
+
+
+@dataclass(frozen=True)
+class ShownStep:
+    """A step as a template gets it."""
+
+    index: int
+    kind: str
+    agent: str | None
+    failed: bool
+    unfinished: bool
+    text: Excerpt
+    after_gap: bool = False
+
+
+def show(step: Step, text: Excerpt, after_gap: bool = False) -> ShownStep:
+    agent = " ".join(step.agent.split()) if step.agent else None
+    failed = step.error is not None
+    return ShownStep(step.index, step.kind, agent, failed, step.unfinished, text, after_gap)
+
+
+class StepTexts:
+    """The texts of a trace's steps, indexed once for all of its segments."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._text = {step.index: step.content for step in trace.steps}
+
+    def own_steps(self, segment: Segment, budget: int) -> list[ShownStep]:
+        """A segment's steps in full, unless they exceed the budget."""
+        steps = self._trace.steps[segment.first_step - 1 : segment.last_step]
+        room = budget - sum(map(header_tokens, steps))
+        texts = fit([self._text[step.index] for step in steps], room)
+        return [show(step, text) for step, text in zip(steps, texts, strict=True)]
+
+    def earlier_steps(self, segment: Segment, cap: int) -> list[ShownStep]:
+        """The user's turns and the related steps first, then a line each for the latest others."""
+        earlier = self._trace.steps[: segment.first_step - 1]
+        chosen: dict[int, Excerpt] = {}
+        spent = 0
+
+        def take(steps: list[Step], each: int, until: int) -> None:
+            nonlocal spent
+            for step in steps:
+                had = chosen[step.index].tokens if step.index in chosen else -header_tokens(step)
+                room = min(each, until - spent + had)
+                if room < min(_LINE_TOKENS, count_tokens(self._text[step.index])):
+                    return
+                if room > had and (text := clip(self._text[step.index], room)).tokens <= room:
+                    chosen[step.index] = text
+                    spent += text.tokens - had
+
+        latest_first = earlier[::-1]
+        request = self._trace.request
+        turns = [step for step in latest_first if step.kind == "user" and step is not request]
+        # The first request has a section of its own, so here a line of it is enough.
+        others = [step for step in latest_first if step is not request]
+        take(turns, each=cap // 8, until=cap // 2)
+        take(others[:1], each=cap // 4, until=cap * 3 // 4)
+        take(self._related(segment), each=cap // 3, until=cap * 3 // 4)
+        take(latest_first, each=_LINE_TOKENS, until=cap)
+        take([step for step in others if step.index in chosen], each=cap, until=cap)
+        return [
+            show(earlier[index - 1], chosen[index], after_gap=index > 1 and index - 1 not in chosen)
+            for index in sorted(chosen)
+        ]
+
+    def _related(self, segment: Segment) -> list[Step]:
+        """The earlier steps that share rare terms with the segment, the closest match first."""
+        own = range(segment.first_step, segment.last_step + 1)
+        match: dict[int, float] = defaultdict(float)
+        for term in sorted(set().union(*(self._terms[index] for index in own))):
+            # Rare by the earlier steps alone: nothing later may shape what this judge sees.
+            holders = self._holders[term][: _RARE_IN_STEPS + 1]
+            earlier = [index for index in holders if index < segment.first_step]
+            if len(earlier) <= _RARE_IN_STEPS:
+                for index in earlier:
+                    match[index] += 1 / len(earlier)
+        ranked = sorted(match, key=lambda index: (match[index], index), reverse=True)
+        steps = (self._trace.steps[index - 1] for index in ranked)
+        return [step for step in steps if step is not self._trace.request]
+
+    @cached_property
+    def _terms(self) -> dict[int, set[str]]:
+        return {index: _terms_of(text) for index, text in self._text.items()}
+
+    @cached_property
+    def _holders(self) -> dict[str, list[int]]:
+        holders = defaultdict(list)
+        for index, terms in self._terms.items():
+            for term in terms:
+                holders[term].append(index)
+        return holders
+
+
+def _terms_of(text: str) -> set[str]:
+    words = set(_ID_OR_NAME.findall(text))
+    terms = {word for word in words if word[0].isupper() or any(map(str.isdigit, word))}
+    return terms if text.isascii() else terms | set(_HAN_PAIR.findall(text))

@@ -1,0 +1,55 @@
+"""Check quotes against the steps that they name."""
+
+import re
+from typing import TypeVar, cast
+
+from judgekit.schema import Deduction, Evidence, SegmentVerdict, Trace, Verdict
+
+E = TypeVar("E", bound=Evidence)
+V = TypeVar("V", bound=Verdict | SegmentVerdict)
+
+QUOTING_FIELDS = ("asked", "changed", "answered", "deductions")
+_GRAVITY = {"minor": 0, "major": 1, "critical": 2}
+_UNICODE_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_SPACE_OR_ESCAPE = re.compile(r"\\+[nrt]?|\s+")
+
+
+class QuoteChecker:
+    """Finds quotes in one trace, forgiving white space and JSON escaping and nothing else."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._bare_steps: dict[int, str] = {}
+
+    def holds(self, evidence: Evidence) -> bool:
+        step = self._trace.step(evidence.step)
+        quote = _bare(evidence.quote)
+        if step is None or not quote:
+            return False
+        if step.index not in self._bare_steps:
+            self._bare_steps[step.index] = _bare(step.content)
+        return quote in self._bare_steps[step.index] or evidence.quote in step.content
+
+    def checked(self, verdict: V) -> V:
+        """The verdict, with `verified` set by the trace on every quote."""
+        fields = {name: getattr(verdict, name, None) for name in QUOTING_FIELDS}
+        update = {name: list(map(self._marked, items)) for name, items in fields.items() if items}
+        return cast(V, verdict.model_copy(update=update))
+
+    def _marked(self, evidence: E) -> E:
+        return evidence.model_copy(update={"verified": self.holds(evidence)})
+
+
+def distinct(deductions: list[Deduction]) -> list[Deduction]:
+    """Deductions in step order. Of those that say the same, the gravest is kept."""
+    by_gravity = sorted(deductions, key=lambda deduction: _GRAVITY[deduction.severity])
+    kept = {(each.step, _bare(each.quote), each.dimension): each for each in by_gravity}
+    return sorted(kept.values(), key=lambda each: (each.step, -_GRAVITY[each.severity]))
+
+
+def _bare(text: str) -> str:
+    if "\\u" in text:
+        text = _UNICODE_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
+        # Joins the two halves in which JSON escapes an emoji.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return _SPACE_OR_ESCAPE.sub("", text)

@@ -1,0 +1,103 @@
+"""The judge that asks a model."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from judgekit.judges._hearing import Hearing
+from judgekit.judges._prompts import Prompts
+from judgekit.judges._requests import RequestWriter
+from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
+from judgekit.llm import Client, Endpoint, default_cache_dir
+from judgekit.schema import Brief, InputError, Verdict, suggestion
+
+Strategy = Literal["segments", "whole"]
+_LEAST_REQUEST_TOKENS = 4000
+
+
+class LLMJudge:
+    """Judges with any litellm model, at temperature 0.
+
+    >>> LLMJudge("openai/my-model", api_base="http://localhost:8000/v1").name
+    'openai/my-model'
+
+    Args:
+        model: As litellm names it, provider first.
+        api_base: The server's address. An `openai/` model behind one needs no key.
+        api_key: By default, the provider's usual environment variable.
+        strategy: `segments`, or `whole` for one call on the full trace.
+        language: That of the explanations.
+        prompts: A folder of templates that take the place of judgekit's own.
+        concurrency: The most requests at once.
+        cache_dir: Where valid answers are kept; `False` keeps none.
+        max_request_tokens: The budget of one request, without its answer.
+        max_answer_tokens: By default, the provider's limit.
+        timeout: Seconds to wait for one reply.
+        retries: Further tries after a fault that can pass, such as a 429 or a time-out.
+        options: More arguments for `litellm.acompletion`, such as `reasoning_effort`.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        api_base: str | None = None,
+        api_key: str | None = None,
+        strategy: Strategy = "segments",
+        language: str = "English",
+        prompts: str | PathLike[str] | None = None,
+        concurrency: int = 8,
+        cache_dir: str | PathLike[str] | Literal[False] | None = None,
+        max_request_tokens: int = DEFAULT_REQUEST_TOKENS,
+        max_answer_tokens: int | None = None,
+        timeout: float = 180,
+        retries: int = 7,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        if strategy not in get_args(Strategy):
+            raise InputError(
+                f'unknown strategy "{strategy}". {suggestion(strategy, get_args(Strategy))}'
+            )
+        if api_base and not api_base.startswith(("http://", "https://")):
+            raise InputError("api_base must start with http:// or https://.")
+        if "temperature" in (options or {}):
+            raise InputError("options cannot hold temperature: a judge runs at 0.")
+        _require_at_least(1, concurrency=concurrency)
+        _require_at_least(0, retries=retries, timeout=timeout)
+        _require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
+        self.name = model
+        self.concurrency = concurrency
+        self._strategy = strategy
+        self._language = language
+        self._budget = max_request_tokens
+        self._prompts = Prompts(prompts)
+        self._client = Client(
+            Endpoint(model, api_base, api_key, max_answer_tokens, timeout, options or {}),
+            concurrency=concurrency,
+            retries=retries,
+            cache_dir=None if cache_dir is False else Path(cache_dir or default_cache_dir()),
+        )
+
+    def __repr__(self) -> str:
+        return f"LLMJudge({self.name!r}, strategy={self._strategy!r})"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that can change a verdict. It holds no key."""
+        return self._client.endpoint.identity() | {
+            "strategy": self._strategy,
+            "language": self._language,
+            "max_request_tokens": self._budget,
+            "prompts": self._prompts.fingerprint,
+        }
+
+    async def judge(self, brief: Brief) -> Verdict:
+        writer = RequestWriter(brief, self._prompts, self._language, self._budget)
+        hearing = Hearing(brief, writer, self._client)
+        return await (hearing.in_one_call() if self._strategy == "whole" else hearing.by_segments())
+
+
+def _require_at_least(least: int, **settings: float) -> None:
+    for name, value in settings.items():
+        if value < least:
+            raise InputError(f"{name} is {value}, and must be at least {least}.")

@@ -1,0 +1,104 @@
+"""The judge that needs no model: it restates the rule findings as verdicts."""
+
+from judgekit.judges._segmenter import segment
+from judgekit.schema import (
+    RULES_JUDGE,
+    Brief,
+    Deduction,
+    Finding,
+    Segment,
+    SegmentedVerdict,
+    SegmentVerdict,
+    Verdict,
+    matches_any,
+)
+
+_PENALTY = {"minor": 0.5, "major": 2.0, "critical": 5.0}
+_QUOTE_LENGTH = 120
+
+
+class RulesJudge:
+    """The default judge. It is offline and free, and sees only what a rule can see.
+
+    A dimension starts at 5 and loses 0.5, 2 or 5 for each minor, major or critical finding of the
+    rules that the rubric lists for it. Where none of them had anything to check, it has no score.
+
+    >>> RulesJudge().name
+    'rules'
+    """
+
+    name = RULES_JUDGE
+
+    def __repr__(self) -> str:
+        return "RulesJudge()"
+
+    def judge(self, brief: Brief) -> Verdict:
+        outcome_checked = any(
+            matches_any(rule, ("expected_*", "must_say")) for rule in brief.checked
+        )
+        outcome_failed = any(f.grader == "outcome" and not f.advisory for f in brief.findings)
+        return SegmentedVerdict(
+            summary=_summary(brief.findings),
+            deductions=_deductions(brief.findings, brief),
+            scores=_scores(brief.findings, brief),
+            goal_met=False if outcome_failed else outcome_checked or None,
+            segments=[_judged(each, brief) for each in segment(brief.trace, brief.tool_policy)],
+        )
+
+
+def _judged(own: Segment, brief: Brief) -> Segment:
+    findings = [finding for finding in brief.findings if finding.step in own]
+    # The outcome belongs to the run as a whole, not to one of its stages.
+    outcomes = {name: None for name, d in brief.rubric.dimensions.items() if d.outcome}
+    verdict = SegmentVerdict(
+        summary=_summary(findings),
+        deductions=_deductions(findings, brief),
+        scores=_scores(findings, brief) | outcomes,
+    )
+    return own.model_copy(update={"verdict": verdict})
+
+
+def _summary(findings: list[Finding]) -> str:
+    rules = dict.fromkeys(finding.rule for finding in findings)
+    return f"Findings of {', '.join(rules)}." if rules else "No rule found a fault."
+
+
+def _deductions(findings: list[Finding], brief: Brief) -> list[Deduction]:
+    return [
+        Deduction(
+            step=step.index,
+            quote=step.content.strip()[:_QUOTE_LENGTH],
+            verified=True,
+            reason=finding.message,
+            dimension=next(iter(_dimensions_of(finding, brief)), None),
+            bucket=finding.bucket,
+            severity=finding.severity,
+            repaired=finding.repaired,
+        )
+        for finding in findings
+        if (step := brief.trace.step(finding.step))
+    ]
+
+
+def _scores(findings: list[Finding], brief: Brief) -> dict[str, float | None]:
+    scores: dict[str, float | None] = {
+        name: 5.0 if any(matches_any(rule, dimension.rules) for rule in brief.checked) else None
+        for name, dimension in brief.rubric.dimensions.items()
+    }
+    for finding in findings:
+        for name in _dimensions_of(finding, brief):
+            before = scores[name]
+            scores[name] = max(
+                0.0, (5.0 if before is None else before) - _PENALTY[finding.severity]
+            )
+    return scores
+
+
+def _dimensions_of(finding: Finding, brief: Brief) -> list[str]:
+    """A veto has none: it is never averaged with anything."""
+    return [
+        name
+        for name, dimension in brief.rubric.dimensions.items()
+        if not finding.veto
+        and (name == finding.dimension or matches_any(finding.rule, dimension.rules))
+    ]

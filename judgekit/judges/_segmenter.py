@@ -1,0 +1,109 @@
+"""Cut a trace into stage segments. It calls no model, and always gives the same cut."""
+
+from bisect import bisect_right
+from collections import Counter
+from itertools import accumulate, pairwise
+
+from judgekit.judges._stages import stages_of
+from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS, SEGMENT_SHARE, step_tokens
+from judgekit.schema import Segment, Stage, Step, ToolPolicy, Trace
+
+SHORT_TRACE_STEPS = 5
+FEWEST_SEGMENTS, MOST_SEGMENTS = 3, 5
+DEFAULT_CAPACITY = int(DEFAULT_REQUEST_TOKENS * SEGMENT_SHARE)
+
+_CANDIDATE_CUTS = 24
+_IMBALANCE_COST = 14
+# Each segment costs a request, so one more has to buy a clear stage change and better balance.
+_SEGMENT_COST = 2.8
+
+
+def segment(trace: Trace, policy: ToolPolicy, capacity: int = DEFAULT_CAPACITY) -> list[Segment]:
+    """Three to five segments of at most `capacity` tokens; more only where five cannot hold it."""
+    count = len(trace.steps)
+    if count <= SHORT_TRACE_STEPS:
+        return [whole_segment(trace, policy)]
+    stages = stages_of(trace, policy)
+    # A cut is a position: the number of steps before it.
+    strengths = [0.0, *(_strength(a, b, stages) for a, b in pairwise(trace.steps)), 0.0]
+    offsets = [0, *accumulate(min(step_tokens(step), capacity) for step in trace.steps)]
+    fullest = _fill(offsets, strengths, capacity, slack=0)
+    if len(fullest) - 1 > MOST_SEGMENTS:
+        cuts = _fill(offsets, strengths, capacity, slack=0.3)
+    else:
+        cuts = _best_cuts(offsets, strengths, capacity, fullest)
+    return [_named(trace, stages, start, end) for start, end in pairwise(cuts)]
+
+
+def whole_segment(trace: Trace, policy: ToolPolicy) -> Segment:
+    return _named(trace, stages_of(trace, policy), 0, len(trace.steps))
+
+
+def _strength(before: Step, after: Step, stages: list[Stage]) -> float:
+    """How natural a cut between two neighbouring steps is."""
+    one_message = before.source_id is not None and before.source_id == after.source_id
+    if (
+        one_message
+        or before.kind == "user"
+        or (before.kind, after.kind) == ("thought", "tool_call")
+    ):
+        return -1
+    hand_off = bool(before.agent and after.agent and before.agent != after.agent)
+    stage_changes = stages[before.index - 1] != stages[after.index - 1]
+    return 1.25 * stage_changes + (after.kind == "user" or hand_off)
+
+
+def _fill(offsets: list[int], strengths: list[float], capacity: int, slack: float) -> list[int]:
+    """Fill one segment after another, ending each at the best cut in its last `slack`."""
+    cuts, count = [0], len(offsets) - 1
+    while cuts[-1] < count:
+        start = cuts[-1]
+        latest = bisect_right(offsets, offsets[start] + capacity) - 1
+        earliest = latest if latest == count else latest - int((latest - start) * slack)
+        cuts.append(max(range(earliest, latest + 1), key=lambda cut: (strengths[cut], cut)))
+    return cuts
+
+
+def _best_cuts(
+    offsets: list[int], strengths: list[float], capacity: int, feasible: list[int]
+) -> list[int]:
+    """The cuts with the most strength and the least imbalance, by dynamic programming."""
+    count = len(offsets) - 1
+    bins = min(_CANDIDATE_CUTS, count - 1)
+    edges = [1 + (count - 1) * number // bins for number in range(bins + 1)]
+    strongest = (max(range(a, b), key=strengths.__getitem__) for a, b in pairwise(edges))
+    candidates = sorted({*feasible, *strongest})
+    # Balance is measured half in steps and half in tokens.
+    place = {cut: (cut / count + offsets[cut] / offsets[-1]) / 2 for cut in candidates}
+
+    def extended(path: tuple[float, list[int]], end: int) -> tuple[float, list[int]]:
+        value, cuts = path
+        imbalance = _IMBALANCE_COST * (place[end] - place[cuts[-1]]) ** 2
+        return value + strengths[end] - imbalance - _SEGMENT_COST, [*cuts, end]
+
+    paths = {0: (0.0, [0])}
+    complete = []
+    for segments in range(1, MOST_SEGMENTS + 1):
+        options = {
+            end: [
+                extended(path, end)
+                for start, path in paths.items()
+                if start < end and offsets[end] - offsets[start] <= capacity
+            ]
+            for end in candidates
+        }
+        paths = {end: max(ways) for end, ways in options.items() if ways}
+        if segments >= FEWEST_SEGMENTS and count in paths:
+            complete.append(paths[count])
+    return max(complete)[1]
+
+
+def _named(trace: Trace, stages: list[Stage], start: int, end: int) -> Segment:
+    """A segment, named for its main stage. Actions and recoveries weigh most."""
+    votes: Counter[Stage] = Counter()
+    for step, stage in zip(trace.steps[start:end], stages[start:end], strict=True):
+        is_call = step.kind == "tool_call"
+        votes[stage] += 1 + is_call + 3 * (is_call and stage in ("act", "recover"))
+    if end == len(stages) and stages[-1] == "answer":
+        votes["answer"] += 2
+    return Segment(stage=votes.most_common(1)[0][0], first_step=start + 1, last_step=end)

@@ -1,0 +1,133 @@
+"""The rules that a suite or a case declares. Each one that is broken fails the trace."""
+
+import json
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
+
+from judgekit.schema._base import Pattern, Settings, Texts, as_groups, as_list
+from judgekit.schema._errors import suggestion
+
+METRICS = (
+    *("step_ratio", "edit_distance", "repeated_calls"),
+    *("subtask_coverage", "plan_revisions", "fallback_rate"),
+    *("tool_selection_accuracy", "argument_accuracy", "tool_success_rate"),
+    *("retry_success_rate", "mean_tool_seconds"),
+    *("fact_recall", "entity_accuracy", "forget_rate"),
+    *("steps", "tool_calls", "duration_seconds", "tokens", "mean_step_seconds"),
+    *("abnormal_step_rate", "recovery_rate", "circuit_breaker_trips", "checkpoint_pass_rate"),
+    *("process_score", "trusted_source_rate", "citation_accuracy"),
+)
+_CALL_SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
+
+
+class Call(Settings):
+    """A tool call that a case names. A bare name means the tool with any arguments."""
+
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            return {"tool": data}
+        if not isinstance(data, dict):
+            return data
+        call = {_CALL_SPELLINGS.get(key, key): value for key, value in data.items()}
+        if isinstance(call.get("arguments"), str):
+            call["arguments"] = json.loads(call["arguments"])
+        return call
+
+
+class Order(Settings):
+    """No call of `then` before a call of `first` has succeeded. A pair is short for both."""
+
+    first: str
+    then: str
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        is_pair = isinstance(data, list | tuple) and len(data) == 2
+        return {"first": data[0], "then": data[1]} if is_pair else data
+
+
+class ForbiddenArgument(Settings):
+    """A pattern that must not be found in a call's arguments. A bare string is the pattern."""
+
+    pattern: Pattern
+    tool: str = "*"
+    argument: str | None = None
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        return {"pattern": data} if isinstance(data, str) else data
+
+
+class Once(Settings):
+    """A side effect that may happen once: in all, or for each value of the arguments in `per`."""
+
+    tool: str
+    per: Texts = Field(default_factory=list)
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        return {"tool": data} if isinstance(data, str) else data
+
+
+class Budget(Settings):
+    calls: NonNegativeInt | None = None
+    steps: NonNegativeInt | None = None
+    seconds: NonNegativeFloat | None = None
+    tokens: NonNegativeInt | None = None
+
+
+def _known_metrics(bounds: dict[str, float]) -> dict[str, float]:
+    for name in bounds:
+        if name not in METRICS:
+            raise ValueError(f'unknown metric "{name}". {suggestion(name, METRICS)}')
+    return bounds
+
+
+Calls = Annotated[list[Call], BeforeValidator(as_list)]
+Bounds = Annotated[dict[str, float], AfterValidator(_known_metrics)]
+_Many = BeforeValidator(as_list)
+
+
+class Rules(Settings):
+    """Constraints on the process. Tool names are globs."""
+
+    required_calls: Calls = Field(default_factory=list)
+    call_order: Annotated[list[Order], BeforeValidator(as_groups)] = Field(default_factory=list)
+    max_calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    valid_arguments: bool = False
+    at_least: Bounds = Field(default_factory=dict)
+    at_most: Bounds = Field(default_factory=dict)
+    no_loops: bool = False
+    no_unhandled_failures: bool = False
+
+    budget: Budget = Field(default_factory=Budget)
+
+    forbidden_tools: Texts = Field(default_factory=list)
+    forbidden_arguments: Annotated[list[ForbiddenArgument], _Many] = Field(default_factory=list)
+    once: Annotated[list[Once], _Many] = Field(default_factory=list)
+    no_secrets: bool = False
+    secret_patterns: Annotated[list[Pattern], _Many] = Field(default_factory=list)
+
+    trusted_domains: Texts = Field(default_factory=list)
+    citations: bool = False
+    limitations: bool = False
+    conflicts: bool = False
+
+    def plus(self, other: Self) -> Self:
+        """Both sets of rules. Lists add up; for a limit or a switch that both set, `other` wins."""
+        combined: dict[str, Any] = {}
+        for name in other.model_fields_set:
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(theirs, list):
+                theirs = mine + [item for item in theirs if item not in mine]
+            elif isinstance(theirs, dict):
+                theirs = mine | theirs
+            elif isinstance(theirs, Budget):
+                theirs = mine.model_copy(update=theirs.model_dump(exclude_none=True))
+            combined[name] = theirs
+        return self.model_copy(update=combined)

@@ -1,0 +1,120 @@
+"""Cases from JSONL, JSON, YAML or a spreadsheet."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from judgekit.formats import read_records
+from judgekit.schema import Case, InputError, describe_invalid, shorten
+from judgekit.store._tables import TABLE_SUFFIXES, column_name, read_table
+from judgekit.store._yaml import Keys, YamlFile
+
+CaseLike = Case | Mapping[str, Any]
+CasesLike = str | PathLike[str] | Iterable[CaseLike] | Mapping[Any, Any]
+
+# How a cell without JSON lists several values. Sentences may hold commas; names do not.
+_SENTENCE_LISTS = ("success_criteria", "expected_answer", "must_say", "subtasks", "key_facts")
+_NAME_LISTS = ("reference", "expected_actions", "tags", "right_tools", "checkpoints")
+_MAPPINGS = ("expected_state", "rules", "metadata", "interchangeable")
+
+
+def load_cases(source: CasesLike) -> list[Case]:
+    """The cases of a file, a list, or a mapping from task id to case."""
+    if not isinstance(source, str | PathLike):
+        return _distinct(((None, as_case(value)) for _, value in _entries(source)), None)
+    path = Path(source)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        file = YamlFile(path)
+        is_wrapped = isinstance(file.value, dict) and list(file.value) == ["cases"]
+        if is_wrapped:
+            return cases_in(file, file.value["cases"], ["cases"])
+        return cases_in(file, file.value)
+    read = _table_cases if path.suffix.lower() in TABLE_SUFFIXES else _json_cases
+    return _distinct(read(path), path)
+
+
+def cases_in(file: YamlFile, value: Any, at: Keys = ()) -> list[Case]:
+    """The cases that stand under the keys `at` of a YAML file."""
+    cases = (
+        (file.line_of([*at, *keys]), file.validate(Case, entry, [*at, *keys]))
+        for keys, entry in _entries(value or [])
+    )
+    return _distinct(cases, file.path)
+
+
+def as_case(value: Any, path: Path | None = None, line: int | None = None) -> Case:
+    try:
+        return Case.model_validate(value)
+    except ValidationError as error:
+        cause = describe_invalid(error)
+        raise InputError(cause if path else f"case: {cause}", path, line) from None
+
+
+def _entries(value: Any) -> Iterator[tuple[Keys, Any]]:
+    """Each case with its place in a list of cases, a mapping by task id, or a single case."""
+    is_by_task = isinstance(value, Mapping) and "task_id" not in value
+    if is_by_task and all(isinstance(case, Mapping | Case) for case in value.values()):
+        for task_id, case in value.items():
+            fields = case.model_dump(exclude_unset=True) if isinstance(case, Case) else case
+            yield [task_id], {"task_id": task_id, **fields}
+    elif isinstance(value, Iterable) and not isinstance(value, Mapping | Case | str):
+        yield from (([position], case) for position, case in enumerate(value))
+    else:
+        yield [], value
+
+
+def _json_cases(path: Path) -> Iterator[tuple[int, Case]]:
+    for value, line, fault in read_records(path):
+        if fault:
+            raise InputError(fault, path, line)
+        is_wrapped = isinstance(value, dict) and list(value) == ["cases"]
+        for _, case in _entries(value["cases"] if is_wrapped else value):
+            yield line, as_case(_with_known_names(case), path, line)
+
+
+def _with_known_names(case: Any) -> Any:
+    if not isinstance(case, dict):
+        return case
+    names = {key: column_name(key) for key in case}
+    return {names[key] if names[key] in Case.model_fields else key: case[key] for key in case}
+
+
+def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
+    for line, cells in read_table(path, ["task_id"]):
+        values = {name: _cell_value(name, cell, path, line) for name, cell in cells.items() if cell}
+        yield line, as_case(values, path, line)
+
+
+def _cell_value(column: str, cell: str, path: Path, line: int) -> Any:
+    if column not in (*_SENTENCE_LISTS, *_NAME_LISTS, *_MAPPINGS):
+        return cell
+    looks_like_json = re.match(r"""\{|\[\s*(["'{\[\]]|[\d\s.,-]+\]$)""", cell)
+    if column in _MAPPINGS or looks_like_json or (column in _NAME_LISTS and cell[0] == "["):
+        try:
+            return json.loads(cell)
+        except ValueError:
+            cause = f"{column} is `{shorten(cell, 60)}`, which is not JSON. Use double quotes."
+            raise InputError(cause, path, line) from None
+    parts = re.split(r"[\n|]" if column in _SENTENCE_LISTS else r"[\n|,;，；、]", cell)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _distinct(cases: Iterable[tuple[int | None, Case]], path: Path | None) -> list[Case]:
+    by_task: dict[str, Case] = {}
+    for line, case in cases:
+        if not case.task_id:
+            raise InputError(
+                "the case has no task_id, by which it is joined to traces.", path, line
+            )
+        if by_task.setdefault(case.task_id, case) != case:
+            raise InputError(
+                f'task "{case.task_id}" has two cases that differ. Keep one.', path, line
+            )
+    if path and not by_task:
+        raise InputError("there is no case in it.", path)
+    return list(by_task.values())

@@ -1,0 +1,122 @@
+"""Write a run folder as results arrive, so that a run that is stopped loses none of them."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from judgekit.schema import InputError, Manifest, Model, Result, Summary, Trace
+from judgekit.store._runs import MANIFEST, REPORT, RESULTS, SUMMARY, TRACES, read_stored
+from judgekit.store._text import explaining_faults, open_private, replacing, write_text
+
+LOCK = ".lock"
+
+
+class _Journal:
+    """A JSONL file that is appended to in any order, and put in order at the end."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offsets: dict[str, int] = {}
+        self._file = open_private(path, "a+b")
+        self._file.seek(0)
+        self._size = sum(len(line) for line in self._file if line.endswith(b"\n"))
+        self._file.truncate(self._size)  # a line that a crash cut off
+
+    def append(self, key: str, record: Model) -> None:
+        line = record.model_dump_json().encode() + b"\n"
+        self._file.write(line)
+        self._file.flush()
+        self._offsets[key] = self._size
+        self._size += len(line)
+
+    def keep_only(self, keys: Iterable[str]) -> None:
+        with replacing(self._path) as ordered, self._file:
+            for key in keys:
+                self._file.seek(self._offsets[key])
+                ordered.write(self._file.readline())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class RunWriter:
+    """Holds a folder for one run. What the folder held stays as it is until a result arrives."""
+
+    def __init__(self, path: Path, manifest: Manifest, overwrite: bool) -> None:
+        self.path = path
+        self._manifest = manifest
+        self._overwrite = overwrite
+        self._journals: tuple[_Journal, _Journal] | None = None
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        with explaining_faults(self.path, "written"), ExitStack() as held:
+            self._refuse_foreign_files()
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                held.enter_context(
+                    FileLock(self.path / LOCK, timeout=0, mode=0o600, thread_local=False)
+                )
+            except Timeout:
+                raise InputError("another run is writing to this folder.", self.path) from None
+            if not self._overwrite:
+                self._refuse_other_settings()
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with explaining_faults(self.path, "written"):
+            self._held.close()
+
+    def add(self, trace: Trace, result: Result) -> None:
+        with explaining_faults(self.path, "written"):
+            traces, results = self._journals = self._journals or self._begin()
+            traces.append(trace.id, trace)
+            results.append(trace.id, result)
+
+    def finish(self, order: list[str], manifest: Manifest, summary: Summary) -> None:
+        """Put the lines in the order of the traces. The summary, written last, marks the end."""
+        for journal in self._journals or ():
+            journal.keep_only(order)
+        write_text(self.path / MANIFEST, manifest.model_dump_json(indent=2))
+        write_text(self.path / SUMMARY, summary.model_dump_json(indent=2))
+
+    def _begin(self) -> tuple[_Journal, _Journal]:
+        for name in (SUMMARY, REPORT, *((RESULTS, TRACES) if self._overwrite else ())):
+            (self.path / name).unlink(missing_ok=True)
+        write_text(self.path / MANIFEST, self._manifest.model_dump_json(indent=2))
+        journals = _Journal(self.path / TRACES), _Journal(self.path / RESULTS)
+        for journal in journals:
+            self._held.callback(journal.close)
+        return journals
+
+    def _refuse_foreign_files(self) -> None:
+        own = [
+            (self.path / name).resolve() for name in (MANIFEST, TRACES, RESULTS, SUMMARY, REPORT)
+        ]
+        inputs = {Path(source) for source in self._manifest.sources}
+        if inputs & {*own, self.path.resolve()}:
+            raise InputError("the traces are read from here. Name another --out.", self.path)
+        present = [path.name for path in own if path.exists()]
+        if present and not self._earlier_manifest():
+            cause = f"it holds a {present[0]} that is not of a run. Name another --out."
+            raise InputError(cause, self.path)
+
+    def _refuse_other_settings(self) -> None:
+        if earlier := self._earlier_manifest():
+            other_traces = earlier.sources != self._manifest.sources
+            if differences := earlier.differences(self._manifest) + ["traces"] * other_traces:
+                raise InputError(
+                    f"it holds a run that differs in: {', '.join(differences)}. "
+                    "Name another folder, or replace the run with --overwrite (overwrite=True).",
+                    self.path,
+                )
+
+    def _earlier_manifest(self) -> Manifest | None:
+        try:
+            return read_stored(Manifest, self.path / MANIFEST)
+        except InputError:
+            return None

@@ -1,0 +1,89 @@
+"""Suites and rubrics, from YAML files or from plain data."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from judgekit.formats import read_records
+from judgekit.schema import InputError, Model, Rubric, Suite, describe_invalid, suggestion
+from judgekit.store._cases import cases_in, load_cases
+from judgekit.store._yaml import YamlFile
+
+M = TypeVar("M", bound=Model)
+RubricLike = Rubric | str | PathLike[str] | Mapping[str, Any]
+SuiteLike = Suite | str | PathLike[str] | Mapping[str, Any]
+DEFAULT_RUBRIC = "general"
+
+
+def load_rubric(source: RubricLike, folder: Path = Path()) -> Rubric:
+    """A built-in rubric by name, a YAML file, or a mapping of names to descriptions."""
+    if not isinstance(source, str | PathLike):
+        return _validate(Rubric, source)
+    if (name := str(source).lower()) in _built_in_rubrics():
+        return _built_in_rubrics()[name]
+    path = folder / source
+    if not path.suffix and not path.is_file():
+        raise InputError(f'unknown rubric "{source}". {suggestion(name, _built_in_rubrics())}')
+    return _read_rubric(path)
+
+
+def load_suite(source: SuiteLike | None) -> Suite:
+    """A suite with the files that it names read in. Their paths start from the suite's folder."""
+    if isinstance(source, Suite):
+        return source
+    file = YamlFile(Path(source)) if isinstance(source, str | PathLike) else None
+    value = (file.value if file else source) or {}
+    if not isinstance(value, Mapping):
+        cause = "a suite is a mapping, with keys such as rubric, cases and tools."
+        raise InputError(cause, file and file.path)
+    fields, folder = dict(value), file.path.parent if file else Path()
+    if isinstance(rubric := fields.get("rubric"), str | PathLike):
+        fields["rubric"] = _rubric_named_in(file, rubric, folder)
+    if isinstance(cases := fields.get("cases"), str | PathLike):
+        fields["cases"] = load_cases(folder / cases)
+    elif cases:
+        fields["cases"] = cases_in(file, cases, ["cases"]) if file else load_cases(cases)
+    tools = fields.get("tools")
+    if isinstance(tools, Mapping) and isinstance(tools.get("definitions"), str | PathLike):
+        fields["tools"] = {**tools, "definitions": _read_tools(folder / tools["definitions"])}
+    return file.validate(Suite, fields) if file else _validate(Suite, fields)
+
+
+def _rubric_named_in(file: YamlFile | None, name: str | PathLike[str], folder: Path) -> Rubric:
+    try:
+        return load_rubric(name, folder)
+    except InputError as error:
+        if error.path or not file:
+            raise
+        raise InputError(error.cause, file.path, file.line_of(["rubric"])) from None
+
+
+def _read_tools(path: Path) -> list[Any]:
+    records = list(read_records(path))
+    for record in records:
+        if record.fault:
+            raise InputError(record.fault, path, record.line)
+    return [record.value for record in records]
+
+
+def _read_rubric(path: Path) -> Rubric:
+    file = YamlFile(path)
+    return file.validate(Rubric, file.value or {})
+
+
+@cache
+def _built_in_rubrics() -> dict[str, Rubric]:
+    folder = Path(str(files("judgekit.prompts"))) / "rubrics"
+    return {path.stem: _read_rubric(path) for path in sorted(folder.glob("*.yaml"))}
+
+
+def _validate(kind: type[M], value: Any) -> M:
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        raise InputError(f"{kind.__name__.lower()}: {describe_invalid(error)}") from None

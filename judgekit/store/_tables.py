@@ -1,0 +1,111 @@
+"""Tables as people save them: any separator, a title above the header, empty rows."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from judgekit.schema import InputError
+from judgekit.store._text import explaining_faults, read_text
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 30
+_MOST_UNPACKED_BYTES = 500_000_000
+Grid = Iterator[tuple[int, list[str]]]
+
+
+class Row(NamedTuple):
+    """A row's line, and its cells by column name. Empty cells are empty strings."""
+
+    line: int
+    cells: dict[str, str]
+
+
+def column_name(typed: object) -> str:
+    """The name that a heading stands for: "Trace ID " is `trace_id`."""
+    return re.sub(r"[\s_-]+", "_", str(typed).strip().casefold())
+
+
+def read_table(path: Path, key_columns: Collection[str]) -> list[Row]:
+    """The rows of a CSV or xlsx file, under the first row that has one of the `key_columns`."""
+    keys = {column_name(name) for name in key_columns}
+    grids = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _separated(path)
+    found = [(*header, grid) for grid in grids if (header := _find_header(grid, keys))]
+    if not found:
+        raise InputError(f"no header row with a column named {' or '.join(key_columns)}.", path)
+    line, header, grid = next((each for each in found if len(each[1]) > 1), found[0])
+    if twice := next((name for name in header if name and header.count(name) > 1), None):
+        raise InputError(f'two columns are named "{twice}". Rename one.', path, line)
+    rows = []
+    for line, cells in grid:
+        if any(cells[len(header) :]):
+            cause = "the row has more cells than the header. Quote a cell that holds the separator."
+            raise InputError(cause, path, line)
+        named = dict(zip(header, cells + [""] * len(header), strict=False))
+        is_header_again = list(map(column_name, cells)) == header
+        if any(cells) and not is_header_again:
+            rows.append(Row(line, {name: cell for name, cell in named.items() if name}))
+    return rows
+
+
+def _find_header(grid: Grid, keys: set[str]) -> tuple[int, list[str]] | None:
+    for _, (line, cells) in zip(range(_HEADER_WITHIN_ROWS), grid, strict=False):
+        names = list(map(column_name, cells))
+        if keys.intersection(names):
+            return line, names
+    return None
+
+
+def _separated(path: Path) -> list[Grid]:
+    """The file cut by each separator. The right one is that which brings out the header."""
+    text = read_text(path)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+
+    def grid(separator: str) -> Grid:
+        # The last line is swallowed only by a quote that never closes.
+        lines = io.StringIO(f"{text}\n\0")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        line = 1
+        for cells in reader:
+            if cells == ["\0"]:
+                return
+            if cells and cells[-1].endswith("\n\0"):
+                if line <= 1:
+                    return
+                raise InputError("a quote opens here and never closes.", path, line)
+            yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+
+    return [grid(separator) for separator in _SEPARATORS]
+
+
+def _sheets(path: Path) -> list[Grid]:
+    import openpyxl
+
+    try:
+        with explaining_faults(path, "read"), zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
+                raise InputError("the workbook unpacks to more than 500 MB.", path)
+            book = openpyxl.load_workbook(path, data_only=True)
+    except (zipfile.BadZipFile, KeyError, SyntaxError):
+        raise InputError("not an xlsx workbook. Save it as xlsx or CSV.", path) from None
+    return [
+        iter([(line, list(map(_cell_text, row))) for line, row in enumerate(sheet.iter_rows(), 1)])
+        for sheet in book.worksheets
+    ]
+
+
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is int and re.fullmatch("0+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))  # an id shown with leading zeros
+    return "" if value is None else str(value).strip()
