@@ -77,7 +77,7 @@ class Case(Settings):
 
     def blinded(self) -> Self:
         """The case as a judge may see it: without the answer key, or fields that may hold it."""
-        hidden = {**dict.fromkeys(ANSWER_KEY), "key_facts": [], "metadata": {}}
+        hidden: dict[str, Any] = {**dict.fromkeys(ANSWER_KEY), "key_facts": [], "metadata": {}}
         return self.model_copy(update=hidden)
 
     def plus(self, other: Self) -> Self:

@@ -51,6 +51,8 @@ class Result(Model):
     passed: bool | None = None
     outcome_passed: bool | None = None
     process_passed: bool | None = None
+    judge_process_passed: bool | None = None
+    """The process as the model alone saw it, without the rules."""
     outcome_decided_by: Literal["rules", "judge"] | None = None
     reasons: list[str] = Field(default_factory=list)
     """Why the trace failed or is undecided, in short."""

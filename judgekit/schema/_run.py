@@ -45,7 +45,8 @@ class Manifest(Model):
     hashes: dict[str, str]
     """Of the rubric, the suite and the cases."""
     agents: list[str] = Field(default_factory=list)
-    """The agents' names, versions and models, where the traces give them."""
+    """The agents' names and versions, where the traces give them."""
+    agent_models: list[str] = Field(default_factory=list)
 
     def differences(self, other: Self) -> list[str]:
         """The settings in which two runs differ, by name."""

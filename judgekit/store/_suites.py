@@ -40,7 +40,7 @@ def load_suite(source: SuiteLike | None) -> Suite:
     value = (file.value if file else source) or {}
     if not isinstance(value, Mapping):
         cause = "a suite is a mapping, with keys such as rubric, cases and tools."
-        raise InputError(cause, file and file.path)
+        raise InputError(cause, file.path if file else None)
     fields, folder = dict(value), file.path.parent if file else Path()
     if isinstance(rubric := fields.get("rubric"), str | PathLike):
         fields["rubric"] = _rubric_named_in(file, rubric, folder)

@@ -35,7 +35,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> list[Row]:
     """The rows of a CSV or xlsx file, under the first row that has one of the `key_columns`."""
     keys = {column_name(name) for name in key_columns}
     grids = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _separated(path)
-    found = [(*header, grid) for grid in grids if (header := _find_header(grid, keys))]
+    found = [(*top, grid) for grid in grids if (top := _find_header(grid, keys))]
     if not found:
         raise InputError(f"no header row with a column named {' or '.join(key_columns)}.", path)
     line, header, grid = next((each for each in found if len(each[1]) > 1), found[0])

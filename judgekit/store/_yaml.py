@@ -39,7 +39,7 @@ for _tag, _pattern in {
     "float": r"-?(0|[1-9][0-9]*)\.[0-9]+",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 
 
 class YamlFile:
@@ -50,7 +50,7 @@ class YamlFile:
             self._root = loader.get_single_node()
             if self._root and _count_values(self._root, {}) > _MOST_VALUES:
                 raise InputError(f"it expands to more than {_MOST_VALUES:,} values.", path)
-            self.value: Any = self._root and loader.construct_document(self._root)  # type: ignore[no-untyped-call]
+            self.value: Any = self._root and loader.construct_document(self._root)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else None
             hint = " Put a value that starts with * in quotes." if "alias" in str(error) else ""
