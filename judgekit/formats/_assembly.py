@@ -1,7 +1,7 @@
 """From the records of one file, or of one list in memory, to traces and notices."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,9 +9,12 @@ from pydantic import ValidationError
 
 from judgekit.formats._conversation import from_messages
 from judgekit.formats._fields import CASE_FIELDS
+from judgekit.formats._history import conversations
 from judgekit.formats._layouts import layouts_of
 from judgekit.formats._piece import Piece
 from judgekit.formats._records import Record
+from judgekit.formats._spans import from_spans
+from judgekit.formats._tree import in_order
 from judgekit.formats._values import mapping
 from judgekit.schema import InputError, Notice, Trace, as_text, describe_invalid, shorten
 
@@ -50,25 +53,47 @@ def _cause(error: Exception) -> str:
 
 
 @dataclass
-class _Group:
+class Group:
     build: Callable[[list[Any]], Any]
+    key: Hashable
     place: Place
     array: int | None
     values: list[Any] = field(default_factory=list)
+    ordinal: float | None = None
+
+    def finish(self) -> Found | Notice:
+        return attempt(partial(self.build, self.values), self.place)
+
+    @property
+    def is_lone_call(self) -> bool:
+        """A model call with nothing around it, which only its history links to others."""
+        if self.build is not from_spans or isinstance(self.key, tuple) or len(self.values) > 1:
+            return False
+        return self.values[0].kind == "model" and self.values[0].parent_id is None
+
+    @property
+    def lacks_root(self) -> bool:
+        if self.build is not from_spans:
+            return False
+        return all(span.parent_id or span.kind in ("header", "note") for span in self.values)
 
 
 class Assembly:
     """Self-contained traces come out of `read` at once; the others wait for `close`."""
 
-    def __init__(self, path: str | None, name: str, format: str | None) -> None:
+    def __init__(
+        self, path: str | None, name: str, format: str | None, rootless: dict[Hashable, Group]
+    ) -> None:
         self.path, self.name, self.format = path, name, format
+        self._rootless = rootless
+        """Span trees, shared by all files, whose rest may be in the next file or page."""
         self.recognised = False
         self.only_cases = True
         """So far, every record looks like a case or a label."""
         self._layouts = layouts_of(format)
         self._count = 0
-        self._open: dict[Hashable, _Group] = {}
-        self._groups: list[_Group] = []
+        self._open: dict[Hashable, Group] = {}
+        self._groups: list[Group] = []
 
     def place(self, line: int | None) -> Place:
         """The place of the next trace. Its number is its line in a file of one trace a line."""
@@ -97,8 +122,15 @@ class Assembly:
 
     def close(self) -> Iterator[Found | Notice]:
         groups, self._groups, self._open = self._groups, [], {}
+        lone = {group.values[0]: group for group in groups if group.is_lone_call}
+        chains = {chain[0]: chain for chain in conversations(in_order(list(lone)))}
         for group in groups:
-            yield attempt(partial(group.build, group.values), group.place)
+            if group.lacks_root:
+                self._rootless[group.key] = group
+            elif not group.is_lone_call:
+                yield group.finish()
+            elif chain := chains.get(group.values[0]):
+                yield replace(group, values=chain).finish()
 
     def _read_list(self, values: list[Any], line: int) -> Iterator[Found | Notice]:
         if not values:
@@ -114,11 +146,15 @@ class Assembly:
             yield self.place(line).notice(item.cause)
         elif isinstance(item, Piece):
             key = (item.build, item.key)
-            if item.opens or key not in self._open:
+            group = self._open.get(key)
+            if group is None or _starts_again(group.ordinal, item.ordinal):
                 scope = array if item.key is None else None
-                self._open[key] = _Group(item.build, self.place(line), scope)
-                self._groups.append(self._open[key])
-            self._open[key].values.append(item.value)
+                group = self._rootless.pop(item.key, None) if item.build is from_spans else None
+                group = group or Group(item.build, item.key, self.place(line), scope)
+                self._open[key] = group
+                self._groups.append(group)
+            group.values.append(item.value)
+            group.ordinal = item.ordinal
         else:
             yield attempt(lambda: item, self.place(line))
 
@@ -137,6 +173,10 @@ class Assembly:
         if self.format:
             return f"the record is not in the {self.format} format. Its fields: {fields}."
         return f'the record has no "messages" or "steps" in a known format. Its fields: {fields}.'
+
+
+def _starts_again(before: float | None, now: float | None) -> bool:
+    return before is not None and now is not None and now <= min(before, 1)
 
 
 def _is_case_or_label(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """A trace in the making. Every reader adds to one, so that all keep the same conventions."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from judgekit.formats import _limits
@@ -85,6 +86,12 @@ class Draft:
         kept = {key: call.get(key) for key in ("source_id", "agent", "started_at", "parent_id")}
         call.clear()
         call.update(kept, kind="reply", text=said)
+
+    def mark_lead_ins(self) -> None:
+        """Where text and calls are logged apart, a text that a call follows was no reply."""
+        for step, after in pairwise(self.steps):
+            if step["kind"] == "reply" and after["kind"] == "tool_call":
+                step["kind"] = thought_kind(step["text"] or "")
 
     def finish(self, default_id: str) -> Trace:
         fields = dict(self.fields)

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from judgekit.formats._assembly import Assembly, Found
-from judgekit.formats._records import scan
-from judgekit.formats._values import clean
+from judgekit.formats._evalscope import is_evalscope, reviewed
+from judgekit.formats._inspect_zip import is_archive, read_archive
+from judgekit.formats._records import Record, scan
+from judgekit.formats._values import clean, label, mapping
 from judgekit.schema import InputError, Notice
 
 _TRACE_TYPES = (".json", ".jsonl", ".ndjson", ".eval")
@@ -71,13 +73,27 @@ def shown(path: Path) -> str:
     return str(clean(str(path)))
 
 
-def read_file(file: File, assembly: Assembly, alone: bool) -> Iterator[Found | Notice]:
+def _records(path: Path) -> Iterator[tuple[Record, int | None]]:
+    return ((record, None) for record in read_archive(path)) if is_archive(path) else scan(path)
+
+
+def read_file(
+    file: File, assembly: Assembly, others: set[Path], alone: bool
+) -> Iterator[Found | Notice]:
     """A file's traces. One that holds none gets one notice, not one for each of its lines."""
     held: list[Notice] = []
     empty = True
     try:
-        for record, array in scan(file.path):
+        doubled = reviewed(file.path, others)
+        for record, array in _records(file.path):
             empty = False
+            if (
+                doubled
+                and is_evalscope(it := mapping(record.value))
+                and label(it["index"]) in doubled
+            ):
+                assembly.recognised = True
+                continue
             for item in assembly.read(record, array):
                 if isinstance(item, Notice) and not assembly.recognised:
                     held.append(item)

@@ -3,11 +3,21 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from judgekit.formats._agents_sdk import is_agents_sdk, read_agents_sdk
+from judgekit.formats._atif import is_atif, read_atif
+from judgekit.formats._calls import is_call, read_call_record
 from judgekit.formats._conversation import from_messages, is_conversation, read_conversation
+from judgekit.formats._evalscope import is_evalscope, read_evalscope
+from judgekit.formats._events import is_event, read_event
+from judgekit.formats._inspect import is_inspect, read_inspect
+from judgekit.formats._langfuse import is_langfuse, read_langfuse
+from judgekit.formats._langsmith import is_langsmith, read_langsmith
 from judgekit.formats._messages import is_message
 from judgekit.formats._native import is_native, read_native
+from judgekit.formats._otel import is_otel, read_otel
 from judgekit.formats._piece import Piece
-from judgekit.formats._values import Json
+from judgekit.formats._steps import has_steps, is_step, read_step, read_steps
+from judgekit.formats._values import Json, first, label
 from judgekit.schema import InputError, suggestion
 
 
@@ -19,16 +29,29 @@ class Layout(NamedTuple):
     read: Callable[[Json], Iterable[Any]]
 
 
-def _read_lone_message(record: Json) -> Iterator[Piece]:
-    yield Piece(from_messages, None, record)
+def _read_lone_message(message: Json) -> Iterator[Piece]:
+    ids = ("trace_id", "conversation_id", "thread_id", "session_id")
+    yield Piece(from_messages, label(first(message, *ids)), message)
 
 
-_CHAT = ("openai_chat", "openai_responses", "anthropic", "langchain", "multi_agent")
+_CHAT = ("openai_chat", "openai_responses", "agents_sdk", "anthropic", "langchain", "multi_agent")
+_OTEL = ("otel", "otel_genai", "openinference", "openllmetry", "langfuse")
 
 # The first that recognises a record reads it, so the most particular come first.
 _LAYOUTS = (
+    Layout(("atif",), is_atif, read_atif),
+    Layout(("plain",), is_event, read_event),
     Layout(("judgekit",), is_native, read_native),
+    Layout(_OTEL, is_otel, read_otel),
+    Layout(("inspect",), is_inspect, read_inspect),
+    Layout(("evalscope",), is_evalscope, read_evalscope),
+    Layout(("langsmith",), is_langsmith, read_langsmith),
+    Layout(("agents_sdk", "openai_responses"), is_agents_sdk, read_agents_sdk),
+    Layout(("langfuse",), is_langfuse, read_langfuse),
+    Layout(_CHAT, is_call, read_call_record),
     Layout(_CHAT, is_conversation, read_conversation),
+    Layout(("plain",), has_steps, read_steps),
+    Layout(("plain",), is_step, read_step),
     Layout(_CHAT, is_message, _read_lone_message),
 )
 

@@ -12,5 +12,5 @@ class Piece(NamedTuple):
     build: Callable[[list[Any]], Draft]
     key: Hashable
     value: Any
-    opens: bool = False
-    """This piece begins a new trace, even if there is one under its key."""
+    ordinal: float | None = None
+    """Its number in its trace. Where the numbering starts again, so does a trace."""

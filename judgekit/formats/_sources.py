@@ -1,11 +1,11 @@
 """One pass over everything that the user gave: paths, traces and values in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgekit.formats._assembly import Assembly, Found, attempt
+from judgekit.formats._assembly import Assembly, Found, Group, attempt
 from judgekit.formats._files import File, files_of, read_file, shown
 from judgekit.formats._native import read_native
 from judgekit.formats._records import Record
@@ -28,7 +28,9 @@ def as_path(source: str | PathLike[str]) -> Path:
 class Pass:
     def __init__(self, paths: list[Path], format: str | None, reader: Reader | None) -> None:
         self._paths, self._format, self._reader = paths, format, reader
-        self._memory = Assembly(None, "trace", format)
+        self._rootless: dict[Hashable, Group] = {}
+        self._memory = Assembly(None, "trace", format, self._rootless)
+        self._files = set(paths)
 
     def read(self, item: Any) -> Iterator[Found | Notice]:
         if not isinstance(item, str | PathLike):
@@ -38,6 +40,7 @@ class Pass:
         files = list(files_of(source, any_type=self._reader is not None))
         if not files:
             yield Notice(cause="the folder holds no trace files.", path=shown(source))
+        self._files.update(file.path for file in files if isinstance(file, File))
         for file in files:
             if isinstance(file, Notice):
                 yield file
@@ -46,11 +49,13 @@ class Pass:
 
     def close(self) -> Iterator[Found | Notice]:
         yield from self._memory.close()
+        yield from (group.finish() for group in self._rootless.values())
 
     def _read_file(self, file: File) -> Iterator[Found | Notice]:
-        assembly = Assembly(shown(file.path), file.name, self._format)
+        assembly = Assembly(shown(file.path), file.name, self._format, self._rootless)
         if self._reader is None:
-            yield from read_file(file, assembly, alone=not file.listed and len(self._paths) < 2)
+            alone = not file.listed and len(self._paths) < 2
+            yield from read_file(file, assembly, self._files, alone)
             return
         try:
             for value in self._reader(file.path):

@@ -131,3 +131,8 @@ def elapsed(start: datetime | None, end: datetime | None) -> float | None:
 
 def filled(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
+
+
+def as_key(value: Any) -> str:
+    """Text that is the same for equal values, whatever the order of their keys."""
+    return json.dumps(value, sort_keys=True)

@@ -1,0 +1,112 @@
+"""OpenTelemetry's GenAI conventions."""
+
+from typing import Any
+
+from judgekit.formats._attributes import nested
+from judgekit.formats._content import content_text
+from judgekit.formats._exchange import read_tool_output
+from judgekit.formats._fields import read_settings, read_tools
+from judgekit.formats._messages import Message, read_message
+from judgekit.formats._span import Kind, Span
+from judgekit.formats._usage import read_usage
+from judgekit.formats._values import Json, dig, first, label, listed, mappings, parsed, text, word
+
+_CURE = (
+    "OpenTelemetry leaves them out by default: set "
+    "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only (with pydantic-ai, "
+    "include_content=True), and record again."
+)
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("chat", "text_completion", "generate_content"), "model"),
+    "execute_tool": "tool",
+    "retrieval": "retrieval",
+    "invoke_agent": "agent",
+}
+
+
+def read_genai(span: Span, attributes: Json, events: list[tuple[str, Json]]) -> None:
+    if span.kind == "other" and not span.cure:
+        span.kind = _kind(attributes)
+    span.offer(cure=_CURE, agent=label(attributes.get("gen_ai.agent.name")))
+    if span.kind in ("tool", "retrieval"):
+        _read_tool(span, attributes)
+        return
+    usage = nested(attributes, "gen_ai.usage")
+    cached = dig(usage, "cache_read", "input_tokens") or dig(usage, "details", "cache_read_tokens")
+    counts = {
+        "prompt_tokens": first(usage, "input_tokens", "prompt_tokens"),
+        "completion_tokens": first(usage, "output_tokens", "completion_tokens"),
+        "cached_tokens": cached or first(usage, "cache_read_input_tokens", "cached_tokens"),
+        "total_tokens": attributes.get("llm.usage.total_tokens") or usage.get("total_tokens"),
+    }
+    span.offer(
+        history=_messages(attributes.get("gen_ai.input.messages"), "user"),
+        replies=_first_choice(_messages(attributes.get("gen_ai.output.messages"), "assistant")),
+        instructions=content_text(parsed(attributes.get("gen_ai.system_instructions"))),
+        usage=read_usage(counts),
+        tools=read_tools(attributes.get("gen_ai.tool.definitions")),
+        model=label(first(attributes, "gen_ai.response.model", "gen_ai.request.model")),
+        settings=read_settings(nested(attributes, "gen_ai.request")),
+        response_id=label(attributes.get("gen_ai.response.id")),
+        output=attributes.get("final_result"),
+    )
+    # pydantic-ai's first format holds the events in an attribute.
+    logged = mappings(parsed(attributes.get("events")))
+    read_events(span, events + [(word(event.get("event.name")), event) for event in logged])
+
+
+def _kind(attributes: Json) -> Kind:
+    if operation := word(attributes.get("gen_ai.operation.name")):
+        return _KINDS.get(operation, "other")
+    if "gen_ai.tool.name" in attributes:
+        return "tool"
+    if "agent_name" in attributes:
+        return "other"
+    return (
+        "model" if first(attributes, "gen_ai.request.model", "gen_ai.input.messages") else "other"
+    )
+
+
+def _read_tool(span: Span, attributes: Json) -> None:
+    named = label(attributes.get("gen_ai.tool.name"))
+    span.name = named or (span.name or "").removeprefix("execute_tool ") or None
+    asked = ("gen_ai.tool.call.arguments", "tool_arguments", "gen_ai.retrieval.query.text")
+    span.offer(
+        call_id=label(attributes.get("gen_ai.tool.call.id")), input=first(attributes, *asked)
+    )
+    if span.output is None:
+        answered = ("gen_ai.tool.call.result", "tool_response", "gen_ai.retrieval.documents")
+        read_tool_output(span, first(attributes, *answered))
+
+
+def _messages(value: Any, default_role: str) -> list[Message]:
+    values = parsed(value)
+    if isinstance(values, str) and values.lstrip().startswith("[{"):
+        return []  # Cut at the limit on an attribute's length.
+    return [read_message(parsed(item), default_role) for item in listed(values)]
+
+
+def _first_choice(replies: list[Message]) -> list[Message]:
+    """Output messages are alternatives, unless a tracer wrote one turn as several."""
+    alternatives = all([part.kind for part in reply.parts] == ["text"] for reply in replies)
+    return replies[:1] if alternatives else replies
+
+
+def read_events(span: Span, events: list[tuple[str, Json]]) -> None:
+    """Messages that were recorded as events, one each, or all in one."""
+    history, replies = [], []
+    for name, event in events:
+        event = parsed(event.get("gen_ai.event.content")) or event
+        if not isinstance(event, dict):
+            continue
+        history += _messages(first(event, "gen_ai.input.messages", "gen_ai.prompt"), "user")
+        replies += _messages(
+            first(event, "gen_ai.output.messages", "gen_ai.completion"), "assistant"
+        )
+        if name == "gen_ai.choice" and not event.get("index"):
+            replies.append(read_message(parsed(event.get("message")), "assistant"))
+        elif name.startswith("gen_ai.") and name.endswith(".message"):
+            message = {**event, "tool_call_id": text(event.get("id"))}
+            history.append(read_message(message, name.split(".")[1]))
+    span.offer(history=history, replies=replies)

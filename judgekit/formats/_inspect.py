@@ -1,0 +1,120 @@
+"""Inspect AI logs. A sample in one epoch is a trace, and the epoch is its trial."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from judgekit.formats._conversation import add_messages, read_messages
+from judgekit.formats._draft import Draft
+from judgekit.formats._exchange import read_replies
+from judgekit.formats._failures import error_text
+from judgekit.formats._fields import read_settings
+from judgekit.formats._inspect_events import add_events
+from judgekit.formats._usage import read_usage, total_usage
+from judgekit.formats._values import (
+    Json,
+    dig,
+    filled,
+    label,
+    listed,
+    mapping,
+    mappings,
+    moment,
+    number,
+    text,
+)
+from judgekit.schema import InputError
+
+_ATTACHMENT = re.compile("(?:attachment|tc)://(.+)")
+# How the built-in agents urge a model on, in messages that they send as the user.
+_URGING = ("Please proceed to the next step using your best", "Your submission was incorrect.")
+
+
+def is_inspect(record: Json) -> bool:
+    return isinstance(record.get("eval"), dict) and bool(record.keys() & {"version", "samples"})
+
+
+def read_inspect(log: Json) -> Iterator[Draft | InputError]:
+    if not (samples := listed(log.get("samples"))):
+        failure = error_text(log.get("error"))
+        cure = f"The run failed: {failure}" if failure else "Run it without --no-log-samples."
+        yield InputError(f"there is nothing to judge: the Inspect log holds no samples. {cure}")
+    for sample in map(mapping, samples):
+        try:
+            yield _sample(_resolved(sample, mapping(sample.get("attachments"))), log)
+        except InputError as error:
+            yield InputError(f'sample "{sample.get("id")}", epoch {sample.get("epoch")}: {error}')
+
+
+def _resolved(value: Any, attachments: Json) -> Any:
+    if isinstance(value, dict):
+        return {key: _resolved(item, attachments) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(item, attachments) for item in value]
+    reference = _ATTACHMENT.fullmatch(value) if isinstance(value, str) else None
+    return attachments.get(reference[1], value) if reference else value
+
+
+def _sample(sample: Json, log: Json) -> Draft:
+    spec = mapping(log["eval"])
+    scores = mapping(sample.get("scores"))
+    limit = mapping(sample.get("limit"))
+    stopped = limit and f"stopped at its {limit.get('type')} limit of {limit.get('limit')}"
+    config = mapping(spec.get("model_generate_config")) | mapping(dig(log, "plan", "config"))
+    draft = Draft(
+        task_id=label(sample.get("id")),
+        trial=label(sample.get("epoch")),
+        error=error_text(sample.get("error") or stopped),
+        final_state=mapping(sample.get("store")),
+        started_at=moment(sample.get("started_at")),
+        duration_seconds=number(sample.get("total_time")),
+        agent=filled(model=label(spec.get("model")), settings=read_settings(config)),
+        case=_case(sample, scores),
+        scores={name: dig(score, "value") for name, score in scores.items()},
+        metadata=mapping(sample.get("metadata"))
+        | filled(task=spec.get("task"), target=sample.get("target")),
+    )
+    asked = sample.get("input")
+    given = [{"role": "user", "content": asked}] if isinstance(asked, str) else listed(asked)
+    messages = read_messages(sample.get("messages") or given)
+    for message in messages:
+        said = text(message.parts[0].value) if message.parts else None
+        if message.role == "user" and (said or "").strip().startswith(_URGING):
+            message.role = "system"
+    add_messages(draft, messages)
+    usages = add_events(draft, mappings(sample.get("events")), messages)
+    for step in draft.steps:
+        if (
+            step.get("tool") == "submit"
+            and "answer" in mapping(step["arguments"])
+            and not step.get("error")
+        ):
+            draft.submit(step)
+    if not any("input_tokens" in usage for usage in usages):
+        totals = total_usage(map(read_usage, mapping(sample.get("model_usage")).values()))
+        draft.fields["usage"] = totals | {"model_calls": None} | draft.fields["usage"]
+    else:
+        draft.fields["usage"] = total_usage(usages)
+    if "error" not in draft.fields:
+        draft.offer(final_answer=_answer(mapping(sample.get("output"))))
+    return draft
+
+
+def _answer(output: Json) -> str | None:
+    parts = [
+        part for reply in read_replies({"choices": output.get("choices")}) for part in reply.parts
+    ]
+    if any(part.kind == "call" for part in parts):
+        return None
+    said = "\n".join(part.value for part in parts if part.kind == "text")
+    return text(output.get("completion")) or said
+
+
+def _case(sample: Json, scores: Json) -> Json | None:
+    """A target is an answer key only under a scorer that compares text. Else it is guidance."""
+    targets = [target for target in listed(sample.get("target")) if label(target)]
+    if targets and "exact" in scores:
+        return {"task_id": label(sample.get("id")), "expected_answer": targets}
+    if len(targets) == 1 and "includes" in scores:
+        return {"task_id": label(sample.get("id")), "must_say": targets}
+    return None

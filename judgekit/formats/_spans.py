@@ -1,0 +1,210 @@
+"""From the spans of one trace to its steps: the work that all span formats share."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from judgekit.formats._content import result_value
+from judgekit.formats._conversation import add_messages
+from judgekit.formats._draft import Draft, read_arguments, settle
+from judgekit.formats._history import History
+from judgekit.formats._messages import Message, add_message, is_message, read_message
+from judgekit.formats._span import Span
+from judgekit.formats._tree import Context, contexts, in_order, real_calls
+from judgekit.formats._usage import total_usage
+from judgekit.formats._values import Json, as_key, elapsed, filled, first, listed, parsed, text
+from judgekit.formats._waiting import Waiting
+from judgekit.schema import InputError
+
+_ASKED = ("input", "question", "query", "user_query", "prompt", "task", "message")
+_ANSWERED = ("output", "answer", "final_answer", "final_output", "response", "result")
+
+
+def from_spans(given: list[Span]) -> Draft:
+    spans = in_order(given)
+    context = contexts(spans)
+    calls = real_calls(spans, context)
+    tops = [span for span in spans if span.kind in ("agent", "other", "header")]
+    tops = [span for span in tops if not context[span].tool]
+    tops.sort(key=lambda span: context[span].depth)
+    story = _Story()
+    if not any(span.history for span in calls):
+        _open(story.draft, tops, whole=not calls)
+    for span in calls:
+        (story.add_model if span.kind == "model" else story.add_tool)(span, context[span])
+    story.end()
+    draft = story.draft
+    for span in [*tops, *spans]:
+        draft.offer(**({} if context[span].tool else span.fields))
+    if not any(span.replies for span in calls) or not draft.steps:
+        draft.offer(final_answer=next(filter(None, map(_answer, _roots(tops, context))), None))
+    _describe(draft, spans, calls, context)
+    _require_content(draft, spans, calls)
+    return draft
+
+
+class _Story:
+    def __init__(self) -> None:
+        self.draft = Draft()
+        self._histories: dict[Span | None, History] = defaultdict(History)
+        self._unrun = Waiting()
+        self._told: set[str] = set()
+
+    def add_model(self, span: Span, context: Context) -> None:
+        history = self._histories[context.tool]
+        place = {"agent": context.agent, "parent_id": span.parent_id}
+        if span.instructions and span.instructions not in self._told:
+            self._told.add(span.instructions)
+            self.draft.instruct(span.instructions, source_id=span.id, **place)
+        for at, message in history.news(span):
+            # A sub-agent's task comes from the agent that called it, not from a user.
+            if context.tool and message.role == "user":
+                message = replace(message, role="system")
+            own = place if context.tool or message.role == "assistant" else {}
+            acting = bool(context.tool) or _calls_follow(span.history, at)
+            add_message(self.draft, message, acting=acting, source_id=span.id or str(at), **own)
+        known = len(self.draft.steps)
+        self.draft.turn += 1
+        for at, reply in enumerate(span.replies):
+            source_id = span.id or str(len(span.history) + at)
+            acting = bool(context.tool) or _calls_follow(span.replies, at, whole=True)
+            add_message(
+                self.draft,
+                reply,
+                acting=acting,
+                source_id=source_id,
+                started_at=span.start,
+                **place,
+            )
+        history.note(span.replies)
+        added = self.draft.steps[known:]
+        if said := next((step for step in added if step["kind"] != "tool_call"), None):
+            said["duration_seconds"] = elapsed(span.start, span.end)
+        for call in added:
+            if call["kind"] == "tool_call":
+                keys = _keys(call["call_id"], call["tool"], call["arguments"])
+                self._unrun.add(
+                    call, self.draft.turn, *keys, ("unnamed", call["tool"], not call["call_id"])
+                )
+
+    def add_tool(self, span: Span, context: Context) -> None:
+        keys = _keys(span.call_id, span.name, read_arguments(span.input))
+        if span.call_id:
+            keys = [keys[0], ("unnamed", span.name, True)]
+        call = self._unrun.take(*keys) if span.kind == "tool" else None
+        if call is None:
+            call = self.draft.call(span.name, span.input, span.call_id, agent=context.agent)
+            call["stage"] = "gather" if span.kind == "retrieval" else None
+            self.draft.turn += 1
+        duration = elapsed(span.start, span.end)
+        call |= filled(source_id=span.id, parent_id=span.parent_id, started_at=span.start)
+        call |= filled(duration_seconds=duration)
+        if call["arguments"] is None:
+            call["arguments"] = read_arguments(span.input)
+        if span.end or span.error or span.output is not None:
+            settle(call, call.get("result", result_value(span.output)), span.error)
+
+    def end(self) -> None:
+        steps = self.draft.steps
+        # pydantic-ai takes a structured answer through a tool that is never run.
+        for step in steps:
+            if (step.get("tool") or "").startswith("final_result") and step["unfinished"]:
+                self.draft.submit(step)
+        self.draft.mark_lead_ins()
+
+
+def _keys(call_id: str | None, tool: str | None, arguments: Any) -> list[Any]:
+    """How a tool span is matched with the model's call: by id, by arguments, or by name."""
+    keys = [("arguments", tool, as_key(arguments)), ("tool", tool)]
+    return [("id", call_id), *keys] if call_id else keys
+
+
+def _calls_follow(messages: list[Message], position: int, whole: bool = False) -> bool:
+    for message in messages[position + 1 : None if whole else position + 2]:
+        if message.role == "assistant" and any(part.kind == "call" for part in message.parts):
+            return True
+    return False
+
+
+def _roots(tops: list[Span], context: dict[Span, Context]) -> list[Span]:
+    return [span for span in tops if span.kind == "agent" or not context[span].depth]
+
+
+def _messages_in(value: Any) -> list[Message]:
+    value = parsed(value)
+    values = listed(first(value, "messages") or value)
+    return [read_message(item, "user") for item in values] if any(map(is_message, values)) else []
+
+
+def _open(draft: Draft, tops: list[Span], whole: bool) -> None:
+    """Where no model span holds messages, the spans above may hold the task, or all of the run."""
+    for span in tops:
+        asked = span.history or _messages_in(span.input)
+        answered = (span.replies or _messages_in(span.output)) if whole else []
+        repeats = any(message.role == "user" for message in answered)
+        messages = answered if repeats else asked + answered
+        if messages:
+            add_messages(draft, messages)
+        elif task := _said(span.input, _ASKED):
+            draft.add("user", text=task, source_id=span.id)
+        if draft.steps:
+            draft.offer(instructions=span.instructions)
+            return
+
+
+def _answer(span: Span) -> str | None:
+    if not (messages := span.replies or _messages_in(span.output)):
+        return _said(span.output, _ANSWERED)
+    last = messages[-1]
+    if last.role != "assistant" or any(part.kind == "call" for part in last.parts):
+        return None
+    return "\n".join(part.value for part in last.parts if part.kind == "text") or None
+
+
+def _said(value: Any, keys: tuple[str, ...]) -> str | None:
+    value = parsed(value)
+    if isinstance(value, dict):
+        value = first(value, *keys) or {key: it for key, it in value.items() if it} or None
+    return text(value)
+
+
+def _describe(
+    draft: Draft, spans: list[Span], calls: list[Span], context: dict[Span, Context]
+) -> None:
+    models = [span for span in calls if span.kind == "model"]
+    main = next((span for span in models if not context[span].tool), Span("model"))
+    tools: dict[str, Json] = {}
+    for span in [*models, *spans]:
+        for tool in span.tools:
+            tools.setdefault(tool["name"], tool)
+    start = min((span.start for span in spans if span.start), default=None)
+    end = max((span.end for span in spans if span.end), default=None)
+    # A failure that a later call made up for is no crash; one at the root, or the last, is.
+    ends = [span for span in spans if not context[span].depth and span.kind != "model"]
+    ends = [span for span in ends if span.kind != "tool"][-1:] + calls[-1:]
+    usage = total_usage(span.usage for span in models if span.usage or not span.error)
+    if usage.keys() <= {"model_calls"}:
+        usage |= next((span.usage for span in spans if span.usage), {})
+    name = context[main].agent if main in context else None
+    agent = filled(name=name, model=main.model, settings=main.settings)
+    draft.fields["agent"] = agent | draft.fields.get("agent", {})
+    draft.fields["usage"] = draft.fields.get("usage", {}) | usage
+    draft.offer(
+        id=spans[0].trace_id if spans else None,
+        tools=list(tools.values()),
+        error=next((span.error for span in ends if span.error and span.kind != "tool"), None),
+        started_at=start,
+        duration_seconds=elapsed(start, end),
+    )
+
+
+def _require_content(draft: Draft, spans: list[Span], calls: list[Span]) -> None:
+    content = ("text", "arguments", "result")
+    agent_ran = calls or len(draft.steps) > 1 or any(span.kind == "agent" for span in spans)
+    if agent_ran and any(step.get(key) for step in draft.steps for key in content):
+        return
+    name = f'trace "{draft.fields["id"]}"' if "id" in draft.fields else "the trace"
+    if not calls:
+        raise InputError(f"there is nothing to judge: {name} has no model or tool call.")
+    cure = next((span.cure for span in calls if span.cure), "")
+    raise InputError(f"there is nothing to judge: {name} records no messages. {cure}".strip())
