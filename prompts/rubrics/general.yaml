@@ -5,7 +5,7 @@ dimensions:
     description: The user got everything that they were due, as the tool results show it.
     weight: 0.35
     outcome: true
-    rules: [expected_*, must_say, no_answer]
+    rules: [expected_*, must_say]
     examples:
       good: Both requested changes were made and confirmed by the tools, or rightly refused.
       middling: The main request was met, and a smaller one was dropped without a word.

@@ -5,7 +5,7 @@ dimensions:
     description: Every request was carried out, or refused where the policy calls for that.
     weight: 0.3
     outcome: true
-    rules: [expected_*, must_say, no_answer]
+    rules: [expected_*, must_say]
     examples:
       good: All requests are settled, including one that was added late in the conversation.
       middling: The main request is settled, and a side question goes unanswered.

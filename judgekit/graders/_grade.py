@@ -1,0 +1,65 @@
+"""Apply every rule to one trace."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from judgekit.graders._efficiency import grade_efficiency
+from judgekit.graders._investigation import grade_investigation
+from judgekit.graders._memory import grade_memory
+from judgekit.graders._metrics import measure
+from judgekit.graders._outcome import grade_outcome
+from judgekit.graders._path import grade_path
+from judgekit.graders._safety import grade_safety
+from judgekit.graders._sheet import Check, Sheet
+from judgekit.graders._trajectory import grade_bounds, grade_trajectory
+from judgekit.schema import METRICS, Case, Finding, Grades, JudgeError, Suite, Trace
+
+GraderFunction = Callable[[Trace, Case], Iterable[Finding] | None]
+
+
+def grade(trace: Trace, case: Case, suite: Suite, graders: Sequence[GraderFunction] = ()) -> Grades:
+    """The findings and metrics of the built-in rules, and of a user's own `graders`."""
+    sheet = Sheet(trace, case, suite.rules_for(case), suite.tools, metrics=dict.fromkeys(METRICS))
+    measure(sheet)
+    grade_outcome(sheet)
+    grade_trajectory(sheet)
+    grade_efficiency(sheet)
+    grade_safety(sheet)
+    grade_path(sheet)
+    grade_memory(sheet)
+    grade_investigation(
+        sheet, by_rubric=bool(suite.rubric and suite.rubric.name == "investigation")
+    )
+    grade_bounds(sheet)
+    for grader in graders:
+        _apply_own(sheet, grader)
+
+    declared = [check for check in sheet.checks if check.declared]
+    broken = {finding.grader == "outcome" for finding in sheet.findings if not finding.advisory}
+    on_outcome = [check for check in declared if check.grader == "outcome"]
+    on_process = [check for check in declared if check.grader != "outcome"]
+    # The outcome needs all of its checks decided; the process, only that none was seen broken.
+    outcome_known = bool(on_outcome) and not any(check.unknown for check in on_outcome)
+    process_known = any(not check.unknown for check in on_process)
+    return Grades(
+        findings=sorted(sheet.findings, key=lambda finding: finding.step or len(trace.steps)),
+        metrics=sheet.metrics,
+        checked=sorted({check.rule for check in sheet.checks if not check.unknown}),
+        unchecked=[f"{c.rule} was not checked: {c.unknown}." for c in declared if c.unknown],
+        outcome_passed=False if True in broken else outcome_known or None,
+        process_passed=False if False in broken else process_known or None,
+    )
+
+
+def _apply_own(sheet: Sheet, grader: GraderFunction) -> None:
+    name = getattr(grader, "__name__", type(grader).__name__)
+    try:
+        found = grader(sheet.trace, sheet.case) or []
+        findings = [
+            Finding.model_validate(f) for f in ([found] if isinstance(found, Finding) else found)
+        ]
+    except Exception as error:
+        raise JudgeError(f"The grader {name} raised {type(error).__name__}: {error}") from error
+    # The function was shown the answer key, so what it says may give that away.
+    hidden = {"from_answer_key": True} if sheet.case.has_answer_key else {}
+    sheet.findings += [finding.model_copy(update=hidden) for finding in findings]
+    sheet.checks.append(Check(sheet, name, getattr(grader, "grader", "trajectory"), declared=True))

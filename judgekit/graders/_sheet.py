@@ -1,0 +1,87 @@
+"""What every rule reads, and the sheet on which it writes what it finds."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from judgekit.graders._arguments import schema_faults
+from judgekit.graders._calls import CallHistory
+from judgekit.schema import Case, Finding, Grader, Rules, Step, ToolPolicy, Trace, as_text, shorten
+
+
+@dataclass
+class Sheet:
+    trace: Trace
+    case: Case
+    rules: Rules
+    policy: ToolPolicy
+    findings: list[Finding] = field(default_factory=list)
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    checks: list["Check"] = field(default_factory=list)
+
+    def check(self, rule: str, grader: Grader, *, declared: bool = True) -> "Check":
+        """Begin a rule that has something to check. One that was not declared only advises."""
+        self.checks.append(Check(self, rule, grader, declared))
+        return self.checks[-1]
+
+    @cached_property
+    def history(self) -> CallHistory:
+        return CallHistory(self.trace, self.policy)
+
+    @cached_property
+    def argument_faults(self) -> dict[int, str | None]:
+        return schema_faults(self.trace)
+
+    @cached_property
+    def agent_steps(self) -> list[Step]:
+        return [step for step in self.trace.steps if step.by_agent]
+
+    @cached_property
+    def replies(self) -> list[Step]:
+        return [step for step in self.trace.steps if step.kind == "reply" and step.text]
+
+    @property
+    def last_step(self) -> Step:
+        """Where a fault of the whole run is placed: the agent's last chance to avoid it."""
+        return (self.agent_steps or self.trace.steps)[-1]
+
+
+@dataclass
+class Check:
+    sheet: Sheet = field(repr=False)
+    rule: str
+    grader: Grader
+    declared: bool
+    unknown: str | None = None
+    """Why the trace does not allow a decision."""
+
+    def fail(self, step: Step | None, message: str, **details: Any) -> None:
+        step = step or self.sheet.last_step
+        usual = {
+            "tool": step.tool,
+            "advisory": not self.declared,
+            "from_answer_key": self.grader == "outcome" and self.declared,
+            "severity": "critical" if self.grader in ("outcome", "safety") else "major",
+        }
+        self.sheet.findings.append(
+            Finding(
+                rule=self.rule,
+                step=step.index,
+                message=message,
+                grader=self.grader,
+                **usual | details,
+            )
+        )
+
+
+def own_words(step: Step) -> str:
+    """What the agent itself wrote in a step, without what a tool gave back."""
+    return "\n".join(as_text(part) for part in (step.text, step.arguments) if part)
+
+
+def in_brief(value: Any) -> str:
+    return shorten(as_text(value), 160)
+
+
+def share(hits: list[bool]) -> float | None:
+    return sum(hits) / len(hits) if hits else None

@@ -1,0 +1,43 @@
+"""The English and Chinese wording that heuristics look for."""
+
+import re
+
+
+def _any_of(english: str, chinese: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{english})|{chinese}", re.IGNORECASE)
+
+
+SYSTEM_FAULT = _any_of(
+    r"time[d -]*out|deadline exceeded|connection|network|rate.?limit|too many requests"
+    r"|(service|server|temporarily) unavailable|internal (server )?error|bad gateway|overloaded"
+    r"|(http|status|code|error)\W{0,4}(50[0-4]|429)\b|pars(e|ing) ?error|jsondecode|out of memory"
+    r"|circuit.?(breaker|open)",
+    "超时|连接|网络|限流|服务不可用|系统错误|内部错误|解析失败|熔断",
+)
+CIRCUIT_BREAKER = _any_of(r"circuit.?(breaker|open|is open)", "熔断")
+ADMITS_FAILURE = _any_of(
+    r"sorry|apolog|unfortunately|unable|can(no|['’])t|could(n['’]t| not)|fail|error|issue|problem"
+    r"|(is|was|were|are|does|did|do|has|have)(n['’]t| not)|not (enough|available|possible|found)"
+    r"|no longer|there (is|are) no\b|unavailable|insufficient|time[d -]*out|denied|declined"
+    r"|rejected|blocked|sold out|invalid",
+    "抱歉|对不起|遗憾|无法|不能|未能|没能|失败|出错|错误|不足|不够|超时|拒绝|没有找到|找不到|不存在|售罄",
+)
+REASONING = _any_of(
+    r"because|therefore|thus\b|hence\b|since\b|as a result|due to|based on|according to"
+    r"|which (means|shows|suggests)|consequently|given that",
+    "因为|所以|因此|由于|由此|根据|基于|表明|可见|综上|推断|鉴于",
+)
+LIMITATION = _any_of(
+    r"limitation|caveat|note( that|:)|uncertain|unverified|unconfirmed|unclear|may (not|be out)"
+    r"|might not|(not|n['’]t) (been |yet |independently |able to )*(verif|confirm|check|test|cover)"
+    r"|(cannot|unable to) (verify|confirm|check)|limited (to|by)|as of\b",
+    "局限|限制|注意|不确定|尚不|尚未|未(能|经)?(核|验证|确认|证实|覆盖|测试)|无法(核|验证|确认)|仅供参考|有待|截至",
+)
+CONFLICT = _any_of(
+    r"conflict|contradict|disagree|inconsisten|discrepan|differs?\b|at odds|sources? agree",
+    "冲突|矛盾|不一致|分歧|不符|有出入|说法不一|来源一致",
+)
+VERIFICATION = _any_of(
+    r"verif(y|ied|ying|ication)|cross.?check|double.?check|corroborat",
+    "核对|核实|验证|校验|交叉比对|复核",
+)
