@@ -1,0 +1,8 @@
+"""How far to trust a judge: against people's labels, and against another judge."""
+
+from judgekit.agreement._calibrate import calibrate
+from judgekit.agreement._crosscheck import crosscheck
+from judgekit.agreement._differences import disagreement
+from judgekit.agreement._trust import trust
+
+__all__ = ["calibrate", "crosscheck", "disagreement", "trust"]

@@ -1,0 +1,80 @@
+"""One judge against another."""
+
+from collections.abc import Collection, Mapping
+from typing import Literal
+
+from judgekit.agreement._differences import differences, gravest_first, weighty
+from judgekit.agreement._measure import Pair, measure, share
+from judgekit.agreement._sides import Judged, Pairing, listed
+from judgekit.schema._agreement import Crosscheck, FieldCrosscheck
+from judgekit.schema._label import RESULT_FIELDS
+
+
+def crosscheck(
+    a: Judged,
+    b: Judged,
+    *,
+    columns: Mapping[str, str] | None = None,
+    no_label: Collection[str] = (),
+    fields: Collection[str] | None = None,
+) -> Crosscheck:
+    """Compare two judges of the same traces: runs, their folders, their results or label files.
+
+    `columns`, `no_label` and `fields` are as in `calibrate`.
+
+    >>> a = [{"trace_id": "t1", "score": 4}, {"trace_id": "t2", "score": 2}]
+    >>> b = [{"trace_id": "t1", "score": 3.5}, {"trace_id": "t2", "score": 1}]
+    >>> check = crosscheck(a, b)
+    >>> check.disagreements, check.harsher
+    (['t2'], 'b')
+    """
+    pairing = Pairing(a, b, columns, no_label, fields)
+    first, second = pairing.sides
+    has_model = first.has_model or second.has_model
+    final = {name: _field(pairing, name, alone=False) for name in pairing.fields}
+    alone = {name: _field(pairing, name, alone=True) for name in pairing.fields if has_model}
+    found = {key: differences(x, y, weighty(pairing.fields)) for key, x, y in pairing.opinions()}
+    disagreements = gravest_first(found)
+    unjudged = [key for key in pairing.shared if key not in found]
+    only_in_a = [key for key in first.opinions if key not in second.opinions]
+    only_in_b = [key for key in second.opinions if key not in first.opinions]
+    left_out = {"unjudged by A or B": unjudged, "only in A": only_in_a, "only in B": only_in_b}
+    notes = [
+        f"Left out, {why}: {len(ids)} ({listed(ids)})." for why, ids in left_out.items() if ids
+    ]
+    if first.manifest and second.manifest and first.manifest.rubric != second.manifest.rubric:
+        notes.append("The runs have different rubrics, so their scores may mean different things.")
+    return Crosscheck(
+        a=first.name,
+        b=second.name,
+        fields=final,
+        judge_fields=alone,
+        harsher=_harsher(alone) or _harsher(final),
+        compared=len(found),
+        disagreements=disagreements,
+        reasons={key: [each.describe("A", "B") for each in found[key]] for key in disagreements},
+        unjudged=unjudged,
+        only_in_a=only_in_a,
+        only_in_b=only_in_b,
+        ignored_columns=pairing.ignored,
+        notes=notes + pairing.notes(),
+    )
+
+
+def _field(pairing: Pairing, name: str, alone: bool) -> FieldCrosscheck:
+    kind = pairing.fields[name]
+    views = [(key, a.view(alone), b.view(alone)) for key, a, b in pairing.opinions()]
+    pairs = [
+        Pair(a[name], b[name], pairing.task(k)) for k, a, b in views if name in a and name in b
+    ]
+    measured = dict(measure(pairs, kind, ("A", "B")), undecided=len(views) - len(pairs))
+    if pairs and kind in ("decision", "score"):
+        a, b = share(pair.first for pair in pairs) or 0, share(pair.second for pair in pairs) or 0
+        measured |= {"means": (a, b), "harsher": "a" if a < b else "b" if b < a else None}
+    return FieldCrosscheck(**measured)
+
+
+def _harsher(fields: Mapping[str, FieldCrosscheck]) -> Literal["a", "b"] | None:
+    """By the first field that tells them apart: decisions, then the score, then the others."""
+    ordered = (fields[name] for name in (*RESULT_FIELDS, *fields) if name in fields)
+    return next((field.harsher for field in ordered if field.harsher), None)

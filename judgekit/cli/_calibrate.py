@@ -1,0 +1,117 @@
+"""`judgekit calibrate` and `judgekit crosscheck`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from judgekit import agreement
+from judgekit.agreement._sides import run_folder
+from judgekit.report._agreement_text import show_calibration, show_crosscheck
+from judgekit.schema import InputError
+from judgekit.schema._agreement import KAPPA_MARK, Calibration
+from judgekit.store._calibrations import save_calibration
+from judgekit.store._labels import LABELS
+
+_SIDE = "A run folder, or a judge's verdicts as a label file."
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="OWN=NAME", help="Map a sheet's column, as Ticket=trace_id. Repeatable."
+    ),
+]
+NoLabel = Annotated[
+    list[str] | None,
+    typer.Option(metavar="WORD", help="A word that means no label, such as Unsure. Repeatable."),
+]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option("--field", metavar="NAME", help="Measure only this field. Repeatable."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def calibrate(
+    judged: Annotated[Path, typer.Argument(metavar="JUDGED", help=_SIDE)],
+    gold: Annotated[
+        Path | None,
+        typer.Option(help=f"The labels: CSV, xlsx or JSONL. By default, the run's {LABELS}."),
+    ] = None,
+    random_sample: Annotated[
+        bool,
+        typer.Option(
+            "--random-sample",
+            help="The labelled traces were drawn at random: give the corrected pass rate.",
+        ),
+    ] = False,
+    mark: Annotated[float, typer.Option(help="The least kappa that is acceptable.")] = KAPPA_MARK,
+    column: Columns = None,
+    no_label: NoLabel = None,
+    field: Fields = None,
+    save: Annotated[Path | None, typer.Option(help="Also write the calibration here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a judge's agreement with your labels. Exits with 1 if kappa is under the mark."""
+    folder = run_folder(judged)
+    if gold is None and not (folder and (gold := folder / LABELS).is_file()):
+        raise InputError("there are no labels to calibrate on. Name a file with --gold.")
+    assert gold
+    if save and save.resolve() in (gold.resolve(), judged.resolve()) and not save.is_dir():
+        raise InputError("the labels are read from here. Name another file with --save.", save)
+    calibration = agreement.calibrate(
+        judged,
+        gold,
+        columns=_mapping(column),
+        no_label=no_label or (),
+        fields=field,
+        random_sample=random_sample,
+        mark=mark,
+    )
+    if folder:
+        _keep_with_run(calibration, folder)
+    if save:
+        save_calibration(calibration, save)
+    if as_json:
+        typer.echo(calibration.model_dump_json(indent=2, ensure_ascii=True))
+        for warning in calibration.warnings:
+            typer.echo(f"Warning: {warning}", err=True)
+    else:
+        show_calibration(calibration, Console())
+    raise typer.Exit(1 if not calibration.acceptable else 3 if calibration.unjudged else 0)
+
+
+def crosscheck(
+    a: Annotated[Path, typer.Argument(metavar="A", help=_SIDE)],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The same traces by another judge.")],
+    column: Columns = None,
+    no_label: NoLabel = None,
+    field: Fields = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure two judges' agreement, and list the traces on which they differ."""
+    check = agreement.crosscheck(
+        a, b, columns=_mapping(column), no_label=no_label or (), fields=field
+    )
+    if as_json:
+        typer.echo(check.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        show_crosscheck(check, Console())
+    raise typer.Exit(3 if check.unjudged else 0)
+
+
+def _mapping(options: list[str] | None) -> dict[str, str]:
+    mapping = {}
+    for option in options or ():
+        own, _, name = option.rpartition("=")
+        if not own.strip() or not name.strip():
+            raise InputError(f'--column is "{option}". Write it as "Ticket=trace_id".')
+        mapping[own] = name
+    return mapping
+
+
+def _keep_with_run(calibration: Calibration, folder: Path) -> None:
+    try:
+        save_calibration(calibration, folder)
+    except InputError as error:
+        typer.echo(f"Warning: the calibration is not kept with the run. {error}", err=True)

@@ -1,0 +1,25 @@
+"""A calibration on disk: in a run folder, or in a file of its own."""
+
+from os import PathLike
+from pathlib import Path
+
+from judgekit.schema._agreement import Calibration
+from judgekit.store._runs import read_stored
+from judgekit.store._text import write_text
+
+CALIBRATION = "calibration.json"
+
+
+def save_calibration(calibration: Calibration, where: str | PathLike[str]) -> Path:
+    """Write it to a file, or into a folder. Gives the file."""
+    path = Path(where) / CALIBRATION if Path(where).is_dir() else Path(where)
+    write_text(path, calibration.model_dump_json(indent=2))
+    return path
+
+
+def load_calibration(where: str | PathLike[str]) -> Calibration | None:
+    """The calibration of a file or a folder. `None` for a folder that has none."""
+    path = Path(where)
+    if not path.is_dir():
+        return read_stored(Calibration, path)
+    return read_stored(Calibration, path / CALIBRATION) if (path / CALIBRATION).exists() else None

@@ -1,0 +1,164 @@
+"""Label files, read as people type them."""
+
+from collections.abc import Collection, Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from judgekit.schema import InputError, Result, shorten, suggestion
+from judgekit.schema._label import RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
+from judgekit.store._label_rows import LabelsLike, label_rows
+from judgekit.store._label_values import guess_kind, plain, read_value
+from judgekit.store._tables import Row, column_name
+
+LABELS = "labels.csv"
+_ABOUT_THE_ROW = ("trace_id", "task_id", "rater", "selection")
+# These may look like scores, as a trial's number does, and are none.
+_NEVER_LABELS = {"note", "notes", "comment", "comments", "id", "index", "#", "no", "no.", "row"}
+_NEVER_LABELS |= {"unnamed:_0", *Result.model_fields} - set(RESULT_FIELDS)
+
+
+def read_labels(
+    source: LabelsLike,
+    *,
+    dimensions: Iterable[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    no_label: Collection[str] = (),
+) -> list[Label]:
+    """The rows of a CSV, xlsx or JSONL file, or of a DataFrame.
+
+    Beside a result's own fields it reads the rubric's `dimensions`, or without them, every column
+    that reads as pass or fail or as scores.
+
+    >>> read_labels([{"Ticket": "007", "passed": "Yes"}], columns={"Ticket": "trace_id"})[0].values
+    {'passed': True}
+    """
+    sheet = LabelSheet(source, columns, no_label)
+    return sheet.labels(shared_fields([sheet], dimensions))
+
+
+class LabelSheet:
+    """Labels as text, until it is known which columns are fields and of what kind."""
+
+    def __init__(
+        self, source: LabelsLike, columns: Mapping[str, str] | None, no_label: Collection[str]
+    ) -> None:
+        self.path = Path(source) if isinstance(source, str | PathLike) else None
+        self._no_label = {"", *map(plain, [no_label] if isinstance(no_label, str) else no_label)}
+        renames = {column_name(own): column_name(name) for own, name in (columns or {}).items()}
+        ids = [own for own, name in renames.items() if name == "trace_id"]
+        rows = label_rows(source, [*ids, "trace_id"])
+        self.headings = list(dict.fromkeys(name for row in rows for name in row.cells))
+        self._sources = self._sources_by_column(renames)
+        self._rows = [
+            Row(line, {name: cells.get(own, "") for name, own in self._sources.items()})
+            for line, cells in rows
+            if any(cells.values())
+        ]
+        if not self._rows:
+            raise self.fault("there is no label in it." if self.path else "there are no labels.")
+        if "trace_id" not in self._sources:
+            cure = 'Map your own with --column "NAME=trace_id" (columns=).'
+            raise self.fault(f"no column is named trace_id. {cure}")
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._sources)
+
+    def filled(self, column: str) -> list[str]:
+        cells = (row.cells.get(column, "") for row in self._rows)
+        return [cell for cell in cells if cell and plain(cell) not in self._no_label]
+
+    def ignored(self, fields: Iterable[str]) -> list[str]:
+        """The headings that are neither one of the fields nor about the row."""
+        used = {self._sources.get(column_name(name)) for name in (*_ABOUT_THE_ROW, *fields)}
+        return [heading for heading in self.headings if heading not in used]
+
+    def labels(self, fields: Mapping[str, FieldKind]) -> list[Label]:
+        columns = {field: column_name(field) for field in fields}
+        labels = []
+        given: dict[tuple[Any, ...], tuple[LabelValue, int]] = {}
+        for line, cells in self._rows:
+            values = {
+                field: self._value(field, fields[field], cell, line)
+                for field, column in columns.items()
+                if (cell := cells.get(column)) and plain(cell) not in self._no_label
+            }
+            if not cells["trace_id"]:
+                if values:
+                    raise self.fault("the row has labels but no trace_id.", line)
+                continue
+            label = self._label(cells, values, line)
+            for field, value in values.items():
+                key = (label.trace_id, rater_of(label), label.selection == "queue", field)
+                if (earlier := given.setdefault(key, (value, line)))[0] != value:
+                    raise self.fault(self._two_ways(label, field, *earlier), line)
+            labels.append(label)
+        return labels
+
+    def fault(self, cause: str, line: int | None = None) -> InputError:
+        if self.path or not line:
+            return InputError(cause, self.path, line)
+        return InputError(f"labels, row {line}: {cause}")
+
+    def _sources_by_column(self, renames: Mapping[str, str]) -> dict[str, str]:
+        """A mapped column takes the place of one that already has that name."""
+        mapped: dict[str, str] = {}
+        for own in filter(renames.__contains__, self.headings):
+            if (other := mapped.setdefault(renames[own], own)) != own:
+                raise self.fault(f'"{other}" and "{own}" are both mapped to {renames[own]}.')
+        return {own: own for own in self.headings if own not in renames} | mapped
+
+    def _value(self, field: str, kind: FieldKind, cell: str, line: int) -> LabelValue:
+        try:
+            return read_value(field, kind, cell)
+        except ValueError as error:
+            cause = f'{field} is "{shorten(cell, 60)}", which is {error}.'
+            cure = "Leave the cell empty, or list the word with --no-label (no_label=)."
+            raise self.fault(f"{cause} {cure}", line) from None
+
+    def _label(self, cells: Mapping[str, str], values: dict[str, LabelValue], line: int) -> Label:
+        selection = plain(cells.get("selection", "")) or None
+        if selection not in ("sample", "queue", None):
+            cause = f'selection is "{shorten(cells["selection"], 60)}", not sample, queue or empty.'
+            raise self.fault(cause, line)
+        about = {name: cells.get(name) or None for name in ("trace_id", "task_id", "rater", "note")}
+        return Label.model_validate({**about, "values": values, "selection": selection})
+
+    def _two_ways(self, label: Label, field: str, earlier: LabelValue, line: int) -> str:
+        cure = "Keep one." if label.rater else "Keep one, or say who gave each in a column rater."
+        return (
+            f'{field} of trace "{label.trace_id}" is {label_text(label.values[field])} here and '
+            f"{label_text(earlier)} on {'line' if self.path else 'row'} {line}"
+            f"{f', both by {label.rater}' if label.rater else ''}. {cure}"
+        )
+
+
+def rater_of(label: Label) -> str:
+    """The same for "Ann Lee" and "ann  lee"."""
+    return " ".join(plain(label.rater or "").split())
+
+
+def shared_fields(
+    sheets: Collection[LabelSheet], dimensions: Iterable[str] | None
+) -> dict[str, FieldKind]:
+    """The fields that every sheet labels. Without `dimensions`, other columns go by their cells."""
+    known = {column_name(name): name for name in (*(dimensions or ()), *RESULT_FIELDS)}
+    fields: dict[str, FieldKind] = {}
+    for column in next(iter(sheets)).columns:
+        cells = [sheet.filled(column) for sheet in sheets]
+        if column in _ABOUT_THE_ROW or not all(cells):
+            continue
+        if name := known.get(column):
+            fields[name] = RESULT_FIELDS.get(name, "score")
+        elif dimensions is None and column not in _NEVER_LABELS and all(map(guess_kind, cells)):
+            fields[column] = guess_kind([cell for own in cells for cell in own]) or "score"
+    return fields
+
+
+def check_mapped(sheets: Collection[LabelSheet], columns: Mapping[str, str] | None) -> None:
+    """A column that is mapped but is in no sheet was mistyped."""
+    headings = list(dict.fromkeys(heading for sheet in sheets for heading in sheet.headings))
+    for own in columns or ():
+        if column_name(own) not in headings:
+            raise InputError(f'no column "{own}" to map. {suggestion(own, headings)}')
