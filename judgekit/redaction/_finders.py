@@ -1,0 +1,101 @@
+"""Every way to find a secret in a text, each with the marks without which it finds none."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from judgekit.redaction._labelled import Span, labelled_credentials, labelled_fields
+from judgekit.redaction._names import NAME_MARKS, secret_part
+from judgekit.schema import CREDENTIAL, Redaction
+from judgekit.schema._secrets import CREDENTIAL_MARKS
+
+Find = Callable[[str], Iterable[Span]]
+
+
+class Finder(NamedTuple):
+    marks: tuple[str, ...]
+    """In lower case. The empty mark is in every text."""
+    find: Find
+
+
+def _matches(pattern: str | re.Pattern[str], kind: str) -> Find:
+    compiled = re.compile(pattern)
+    group = "value" if "value" in compiled.groupindex else 0
+    return lambda text: (Span(*m.span(group), kind) for m in compiled.finditer(text) if m[group])
+
+
+def _unless_stand_in(pattern: str, kind: str) -> Find:
+    find = _matches(pattern, kind)
+    return lambda text: (s for s in find(text) if secret_part(text[s.start : s.end], kind))
+
+
+_IN_URL = r"""://[^\s/:@"']{0,100}+:(?P<value>[^\s/"']{1,200})@"""
+_IN_QUERY = r"[?&](?i:key|sig|(?:x-amz-|x-goog-)?signature)=(?P<value>[\w%+/=.-]{16,})"
+_IN_CURL = r"""curl [^\n]{0,300}?(?<= )(?:-u|--user) +["']?[^\s:]{1,100}:(?P<value>[^\s"'\\]+)"""
+_IN_MYSQL = r"""mysql[^\n]{0,200}? -p["']?(?P<value>[^\s"'\\]+)"""
+_BEARER = r"(?a)[Bb]earer +(?P<value>(?=[\w.~+/-]{0,64}\d)[\w.~+/-]{8,}=*(?<!\.))"
+_CREDENTIALS = (
+    Finder(tuple(mark.lower() for mark in CREDENTIAL_MARKS), _matches(CREDENTIAL, "credential")),
+    Finder(NAME_MARKS, labelled_credentials),
+    Finder(("://",), _unless_stand_in(_IN_URL, "password")),
+    Finder(("://",), _matches(_IN_QUERY, "key")),
+    Finder(("curl ",), _unless_stand_in(_IN_CURL, "password")),
+    Finder(("mysql",), _unless_stand_in(_IN_MYSQL, "password")),
+    Finder(("bearer ",), _matches(_BEARER, "token")),
+)
+
+# Boundaries are those of ASCII, since Chinese text has no spaces around an address or a number.
+_EMAIL = (
+    r"(?a)(?:(?<![\w.%+\\-])|(?<=\\[nt]))[\w.%+-]{1,64}(?:@|%40)"
+    r"(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}"
+)
+_START = r"(?a)(?:(?<![\w+])(?<!\d[.-])(?<![A-Za-z]-)|(?<=\\[nt]))"
+_END = r"(?!\w|[.-]\d)"
+_PHONE = (
+    rf"{_START}(?:\+[1-9](?:[ .-]?\(?\d\)?){{6,13}}[ .-]?\d"  # international
+    r"|(?:86[ -]?)?1[3-9]\d[ -]?\d{4}[ -]?\d{4}"  # Chinese mobile
+    r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"  # North American
+    rf"|(?:\(0\d{{1,4}}\) ?|0\d{{1,4}}[ -])\d{{3,4}}[ -]?\d{{3,4}}){_END}"  # with an area code
+)
+_CARD = re.compile(
+    rf"{_START}(?=([2-6]\d{{12,18}}"
+    r"|[2-6]\d{3}([ -])(?:\d{6}\2\d{4,5}|\d{4}\2\d{4}\2\d{4}))"
+    r"(\2\d{3}(?!\d))?(?!\w))"
+)
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
+
+
+def _cards(text: str) -> Iterator[Span]:
+    for match in _CARD.finditer(text):
+        # Three more digits may end a long number, or be a security code after a usual one.
+        for end in (match.end(1), match.end(3)):
+            if end > 0 and _passes_luhn(text[match.start() : end]):
+                yield Span(match.start(), end, "card")
+                break
+
+
+def finders_for(settings: Redaction, secrets: Iterable[str]) -> list[Finder]:
+    names = [name for name in settings.fields if re.fullmatch(r"[\w *-]*\w[\w *-]*", name)]
+    anywhere = [
+        *(_matches(pattern, "secret") for pattern in secrets),
+        *(_matches(pattern, "pattern") for pattern in settings.patterns),
+        *([_cards] if settings.cards else []),
+        *([_matches(_PHONE, "phone")] if settings.phones else []),
+        *([labelled_fields(names)] if names else []),
+    ]
+    emails = [Finder(("@", "%40"), _matches(_EMAIL, "email"))] if settings.emails else []
+    return [*_CREDENTIALS, *emails, *(Finder(("",), find) for find in anywhere)]
+
+
+def likely(finders: list[Finder], text: str) -> list[Finder]:
+    """The finders that may find something in `text`, with only the marks that it holds."""
+    lower = text.lower()
+    return [
+        Finder(held, find)
+        for marks, find in finders
+        if (held := tuple([mark for mark in marks if mark in lower]))
+    ]

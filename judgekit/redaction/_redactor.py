@@ -1,0 +1,107 @@
+"""Find a trace's secrets, then hide each wherever it occurs."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVarTuple
+
+from judgekit.redaction._finders import Finder, finders_for, likely
+from judgekit.redaction._labelled import Span
+from judgekit.redaction._names import secret_part, shown_kind
+from judgekit.redaction._vault import Vault
+from judgekit.redaction._walk import Walk, all_text, field_paths
+from judgekit.schema import CREDENTIAL, Redaction
+from judgekit.schema._secrets import PLACEHOLDER
+
+Items = TypeVarTuple("Items")
+_AROUND_PLACEHOLDERS = re.compile(f"({PLACEHOLDER.pattern})")
+
+
+class Redactor:
+    """Hides the secrets of one trace. A value keeps its placeholder from call to call.
+
+    `secrets` are the patterns of the `secret` rule, whose matches are hidden too.
+
+    >>> Redactor(Redaction()).redact({"password": "hunter2"}, "I typed hunter2.")
+    ({'password': '[REDACTED:password:1]'}, 'I typed [REDACTED:password:1].')
+    """
+
+    def __init__(self, settings: Redaction, secrets: Iterable[str] = ()) -> None:
+        self._secrets = list(secrets)
+        self._finders = finders_for(settings, self._secrets)
+        self._fields = field_paths(settings.fields)
+        self._vault = Vault()
+
+    @property
+    def found(self) -> int:
+        """How many secrets it has met."""
+        return len(self._vault)
+
+    def redact(self, *items: *Items) -> tuple[*Items]:
+        """Redacted copies of pydantic models or JSON-like data. The originals do not change."""
+        everything = all_text(items)
+        self._vault.reserve(everything)
+        finders = likely(self._finders, everything)
+        if not (finders or self._fields or self._vault):
+            return items
+        spans: dict[tuple[str, str | None], list[Span]] = {}
+
+        def found_in(piece: str, kind: str | None) -> list[Span]:
+            if (piece, kind) not in spans:
+                spans[piece, kind] = list(_find(piece, kind, finders))
+                for start, end, its_kind in spans[piece, kind]:
+                    self._learn(piece[start:end], its_kind)
+            return spans[piece, kind]
+
+        def learn(text: str, kind: str | None) -> str:
+            for piece in _pieces(text)[::2]:
+                found_in(piece, kind)
+            return text
+
+        def hide(text: str, kind: str | None) -> str:
+            pieces = _pieces(text)
+            pieces[::2] = [self._hidden(piece, found_in(piece, kind)) for piece in pieces[::2]]
+            return "".join(pieces)
+
+        def worth_parsing(text: str) -> bool:
+            return bool(self._fields or likely(finders, text))
+
+        Walk(learn, self._fields, worth_parsing).over(items)
+        if not any(spans.values()) and not self._vault:
+            return items
+        hidden: Any = Walk(hide, self._fields, worth_parsing).over(items)
+        return hidden  # type: ignore[no-any-return]
+
+    def text(self, text: str) -> str:
+        """A text, such as an error message, without any secret met so far or found in it."""
+        return self.redact(text)[0]
+
+    def _learn(self, value: str, kind: str) -> None:
+        if value.endswith("…"):
+            return  # only the beginning of a value
+        if any(re.search(pattern, value) for pattern in self._secrets):
+            kind = "secret"
+        elif CREDENTIAL.match(value):
+            kind = "credential"
+        self._vault.learn(value, shown_kind(kind))
+
+    def _hidden(self, text: str, found: list[Span]) -> str:
+        parts, position = [], 0
+        spans = [*found, *self._vault.occurrences(text)]
+        for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
+            if end > position:
+                placeholder = self._vault.placeholder(text[start:end], shown_kind(kind))
+                parts += [text[position:start], placeholder]
+                position = end
+        return "".join([*parts, text[position:]])
+
+
+def _pieces(text: str) -> list[str]:
+    """Text and placeholders by turns, so that a placeholder is never redacted again."""
+    return _AROUND_PLACEHOLDERS.split(text) if "[REDACTED:" in text else [text]
+
+
+def _find(text: str, kind: str | None, finders: list[Finder]) -> Iterator[Span]:
+    if kind and (part := secret_part(text, kind)):
+        yield Span(*part, kind)
+    for finder in likely(finders, text):
+        yield from finder.find(text)
