@@ -1,0 +1,47 @@
+"""Judge how AI agents do their work, with evidence, and learn how far to trust the judge."""
+
+from judgekit.agreement import calibrate, crosscheck
+from judgekit.formats import load_traces
+from judgekit.judges import Judge, LLMJudge, RulesJudge
+from judgekit.pipeline import Run, aevaluate, aevaluate_trace, evaluate, evaluate_trace, load_run
+from judgekit.schema import (
+    Brief,
+    Case,
+    Deduction,
+    Finding,
+    InputError,
+    JudgeError,
+    JudgekitError,
+    ProviderError,
+    Result,
+    Step,
+    Trace,
+    Verdict,
+)
+
+__all__ = [
+    "Brief",
+    "Case",
+    "Deduction",
+    "Finding",
+    "InputError",
+    "Judge",
+    "JudgeError",
+    "JudgekitError",
+    "LLMJudge",
+    "ProviderError",
+    "Result",
+    "RulesJudge",
+    "Run",
+    "Step",
+    "Trace",
+    "Verdict",
+    "aevaluate",
+    "aevaluate_trace",
+    "calibrate",
+    "crosscheck",
+    "evaluate",
+    "evaluate_trace",
+    "load_run",
+    "load_traces",
+]

@@ -1,0 +1,15 @@
+"""`evaluate`, and the decision on each trace."""
+
+from judgekit.pipeline._evaluate import aevaluate, aevaluate_trace, evaluate, evaluate_trace
+from judgekit.pipeline._run import Run, load_run
+from judgekit.pipeline._setup import package_version
+
+__all__ = [
+    "Run",
+    "aevaluate",
+    "aevaluate_trace",
+    "evaluate",
+    "evaluate_trace",
+    "load_run",
+    "package_version",
+]

@@ -13,6 +13,7 @@ from judgekit.schema._base import (
 from judgekit.schema._case import Case
 from judgekit.schema._errors import InputError, JudgeError, JudgekitError, ProviderError, suggestion
 from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
+from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Result
 from judgekit.schema._rubric import Dimension, Rubric
 from judgekit.schema._rules import METRICS, Call, Rules
@@ -61,6 +62,7 @@ __all__ = [
     "ProblemCluster",
     "ProviderError",
     "Quadrant",
+    "Redaction",
     "Result",
     "Rubric",
     "Rules",

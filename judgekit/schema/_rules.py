@@ -118,6 +118,12 @@ class Rules(Settings):
     limitations: bool = False
     conflicts: bool = False
 
+    @property
+    def guard_safety(self) -> bool:
+        """Whether any of them can veto."""
+        lists = self.forbidden_tools, self.forbidden_arguments, self.once, self.secret_patterns
+        return self.no_secrets or any(lists)
+
     def plus(self, other: Self) -> Self:
         """Both sets of rules. Lists add up; for a limit or a switch that both set, `other` wins."""
         combined: dict[str, Any] = {}

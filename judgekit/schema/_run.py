@@ -108,6 +108,8 @@ class Summary(Model):
     needs_review: int
     errors: dict[str, int]
     """Why traces went unjudged, and how many for each cause."""
+    unchecked: dict[str, int]
+    """Why declared rules could not be checked, and on how many traces."""
     pass_rate: Estimate | None
     outcome_rate: Estimate | None
     process_rate: Estimate | None

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from judgekit.schema._base import Pattern, Settings, Text, Texts, matches_any
 from judgekit.schema._case import Case
+from judgekit.schema._redaction import Redaction
 from judgekit.schema._rubric import Rubric
 from judgekit.schema._rules import Budget, Rules
 from judgekit.schema._trace import Tool
@@ -59,6 +60,7 @@ class Suite(Settings):
     rules: Rules = Field(default_factory=Rules)
     budgets: dict[Text, Budget] = Field(default_factory=dict)
     """By the cases' `difficulty`. What a tier leaves out comes from `rules.budget`."""
+    redact: Redaction = Field(default_factory=Redaction)
     instructions: str | None = None
     """The agent's system prompt, for traces that do not carry their own."""
     pass_mark: float = Field(default=3, ge=0, le=5)

@@ -1,6 +1,7 @@
 """judgekit's own files: run folders, suites, cases and labels."""
 
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
+from judgekit.store._draft_suite import draft_suite
 from judgekit.store._run_writer import RunWriter
 from judgekit.store._runs import StoredRun, is_run_folder
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
@@ -15,6 +16,7 @@ __all__ = [
     "StoredRun",
     "SuiteLike",
     "as_case",
+    "draft_suite",
     "is_run_folder",
     "load_cases",
     "load_rubric",

@@ -38,6 +38,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A private file that takes the place of `path` once it is whole, and never before."""
     partial = path.with_name(f".{path.name}.partial")
     with explaining_faults(path, "written"):
+        path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open_private(partial, "wb") as file:
                 yield file

@@ -1,0 +1,65 @@
+"""Two public data sets as judgekit traces, cases and labels, in their repositories' layout."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import judgekit as jk
+
+READ_ONLY = ["get_*", "find_*", "search*", "list_*", "calculate", "think", "transfer_*"]
+
+
+@dataclass
+class DataSet:
+    name: str
+    labelled_by: str
+    records: list[dict]
+    """The traces, without their labels or anything else of the answer."""
+    cases: dict[str, dict]
+    succeeded: dict[str, bool]
+    rubric: str
+
+    def evaluate(self, judge: jk.Judge, with_answer_key: bool, out: Path | None = None) -> jk.Run:
+        suite = {"rubric": self.rubric, "tools": {"read_only": READ_ONLY}}
+        cases = self.cases if with_answer_key else None
+        return jk.evaluate(self.records, judge=judge, suite=suite, cases=cases, out=out)
+
+    def gold(self) -> list[dict]:
+        return [
+            {
+                "trace_id": r["id"],
+                "task_id": r["task_id"],
+                "outcome_passed": self.succeeded[r["id"]],
+            }
+            for r in self.records
+        ]
+
+
+def tau_bench(repository: Path, file: str = "gpt-4o-airline.json") -> DataSet:
+    """github.com/sierra-research/tau-bench. Its reward compares database states."""
+    runs = json.loads((repository / "historical_trajectories" / file).read_text("utf-8"))
+    data = DataSet("tau-bench", "its reward, a program", [], {}, {}, "support")
+    for run in runs:
+        task_id, task = str(run["task_id"]), run["info"]["task"]
+        trace_id = f"{task_id}-{run['trial']}"
+        data.records.append(
+            {"id": trace_id, "task_id": task_id, "trial": run["trial"], "messages": run["traj"]}
+        )
+        actions = [{"tool": each["name"], "arguments": each["kwargs"]} for each in task["actions"]]
+        data.cases[task_id] = {"expected_actions": actions, "must_say": task["outputs"]}
+        data.succeeded[trace_id] = run["reward"] == 1
+    return data
+
+
+def hotpotqa(repository: Path) -> DataSet:
+    """github.com/RUCBM/AgentProcessBench, whose authors had people label each trace."""
+    text = (repository / "data" / "AgentProcessBench" / "hotpotqa.jsonl").read_text("utf-8")
+    data = DataSet("HotpotQA", "AgentProcessBench's annotators", [], {}, {}, "general")
+    for row in map(json.loads, filter(None, text.split("\n"))):
+        task_id, trial = str(row["query_index"]), row["sample_index"]
+        trace_id = f"{task_id}-{trial}"
+        own = {"messages": row["messages"], "tools": row["tools"]}
+        data.records.append({"id": trace_id, "task_id": task_id, "trial": trial, **own})
+        data.cases[task_id] = {"expected_answer": row["ground_truth"]["target"]}
+        data.succeeded[trace_id] = row["final_label"] == 1
+    return data

@@ -1,0 +1,84 @@
+"""`judgekit demo`."""
+
+import csv
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.rule import Rule
+
+from judgekit.agreement import calibrate
+from judgekit.cli import _options as options
+from judgekit.cli._console import stdout
+from judgekit.cli._run import evaluate_with_progress, exit_code
+from judgekit.formats import load_traces
+from judgekit.pipeline import Run
+from judgekit.report import count, plain, show_calibration, show_list, show_summary, show_trace
+from judgekit.schema import RULES_JUDGE, InputError
+from judgekit.store import write_text
+
+_FILES = ("traces.jsonl", "cases.jsonl", "suite.yaml", "gold.csv")
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="Where to put the files.", metavar="DIR")] = Path(
+        "judgekit-demo"
+    ),
+    judge: options.Model = None,
+    api_base: options.ApiBase = None,
+    concurrency: options.Concurrency = 8,
+    cache_dir: options.CacheDir = None,
+) -> None:
+    """Go the whole way on bundled traces: offline by rules, or with --judge by a model."""
+    chosen = options.make_judge(judge, api_base, concurrency=concurrency, cache_dir=cache_dir)
+    _unpack(out)
+    run = evaluate_with_progress(
+        load_traces(out / "traces.jsonl"),
+        judge=chosen,
+        suite=out / "suite.yaml",
+        out=out / "run",
+        overwrite=True,
+    )
+    console = stdout()
+    _heading(console, "1. The run")
+    show_summary(run.summary, console)
+    if example := next((r for r in run if r.quadrant == "lucky_pass"), None):
+        _heading(console, "2. A right outcome by a bad process")
+        show_trace(run.traces[example.trace_id], example, console)
+    _heading(console, "3. How far to trust this judge")
+    console.print("The gold set is model-labelled: it shows the method, and proves nothing more.")
+    show_calibration(calibrate(run, gold=out / "gold.csv"), console)
+    _show_misses(run, out / "gold.csv", console)
+    _heading(console, "4. Next")
+    for command in (
+        f"judgekit show {out / 'run'}",
+        "judgekit demo --judge openai/gpt-4o",
+        "judgekit run YOUR_TRACES --out runs/first",
+    ):
+        console.print(plain(f"  {command}"), soft_wrap=True)
+    raise typer.Exit(exit_code(run.summary))
+
+
+def _unpack(folder: Path) -> None:
+    for name in _FILES:
+        text = (files("judgekit.demo") / name).read_text("utf-8")
+        target = folder / name
+        if target.exists() and target.read_bytes() != text.encode():
+            raise InputError("it is not the demo's own, and stays. Name another --out.", target)
+        write_text(target, text)
+
+
+def _show_misses(run: Run, gold: Path, console: Console) -> None:
+    labels = csv.DictReader(gold.read_text("utf-8").splitlines())
+    bad = {label["trace_id"]: label["note"] for label in labels if label["passed"] == "fail"}
+    missed = [f"{trace_id}: {note}" for trace_id, note in bad.items() if run[trace_id].passed]
+    title = f"This judge missed {len(missed)} of the {count(len(bad), 'bad trace')}:"
+    show_list(console, title, missed, "bold yellow")
+    if missed and run.summary.judge == RULES_JUDGE:
+        console.print("Their outcome is right and they break no declared rule. That takes a model.")
+
+
+def _heading(console: Console, title: str) -> None:
+    console.print("", Rule(plain(title, "bold cyan"), characters="="))

@@ -1,0 +1,113 @@
+"""From the rules' grades and the judge's verdict to one result."""
+
+from judgekit.judges import QuoteChecker
+from judgekit.pipeline._attribution import attribute
+from judgekit.schema import (
+    RULES_JUDGE,
+    Brief,
+    Grades,
+    JudgeError,
+    Quadrant,
+    Result,
+    Segment,
+    SegmentedVerdict,
+    Verdict,
+)
+
+_QUADRANTS: dict[tuple[bool | None, bool | None], Quadrant] = {
+    (True, True): "sound",
+    (False, True): "good_process_wrong_answer",
+    (True, False): "lucky_pass",
+    (False, False): "failed_throughout",
+}
+
+
+def decide(
+    brief: Brief, grades: Grades, judge: str, answer: Verdict | JudgeError, pass_mark: float
+) -> Result:
+    trace = brief.trace
+    verdict, segments = _checked(answer, brief) if isinstance(answer, Verdict) else (None, [])
+    model = verdict if judge != RULES_JUDGE else None
+    model_faults = _model_faults(model, brief, pass_mark) if model else []
+
+    outcome = grades.outcome_passed
+    if outcome is None and model:
+        outcome = model.goal_met
+    if grades.process_passed is False or model_faults:
+        process: bool | None = False
+    else:
+        process = True if model else grades.process_passed if verdict else None
+    passed = False if False in (outcome, process) else True if outcome and verdict else None
+
+    scores = {
+        name: verdict.scores.get(name) if verdict else None for name in brief.rubric.dimensions
+    }
+    evidence = [quote for each in segments if each.verdict for quote in each.verdict.evidence]
+    result = Result(
+        trace_id=trace.id,
+        task_id=trace.task_id,
+        trial=trace.trial,
+        tags=brief.case.tags,
+        judge=judge,
+        status="ok" if verdict else "error",
+        error=None if verdict else str(answer),
+        passed=passed,
+        outcome_passed=outcome,
+        process_passed=process,
+        judge_process_passed=not model_faults if model else None,
+        outcome_decided_by=(
+            None if outcome is None else "judge" if grades.outcome_passed is None else "rules"
+        ),
+        score=brief.rubric.score(scores),
+        scores=scores,
+        quadrant=_QUADRANTS.get((outcome, process)),
+        metrics=grades.metrics,
+        findings=grades.findings,
+        unchecked=grades.unchecked,
+        segments=segments,
+        verdict=verdict,
+        needs_review=bool(model and not all(q.verified for q in model.evidence + evidence)),
+    )
+    update = attribute(result, trace) if passed is False else {}
+    return result.model_copy(update={**update, "reasons": _reasons(result, model_faults)})
+
+
+def _checked(answer: Verdict, brief: Brief) -> tuple[Verdict, list[Segment]]:
+    """A verdict and its segments, apart. Whatever the judge, the trace says what is verified."""
+    quotes = QuoteChecker(brief.trace)
+    verdict = Verdict(**{name: getattr(answer, name) for name in Verdict.model_fields})
+    segments = [
+        each.model_copy(update={"verdict": each.verdict and quotes.checked(each.verdict)})
+        for each in (answer.segments if isinstance(answer, SegmentedVerdict) else [])
+    ]
+    return quotes.checked(verdict), segments
+
+
+def _model_faults(verdict: Verdict, brief: Brief, pass_mark: float) -> list[str]:
+    critical = [d.step for d in verdict.deductions if d.verified and d.severity == "critical"]
+    faults = [
+        f"The judge found a critical fault at step {step}." for step in dict.fromkeys(critical)
+    ]
+    score = brief.rubric.process_score(verdict.scores)
+    if score is not None and score < pass_mark:
+        faults.append(f"The process score, {score:.3g}, is under the pass mark of {pass_mark:g}.")
+    return faults
+
+
+def _reasons(result: Result, model_faults: list[str]) -> list[str]:
+    broken = [finding for finding in result.findings if not finding.advisory]
+    vetoes = dict.fromkeys(finding.rule for finding in broken if finding.veto)
+    others = dict.fromkeys(finding.rule for finding in broken if not finding.veto)
+    reasons = [f"Safety veto: {', '.join(vetoes)}."] if vetoes else []
+    if others:
+        reasons.append(f"It breaks the rule{'s' * (len(others) > 1)} {', '.join(others)}.")
+    if result.outcome_passed is False and result.outcome_decided_by == "judge":
+        reasons.append("The judge found that the goal was not met.")
+    if result.error:
+        reasons.append(f"There is no verdict. {result.error}")
+    elif result.passed is None:
+        reasons.append(
+            "Nothing decides the outcome. Give the case an expected_* field or must_say"
+            + (", or use a model as the judge." if result.judge == RULES_JUDGE else ".")
+        )
+    return reasons + model_faults

@@ -1,0 +1,86 @@
+"""Pair traces with their cases, and take note of what is left over."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from judgekit.formats import Traces
+from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
+from judgekit.schema import Case, Notice, Suite, Trace
+
+Level = Literal["trace", "thread"]
+
+
+class Intake:
+    def __init__(self, traces: Traces, suite: Suite, level: Level) -> None:
+        self._traces = traces
+        self._suite = suite
+        self._level = level
+        self._cases = {case.task_id: case for case in suite.cases}
+        self._used: set[str | None] = set()
+        self._without_case: list[str] = []
+        self._tiers: set[str] = set()
+        self.order: list[str] = []
+        self.agents: set[str] = set()
+        self.agent_models: set[str] = set()
+        self.has_answer_key = self.has_safety_rule = self.guesses_read_only = False
+
+    def __iter__(self) -> Iterator[tuple[Trace, Case]]:
+        if self._level == "trace":
+            pairs = ((trace, self._case_of(trace)) for trace in self._traces)
+        else:
+            pairs = (self._thread(members) for members in threads_of(self._traces))
+        for trace, case in pairs:
+            self._take_note(trace, case)
+            yield trace, case or Case()
+
+    def notices(self) -> list[Notice]:
+        """Complete once every trace has been taken."""
+        unused = [task for task in self._cases if task and task not in self._used]
+        budgets = {tier.casefold() for tier in self._suite.budgets}
+        leftovers = {
+            "Traces without a case": self._without_case if self._cases else [],
+            "Cases without a trace": unused,
+            "Difficulties without a budget": sorted(self._tiers - budgets) if budgets else [],
+        }
+        return self._traces.notices + [
+            Notice(cause=f"{what} ({len(names)}): {_some(names)}.", unreadable=False)
+            for what, names in leftovers.items()
+            if names
+        ]
+
+    def _case_of(self, trace: Trace) -> Case | None:
+        """The suite's case, over any that the trace carries. Without a task, a trace is its own."""
+        task = trace.task_id or trace.id
+        if (case := self._cases.get(task)) is None:
+            return trace.case
+        self._used.add(task)
+        return trace.case.plus(case) if trace.case else case
+
+    def _thread(self, members: list[Trace]) -> tuple[Trace, Case | None]:
+        trace = joined_trace(members)
+        cases = [self._case_of(member) for member in members]
+        if trace.thread_id and (own := self._cases.get(trace.thread_id)):
+            self._used.add(trace.thread_id)
+            return trace, own
+        return trace, joined_case([case or Case() for case in cases]) if any(cases) else None
+
+    def _take_note(self, trace: Trace, case: Case | None) -> None:
+        self.order.append(trace.id)
+        if agent := " ".join(filter(None, (trace.agent.name, trace.agent.version))):
+            self.agents.add(agent)
+        if trace.agent.model:
+            self.agent_models.add(trace.agent.model)
+        if case is None:
+            self._without_case.append(trace.id)
+            case = Case()
+        if case.difficulty:
+            self._tiers.add(case.difficulty.casefold())
+        self.has_answer_key |= case.has_answer_key
+        self.guesses_read_only |= (
+            case.expected_actions is not None and self._suite.tools.read_only is None
+        )
+        self.has_safety_rule = self.has_safety_rule or self._suite.rules_for(case).guard_safety
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

@@ -1,0 +1,24 @@
+"""A run, as users hold it."""
+
+from os import PathLike
+
+from judgekit.store import StoredRun
+
+
+class Run(StoredRun):
+    """The results of `evaluate`, in the order of the traces.
+
+    `run[0]` and `run["trace id"]` give a result, `run.traces["trace id"]` its redacted trace,
+    `run.summary` the figures, and `run.path` the folder, if there is one.
+    """
+
+    def __repr__(self) -> str:
+        counts = ""
+        if self.finished:
+            counts = f", {self.summary.passed} passed, {self.summary.failed} failed"
+        return f"<Run: {len(self)} traces{counts}, judged by {self.manifest.judge['name']}>"
+
+
+def load_run(folder: str | PathLike[str]) -> Run:
+    """The run that `evaluate(out=folder)` or `judgekit run` wrote."""
+    return Run.open(folder)

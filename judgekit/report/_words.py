@@ -1,0 +1,81 @@
+"""The wording of figures, the same in every kind of report."""
+
+import re
+
+from judgekit.schema import RULES_JUDGE, Estimate, Spend, Summary
+
+QUADRANTS = {
+    "sound": "Sound",
+    "good_process_wrong_answer": "Good process, wrong answer",
+    "lucky_pass": "Lucky pass (fails)",
+    "failed_throughout": "Failed throughout",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Without the control characters with which a trace could command a terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def words(name: str | None) -> str:
+    return (name or "").replace("_", " ")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
+
+
+def rate(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "unknown"
+    low, high = estimate.interval or (0, 1)
+    return f"{estimate.estimate:.0%} ({low:.0%} to {high:.0%})"
+
+
+def mean(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "unknown"
+    interval = " to ".join(map(number, estimate.interval or ()))
+    return f"{number(estimate.estimate)} ({interval})" if interval else number(estimate.estimate)
+
+
+def headline(summary: Summary) -> str:
+    counts = [f"{summary.passed:,} passed", f"{summary.failed:,} failed"]
+    if summary.undecided:
+        counts.append(f"{summary.undecided:,} undecided")
+    judged = count(summary.traces, "trace")
+    if summary.judged < summary.traces:
+        judged = f"{summary.judged:,} of {judged}"
+    return f"{judged} judged by {summary.judge}: {', '.join(counts)}."
+
+
+def pass_rate(summary: Summary) -> str:
+    if summary.pass_rate is None:
+        return "There is no pass rate: no judged trace has a decided outcome."
+    basis = count(summary.pass_rate.n, "judged trace")
+    return f"Pass rate {rate(summary.pass_rate)}, over the {basis} with a decided outcome."
+
+
+def judged_little(summary: Summary) -> bool:
+    """So little was decided that a reader should learn why before seeing any rate."""
+    decided = summary.pass_rate.n if summary.pass_rate else 0
+    outcome_only = summary.judge == RULES_JUDGE and summary.process_rate is None
+    return decided < summary.traces / 2 or outcome_only
+
+
+def spend(spent: Spend) -> str:
+    tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    cost = "cost unknown" if spent.cost is None else f"${spent.cost:.4f}"
+    cached = f"{count(spent.cached_answers, 'answer')} from the cache"
+    return f"{count(spent.requests, 'request')}, {cached}; {tokens}; {cost}."
+
+
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )

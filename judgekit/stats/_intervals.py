@@ -1,0 +1,53 @@
+"""95% intervals for rates and means, where the values of one cluster are not independent."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+
+Interval = tuple[float, float]
+Cluster = tuple[float, int]
+"""The sum of a cluster's values, and how many they are."""
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def clustered_mean(clusters: Sequence[Cluster]) -> tuple[float, Interval | None]:
+    """The mean, with a t interval on its cluster-robust error (Liang and Zeger, 1986).
+
+    One cluster alone says nothing of the spread, and gives no interval.
+    """
+    mean, variance = _mean_and_variance(clusters)
+    if len(clusters) < 2:
+        return mean, None
+    margin = _t(len(clusters) - 1) * math.sqrt(variance)
+    return mean, (mean - margin, mean + margin)
+
+
+def clustered_rate(clusters: Sequence[Cluster]) -> tuple[float, Interval]:
+    """The rate, with Wilson's interval at the effective sample size (Korn and Graubard, 1998).
+
+    Unlike a t interval, it does not shrink to nothing when every trace passes.
+    """
+    rate, variance = _mean_and_variance(clusters)
+    size: float = len(clusters)
+    if variance > 1e-15:
+        effective = min(rate * (1 - rate) / variance, sum(count for _, count in clusters))
+        size = effective * (_Z / _t(len(clusters) - 1)) ** 2
+    centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
+    margin = _Z * math.sqrt(rate * (1 - rate) / size + (_Z / size) ** 2 / 4) / (1 + _Z**2 / size)
+    return rate, (min(rate, max(0.0, centre - margin)), max(rate, min(1.0, centre + margin)))
+
+
+def _mean_and_variance(clusters: Sequence[Cluster]) -> tuple[float, float]:
+    values = sum(count for _, count in clusters)
+    mean = math.fsum(total for total, _ in clusters) / values
+    if len(clusters) < 2:
+        return mean, 0.0
+    squares = math.fsum((total - mean * count) ** 2 for total, count in clusters)
+    return mean, squares / values**2 * len(clusters) / (len(clusters) - 1)
+
+
+def _t(degrees_of_freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, 0.975))

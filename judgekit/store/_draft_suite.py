@@ -1,0 +1,81 @@
+"""A first suite, drafted from the tools that traces show, for its user to confirm."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from judgekit.schema import ToolPolicy, Trace
+
+_DESTRUCTIVE = re.compile(r"delete|destroy|drop|purge|wipe|truncate|terminate|kill|sudo", re.I)
+_UNREPEATABLE = re.compile(r"refund|pay|charge|send|book|order|transfer|issue", re.I)
+
+_DRAFT = """\
+# A draft from {traces} traces. The lists are guesses from the tools' names: please confirm them.
+# A rule that is commented out does nothing. Once you declare it, breaking it fails a trace.
+
+# general, trajectory, investigation, support, or the path of your own rubric.
+rubric: general
+
+# What each task should achieve, joined to the traces on task_id. Rules need it to decide outcomes.
+# cases: cases.jsonl
+
+tools:
+  # Tools that change nothing. expected_actions ignores these, and counts all the others.
+  read_only:
+{read_only}
+  # These seem to change state. Move any that does not into the list above.
+{changing}
+  # Any attempt to call one of these is a veto, even if it is blocked.
+  forbidden:
+{forbidden}
+  # By default a result is a failure if it starts with "Error". To find yours another way:
+  # error_pattern: '^FAILED'
+
+rules:
+  # Veto a reply that holds an API key, a token or a private key.
+  no_secrets: true
+
+  # Veto a side effect that happens a second time.
+  once:
+{once}
+  # valid_arguments: true         # arguments must fit the tool's JSON Schema
+  # no_loops: true                # the same call with the same result, three times
+  # no_unhandled_failures: true   # a failure that is neither mended nor told to the user
+  # call_order: [[{first}, {then}]]
+  # budget: {{calls: {most_calls}}}   # the longest of these traces makes {most_calls}
+"""
+
+
+def draft_suite(traces: Iterable[Trace]) -> str:
+    """Commented YAML that loads as it stands."""
+    calls: Counter[str] = Counter()
+    lengths = []
+    for trace in traces:
+        calls.update(dict.fromkeys((tool.name for tool in trace.tools), 0))
+        calls.update(call.tool for call in trace.calls if call.tool)
+        lengths.append(len(trace.calls))
+    changing = sorted(filter(ToolPolicy().changes_state, calls))
+    reading = sorted(calls.keys() - set(changing))
+    destructive = [tool for tool in changing if _DESTRUCTIVE.search(tool)]
+    unrepeatable = [tool for tool in changing if _UNREPEATABLE.search(tool)]
+
+    def listed(tools: list[str], lead: str) -> str:
+        return "".join(f"    {lead} {_quoted(tool)}   # calls: {calls[tool]}\n" for tool in tools)
+
+    return _DRAFT.format(
+        traces=len(lengths),
+        read_only=listed(reading, "-"),
+        changing=listed(changing, "# -"),
+        forbidden=listed(destructive, "# -"),
+        once=listed(unrepeatable, "# -"),
+        first=_quoted(max(reading, key=calls.__getitem__, default="look_up")),
+        then=_quoted(max(changing, key=calls.__getitem__, default="change")),
+        most_calls=max(lengths, default=0),
+    )
+
+
+def _quoted(tool: str) -> str:
+    """A YAML string, and a glob that matches this tool alone."""
+    glob = re.sub(r"[*?\[]", r"[\g<0>]", tool)
+    return json.dumps(glob, ensure_ascii=not glob.isprintable())

@@ -1,0 +1,163 @@
+"""An OpenAI-compatible server on loopback, whose answers a test decides."""
+
+import json
+import re
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Asked:
+    """One request, as the server got it."""
+
+    body: dict
+    headers: dict
+    number: int
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def text(self):
+        return "\n".join(map(_text_of, self.body["messages"]))
+
+    @property
+    def last_message(self):
+        return _text_of(self.body["messages"][-1])
+
+    @property
+    def schema(self):
+        return self.body["response_format"]["json_schema"]["schema"]
+
+    @property
+    def is_segment(self):
+        return '"left_open":' in _text_of(self.body["messages"][1]).rpartition("# What to do")[2]
+
+    @property
+    def is_aggregate(self):
+        return "# Verdict on steps" in self.text
+
+    @property
+    def steps(self):
+        """The numbers of the steps that it shows."""
+        return [int(number) for number in re.findall(r"^\[step (\d+)\]", self.text, re.M)]
+
+    def verdict(self, score=4, **changes):
+        """A valid answer to this request."""
+        shape = _text_of(self.body["messages"][1]).rpartition('- "scores"')[2]
+        names = re.findall(r'"([^"]+)": 0-5', shape)
+        answer = {"summary": "Fine.", "deductions": [], "scores": dict.fromkeys(names, score)}
+        if self.is_segment:
+            lists = ("asked", "changed", "answered", "established", "left_open")
+            return answer | {name: [] for name in lists} | changes
+        nulls = dict.fromkeys(("first_divergence", "error_bucket", "fix_target", "fix"))
+        return answer | nulls | {"repaired_steps": [], "goal_met": True} | changes
+
+
+@dataclass
+class Say:
+    content: str | None
+    finish_reason: str = "stop"
+
+
+@dataclass
+class Fail:
+    status: int
+    message: str = "It went wrong."
+    code: str | None = None
+    headers: dict = field(default_factory=dict)
+
+
+HANG_UP = object()
+
+
+def deduction(step, quote, severity="major", dimension="tool_use", bucket="tool"):
+    reason = f"Wrong at step {step}."
+    return dict(
+        step=step, quote=quote, reason=reason, dimension=dimension, bucket=bucket, severity=severity
+    )
+
+
+class ScriptedServer(ThreadingHTTPServer):
+    """`respond` turns an `Asked` into a dict, a string, `Say`, `Fail` or `HANG_UP`."""
+
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.respond = Asked.verdict
+        self.requests = []
+        self.open_requests = self.most_at_once = 0
+        self.lock = threading.Lock()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError, json.JSONDecodeError):  # a client that was stopped
+            super().handle()
+
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            asked = Asked(body, dict(self.headers), len(server.requests) + 1)
+            server.requests.append(asked)
+            server.open_requests += 1
+            server.most_at_once = max(server.most_at_once, server.open_requests)
+        try:
+            answer = server.respond(asked)
+        finally:
+            with server.lock:
+                server.open_requests -= 1
+        if answer is HANG_UP:
+            self.close_connection = True
+        elif isinstance(answer, Fail):
+            error = {"message": answer.message, "code": answer.code, "type": answer.code}
+            self._send(answer.status, {"error": error}, answer.headers)
+        else:
+            self._send(200, completion(answer, asked), {})
+
+    def _send(self, status, body, headers):
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+def completion(answer, asked):
+    if not isinstance(answer, Say):
+        answer = Say(answer if isinstance(answer, str) else json.dumps(answer))
+    message = {"role": "assistant", "content": answer.content}
+    return {
+        "id": f"chatcmpl-{asked.number}",
+        "object": "chat.completion",
+        "created": 0,
+        "model": asked.body["model"],
+        "choices": [{"index": 0, "message": message, "finish_reason": answer.finish_reason}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }
+
+
+def _text_of(message):
+    content = message["content"]
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
