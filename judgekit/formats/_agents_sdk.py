@@ -61,7 +61,7 @@ def _span(item: Json) -> Span:
     if span.kind == "model":
         span.usage, span.model = read_usage(data.get("usage")), label(data.get("model"))
         span.settings = read_settings(data.get("model_config"))
-        read_exchange(span, data.get("input"), data.get("response") or _output(data))
+        read_exchange(span, data.get("input"), data.get("response") or data.get("output"))
     elif span.kind == "tool":
         span.input = data.get("input")
         read_tool_output(span, data.get("output"))
@@ -70,9 +70,3 @@ def _span(item: Json) -> Span:
     elif data.get("type") == "handoff" and (to := label(data.get("to_agent"))):
         span.kind, span.name = "tool", f"transfer_to_{'_'.join(to.lower().split())}"
     return span
-
-
-def _output(data: Json) -> object:
-    """A streamed generation's output is a whole response in a list; any other, its messages."""
-    whole = (item for item in mappings(data.get("output")) if item.get("object") == "response")
-    return next(whole, data.get("output"))

@@ -72,6 +72,13 @@ class Group:
         return self.values[0].kind == "model" and self.values[0].parent_id is None
 
     @property
+    def is_idle(self) -> bool:
+        """Spans of the application's other work, such as a health check."""
+        return self.build is from_spans and all(
+            span.kind == "other" and span.output is None and not span.error for span in self.values
+        )
+
+    @property
     def lacks_root(self) -> bool:
         if self.build is not from_spans:
             return False
@@ -124,6 +131,11 @@ class Assembly:
         groups, self._groups, self._open = self._groups, [], {}
         lone = {group.values[0]: group for group in groups if group.is_lone_call}
         chains = {chain[0]: chain for chain in conversations(in_order(list(lone)))}
+        idle = [group for group in groups if group.is_idle and not group.lacks_root]
+        if 0 < len(idle) < len(groups):
+            cause = f"span trees with no model, tool or agent in them are passed over: {len(idle)}."
+            yield idle[0].place.notice(cause, unreadable=False)
+            groups = [group for group in groups if not group.is_idle or group.lacks_root]
         for group in groups:
             if group.lacks_root:
                 self._rootless[group.key] = group

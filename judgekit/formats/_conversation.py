@@ -16,11 +16,22 @@ from judgekit.formats._messages import (
     model_of,
     read_message,
 )
+from judgekit.formats._piece import Piece
 from judgekit.formats._usage import total_usage
-from judgekit.formats._values import Json, filled, first, mapping, parsed, text, word
+from judgekit.formats._values import Json, filled, first, label, listed, mapping, parsed, text, word
 from judgekit.schema import InputError, as_text, shorten
 
-_LISTS = ("traj", "history", "conversation", "chat_history", "trajectory", "items", "input")
+_LISTS = (
+    "traj",
+    "history",
+    "conversation",
+    "chat_history",
+    "trajectory",
+    "items",
+    "input",
+    "output",
+)
+_CONVERSATION_IDS = ("trace_id", "conversation_id", "thread_id", "session_id")
 _ADDRESSED = re.compile(r"([^()]+) \(([^()]*)\)")
 
 
@@ -37,9 +48,13 @@ def is_conversation(record: Json) -> bool:
 
 def read_conversation(record: Json) -> Iterator[Draft]:
     key = _list_key(record) or "messages"
-    draft = Draft()
-    draft.fields = read_fields(record, used=[key])
     messages = read_messages(parsed(record[key]), key)
+    used = [key]
+    if key != "output" and any(map(is_message, listed(record.get("output")))):
+        messages += read_messages(listed(record["output"]), "output")
+        used.append("output")
+    draft = Draft()
+    draft.fields = read_fields(record, used)
     task = text(first(record, "question", "task", "user_query"))
     if _is_team(messages, has_task=task is not None):
         _add_team(draft, messages)
@@ -50,8 +65,13 @@ def read_conversation(record: Json) -> Iterator[Draft]:
     yield draft
 
 
-def from_messages(messages: list[Any]) -> Draft:
-    return next(read_conversation({"messages": messages}))
+def read_lone_message(message: Json) -> Iterator[Piece]:
+    yield Piece(from_messages, label(first(message, *_CONVERSATION_IDS)), message)
+
+
+def from_messages(messages: list[Json]) -> Draft:
+    ids = {"id": first(messages[0], *_CONVERSATION_IDS), "task_id": messages[0].get("task_id")}
+    return next(read_conversation({**ids, "messages": messages}))
 
 
 def read_messages(values: Any, key: str = "messages") -> list[Message]:
@@ -77,9 +97,7 @@ def add_messages(draft: Draft, messages: list[Message]) -> None:
         and not (before and before.role == "assistant" and _is_part(before, message))
     ]
     usage = total_usage(turn.usage for turn in turns)
-    draft.fields["usage"] = filled(model_calls=len(turns) or None) | (
-        draft.fields.get("usage") or usage
-    )
+    draft.fields["usage"] = usage | draft.fields.get("usage", {})
     model = next(filter(None, map(model_of, turns)), None)
     draft.fields["agent"] = filled(model=model) | draft.fields.get("agent", {})
 

@@ -1,6 +1,7 @@
 """A trace in the making. Every reader adds to one, so that all keep the same conventions."""
 
 import re
+from collections.abc import Hashable
 from itertools import pairwise
 from typing import Any
 
@@ -59,25 +60,25 @@ class Draft:
             self.fields["instructions"] = f"{known}\n\n{said}" if known else said
 
     def call(self, tool: str | None, arguments: Any, call_id: str | None, **step: Any) -> Json:
-        call = self._add_call(tool, read_arguments(arguments), call_id, step)
+        """A call whose result is still to come."""
+        call = self.lone_call(tool, arguments, call_id, **step)
         keys = [("id", call_id), ("id", call_id, tool), ("tool", tool), "any"]
         self._waiting.add(call, self.turn, *keys)
         return call
 
+    def lone_call(self, tool: str | None, arguments: Any, call_id: str | None, **step: Any) -> Json:
+        """A call that no later result is joined to."""
+        step |= {"tool": tool or UNKNOWN_TOOL, "arguments": read_arguments(arguments)}
+        return self.add("tool_call", call_id=call_id, unfinished=True, **step)
+
     def answer(self, tool: str | None, call_id: str | None, **step: Any) -> Json:
         """The call that a result belongs to. A result without one gets a step of its own."""
         self.turn += 1
-        if call_id is None:
-            call = self._waiting.take(("tool", tool), "any") if not tool else None
-            call = call or self._waiting.take(("tool", tool), ("tool", None))
-        else:
-            unnamed = ("id", None, tool) if tool else ("id", None)
-            call = self._waiting.take(("id", call_id, tool), ("id", call_id), unnamed)
-        return call or self._add_call(tool, None, call_id, step)
-
-    def _add_call(self, tool: str | None, arguments: Any, call_id: str | None, step: Json) -> Json:
-        call = {"tool": tool or UNKNOWN_TOOL, "arguments": arguments, "call_id": call_id}
-        return self.add("tool_call", **call, unfinished=True, **step)
+        keys: list[Hashable] = [("tool", tool), ("tool", None)] if tool else ["any"]
+        if call_id is not None:
+            without_id = ("id", None, tool) if tool else ("id", None)
+            keys = [("id", call_id, tool), ("id", call_id), without_id]
+        return self._waiting.take(*keys) or self.lone_call(tool, None, call_id, **step)
 
     def submit(self, call: Json, answer: Any = None) -> None:
         """Turn the call by which a harness takes the final answer into the reply that it is."""

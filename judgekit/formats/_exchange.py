@@ -47,7 +47,7 @@ def _sent(request: Any) -> list[Any]:
     if isinstance(request, dict) and not is_message(request):
         request = first(request, "messages", "input", "prompts", "prompt")
     values = listed(request)
-    batched = values and isinstance(values[0], list) and any(map(is_message, values[0]))
+    batched = values and isinstance(values[0], list) and not is_message(values[0])
     return values[0] if batched else values
 
 

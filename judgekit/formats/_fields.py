@@ -45,7 +45,7 @@ def read_fields(record: Json, used: Iterable[str] = ()) -> Json:
         tools=read_tools(take("tools", "functions")),
         final_answer=take("final_answer"),
         error=error_text(take("error")),
-        usage=read_usage(take("usage", "token_usage")),
+        usage=read_usage(take("usage", "token_usage", only=dict | int)),
         started_at=moment(first(rest, "started_at", "start_time", "timestamp", "created_at")),
         duration_seconds=number(take("duration_seconds")),
         agent=filled(

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from judgekit.formats import _limits
 from judgekit.formats._assembly import Assembly, Found
 from judgekit.formats._evalscope import is_evalscope, reviewed
 from judgekit.formats._inspect_zip import is_archive, read_archive
-from judgekit.formats._records import Record, scan
+from judgekit.formats._records import PLAIN_TEXT, Record, scan
 from judgekit.formats._values import clean, label, mapping
 from judgekit.schema import InputError, Notice
 
@@ -73,49 +74,73 @@ def shown(path: Path) -> str:
     return str(clean(str(path)))
 
 
-def _records(path: Path) -> Iterator[tuple[Record, int | None]]:
-    return ((record, None) for record in read_archive(path)) if is_archive(path) else scan(path)
-
-
 def read_file(
     file: File, assembly: Assembly, others: set[Path], alone: bool
 ) -> Iterator[Found | Notice]:
     """A file's traces. One that holds none gets one notice, not one for each of its lines."""
-    held: list[Notice] = []
-    empty = True
+    is_text = _type(file.path) in _TEXT_TYPES
+    faults: list[Notice] = []
+    printed: list[Notice] = []
     try:
-        doubled = reviewed(file.path, others)
-        for record, array in _records(file.path):
-            empty = False
-            if (
-                doubled
-                and is_evalscope(it := mapping(record.value))
-                and label(it["index"]) in doubled
-            ):
-                assembly.recognised = True
-                continue
-            for item in assembly.read(record, array):
-                if isinstance(item, Notice) and not assembly.recognised:
-                    held.append(item)
-                else:
-                    yield from held
-                    held.clear()
-                    yield item
+        for record, array in _records(file.path, assembly, others):
+            items = list(assembly.read(record, array))
+            if (notices := [it for it in items if isinstance(it, Notice)]) and notices == items:
+                faults += notices
+            else:
+                yield from _without_printed(faults, printed) if is_text else faults
+                yield from items
+                faults = []
+            if len(faults) >= _limits.FAULTS_IN_A_ROW:
+                faults.append(
+                    Notice(cause=_limits.TOO_BROKEN, path=assembly.path, line=record.line)
+                )
+                break
     except InputError as error:
         yield Notice(cause=error.cause, path=assembly.path)
         return
     if assembly.recognised:
-        yield from held
+        yield from _without_printed(faults, printed) if is_text else faults
+        if printed:
+            cause = "this line and other plain text between the records are passed over."
+            yield printed[0].model_copy(update={"cause": cause, "unreadable": False})
         yield from assembly.close()
-    elif file.listed and _type(file.path) in _TEXT_TYPES:
+    elif not (file.listed and is_text):
+        yield from _no_traces(faults, assembly, alone)
+
+
+def _records(
+    path: Path, assembly: Assembly, others: set[Path]
+) -> Iterator[tuple[Record, int | None]]:
+    if is_archive(path):
+        yield from ((record, None) for record in read_archive(path))
         return
-    elif empty:
-        yield Notice(cause="the file holds no records.", path=assembly.path, unreadable=alone)
-    elif assembly.only_cases:
+    doubled = reviewed(path, others)
+    for record, array in scan(path):
+        sample = mapping(record.value)
+        if doubled and is_evalscope(sample) and label(sample["index"]) in doubled:
+            assembly.recognised = True
+        else:
+            yield record, array
+
+
+def _without_printed(faults: list[Notice], printed: list[Notice]) -> Iterator[Notice]:
+    """A console holds what the program printed, too. Such lines move to `printed`."""
+    for fault in faults:
+        if not fault.cause.startswith(PLAIN_TEXT):
+            yield fault
+        elif not printed:
+            printed.append(fault)
+
+
+def _no_traces(faults: list[Notice], assembly: Assembly, alone: bool) -> list[Notice]:
+    if not faults:
+        return [Notice(cause="the file holds no records.", path=assembly.path, unreadable=alone)]
+    if assembly.only_cases:
         cause = "the file holds cases or labels, not traces: no record has messages or steps."
-        yield Notice(cause=cause, path=assembly.path, unreadable=alone)
-    elif len(held) > _MANY:
-        cause = f"{held[0].cause} None of the file's {len(held):,} records is a trace."
-        yield held[0].model_copy(update={"cause": cause})
-    else:
-        yield from held
+        return [Notice(cause=cause, path=assembly.path, unreadable=alone)]
+    if len(faults) > _MANY or faults[0].cause.startswith(PLAIN_TEXT):
+        stopped = f" Reading stopped at the limit of {_limits.FAULTS_IN_A_ROW:,} records."
+        stopped *= faults[-1].cause == _limits.TOO_BROKEN
+        cause = f"{faults[0].cause} No trace was found in the file.{stopped}"
+        return [faults[0].model_copy(update={"cause": cause})]
+    return faults

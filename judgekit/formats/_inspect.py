@@ -64,7 +64,7 @@ def _sample(sample: Json, log: Json) -> Draft:
     draft = Draft(
         task_id=label(sample.get("id")),
         trial=label(sample.get("epoch")),
-        error=error_text(sample.get("error") or stopped),
+        error=_brief(error_text(sample.get("error") or stopped)),
         final_state=mapping(sample.get("store")),
         started_at=moment(sample.get("started_at")),
         duration_seconds=number(sample.get("total_time")),
@@ -98,6 +98,11 @@ def _sample(sample: Json, log: Json) -> Draft:
     if "error" not in draft.fields:
         draft.offer(final_answer=_answer(mapping(sample.get("output"))))
     return draft
+
+
+def _brief(error: str | None) -> str | None:
+    """Inspect quotes the whole request in the middle of a model's error."""
+    return f"{error[:100]} … {error[-400:]}" if error and len(error) > 600 else error
 
 
 def _answer(output: Json) -> str | None:

@@ -27,7 +27,12 @@ _CURE = (
     "Export the runs with their inputs and outputs, and record with LANGSMITH_HIDE_INPUTS and "
     "LANGSMITH_HIDE_OUTPUTS unset."
 )
-_KINDS: dict[str, Kind] = {"llm": "model", "tool": "tool", "retriever": "retrieval"}
+_KINDS: dict[str, Kind] = {
+    "llm": "model",
+    "chat_model": "model",
+    "tool": "tool",
+    "retriever": "retrieval",
+}
 _UUID_LENGTH = 36
 
 

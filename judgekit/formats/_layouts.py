@@ -1,12 +1,12 @@
 """The formats, and the shapes of record that belong to each."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from judgekit.formats._agents_sdk import is_agents_sdk, read_agents_sdk
 from judgekit.formats._atif import is_atif, read_atif
 from judgekit.formats._calls import is_call, read_call_record
-from judgekit.formats._conversation import from_messages, is_conversation, read_conversation
+from judgekit.formats._conversation import is_conversation, read_conversation, read_lone_message
 from judgekit.formats._evalscope import is_evalscope, read_evalscope
 from judgekit.formats._events import is_event, read_event
 from judgekit.formats._inspect import is_inspect, read_inspect
@@ -15,9 +15,8 @@ from judgekit.formats._langsmith import is_langsmith, read_langsmith
 from judgekit.formats._messages import is_message
 from judgekit.formats._native import is_native, read_native
 from judgekit.formats._otel import is_otel, read_otel
-from judgekit.formats._piece import Piece
 from judgekit.formats._steps import has_steps, is_step, read_step, read_steps
-from judgekit.formats._values import Json, first, label
+from judgekit.formats._values import Json
 from judgekit.schema import InputError, suggestion
 
 
@@ -27,11 +26,6 @@ class Layout(NamedTuple):
     formats: tuple[str, ...]
     recognises: Callable[[Json], bool]
     read: Callable[[Json], Iterable[Any]]
-
-
-def _read_lone_message(message: Json) -> Iterator[Piece]:
-    ids = ("trace_id", "conversation_id", "thread_id", "session_id")
-    yield Piece(from_messages, label(first(message, *ids)), message)
 
 
 _CHAT = ("openai_chat", "openai_responses", "agents_sdk", "anthropic", "langchain", "multi_agent")
@@ -52,7 +46,7 @@ _LAYOUTS = (
     Layout(_CHAT, is_conversation, read_conversation),
     Layout(("plain",), has_steps, read_steps),
     Layout(("plain",), is_step, read_step),
-    Layout(_CHAT, is_message, _read_lone_message),
+    Layout(_CHAT, is_message, read_lone_message),
 )
 
 FORMATS = tuple(sorted({name for layout in _LAYOUTS for name in layout.formats}))

@@ -34,16 +34,21 @@ class Message:
         return read_usage(first(self.raw, "usage", "usage_metadata"))
 
 
+def _is_pair(value: Any) -> bool:
+    """LangChain's short form, as in `("user", "Hello")`."""
+    return isinstance(value, list) and len(value) == 2 and word(value[0]) in ROLES
+
+
 def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
-        return False
+        return _is_pair(value)
     speaks = first(value, "role", "speaker", "sender", "agent", "name", "source") is not None
     return (speaks and bool(value.keys() & _BODY)) or is_item(value) or bool(from_langchain(value))
 
 
 def read_message(value: Any, default_role: str = "") -> Message:
     """A message. One that names no speaker has `default_role`."""
-    if isinstance(value, list) and len(value) == 2 and word(value[0]) in ROLES:
+    if _is_pair(value):
         value = {"role": value[0], "content": value[1]}
     if not isinstance(value, dict):
         return Message(default_role, read_content(value))

@@ -7,14 +7,15 @@ from typing import Any
 from judgekit.formats import _limits
 from judgekit.formats._draft import Draft, trace_id
 from judgekit.formats._fields import read_fields
+from judgekit.formats._steps import is_step
 from judgekit.formats._values import Json, filled, mapping, mappings, moment, number
 from judgekit.schema import InputError, Trace
 
 
 def is_native(record: Json) -> bool:
-    steps = mappings(record.get("steps"))
-    versioned = number(record.get("schema_version")) is not None and "messages" not in record
-    return versioned or (bool(steps) and "kind" in steps[0])
+    if not (steps := mappings(record.get("steps"))):
+        return "steps" in record and "schema_version" in record and "messages" not in record
+    return "kind" in steps[0] or ("schema_version" in record and not is_step(steps[0]))
 
 
 @dataclass

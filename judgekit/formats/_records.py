@@ -22,6 +22,7 @@ _CONTENT = re.compile(r"[^\s,\ufeff\x1a\x1e]")
 _AFTER_SCALAR = re.compile(r"[ \t]*([,\]\n]|$)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_UTF8 = "the text is not UTF-8. Save the file as UTF-8."
+PLAIN_TEXT = "the line is plain text, not JSON:"
 _CUT_OFF = "the JSON is cut off before its end."
 
 
@@ -133,6 +134,8 @@ class _Scanner:
             return _CUT_OFF
         if _UNDECODED.search(rest) or "\0" in rest:
             return _NOT_UTF8
+        if self.text[self.at] not in "{[":
+            return f"{PLAIN_TEXT} `{shorten(rest, 40)}`."
         lines = self.text.count("\n", self.at, position)
         place = f" on line {self.line + lines}" if lines else ""
         reason = error.msg.removesuffix(" at")

@@ -1,19 +1,15 @@
 """From the spans of one trace to its steps: the work that all span formats share."""
 
-from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
-from judgekit.formats._content import result_value
 from judgekit.formats._conversation import add_messages
-from judgekit.formats._draft import Draft, read_arguments, settle
-from judgekit.formats._history import History
-from judgekit.formats._messages import Message, add_message, is_message, read_message
+from judgekit.formats._draft import Draft
+from judgekit.formats._messages import Message, is_message, read_message
 from judgekit.formats._span import Span
+from judgekit.formats._story import Story
 from judgekit.formats._tree import Context, contexts, in_order, real_calls
 from judgekit.formats._usage import total_usage
-from judgekit.formats._values import Json, as_key, elapsed, filled, first, listed, parsed, text
-from judgekit.formats._waiting import Waiting
+from judgekit.formats._values import Json, elapsed, filled, first, listed, parsed, text
 from judgekit.schema import InputError
 
 _ASKED = ("input", "question", "query", "user_query", "prompt", "task", "message")
@@ -27,7 +23,7 @@ def from_spans(given: list[Span]) -> Draft:
     tops = [span for span in spans if span.kind in ("agent", "other", "header")]
     tops = [span for span in tops if not context[span].tool]
     tops.sort(key=lambda span: context[span].depth)
-    story = _Story()
+    story = Story()
     if not any(span.history for span in calls):
         _open(story.draft, tops, whole=not calls)
     for span in calls:
@@ -41,89 +37,6 @@ def from_spans(given: list[Span]) -> Draft:
     _describe(draft, spans, calls, context)
     _require_content(draft, spans, calls)
     return draft
-
-
-class _Story:
-    def __init__(self) -> None:
-        self.draft = Draft()
-        self._histories: dict[Span | None, History] = defaultdict(History)
-        self._unrun = Waiting()
-        self._told: set[str] = set()
-
-    def add_model(self, span: Span, context: Context) -> None:
-        history = self._histories[context.tool]
-        place = {"agent": context.agent, "parent_id": span.parent_id}
-        if span.instructions and span.instructions not in self._told:
-            self._told.add(span.instructions)
-            self.draft.instruct(span.instructions, source_id=span.id, **place)
-        for at, message in history.news(span):
-            # A sub-agent's task comes from the agent that called it, not from a user.
-            if context.tool and message.role == "user":
-                message = replace(message, role="system")
-            own = place if context.tool or message.role == "assistant" else {}
-            acting = bool(context.tool) or _calls_follow(span.history, at)
-            add_message(self.draft, message, acting=acting, source_id=span.id or str(at), **own)
-        known = len(self.draft.steps)
-        self.draft.turn += 1
-        for at, reply in enumerate(span.replies):
-            source_id = span.id or str(len(span.history) + at)
-            acting = bool(context.tool) or _calls_follow(span.replies, at, whole=True)
-            add_message(
-                self.draft,
-                reply,
-                acting=acting,
-                source_id=source_id,
-                started_at=span.start,
-                **place,
-            )
-        history.note(span.replies)
-        added = self.draft.steps[known:]
-        if said := next((step for step in added if step["kind"] != "tool_call"), None):
-            said["duration_seconds"] = elapsed(span.start, span.end)
-        for call in added:
-            if call["kind"] == "tool_call":
-                keys = _keys(call["call_id"], call["tool"], call["arguments"])
-                self._unrun.add(
-                    call, self.draft.turn, *keys, ("unnamed", call["tool"], not call["call_id"])
-                )
-
-    def add_tool(self, span: Span, context: Context) -> None:
-        keys = _keys(span.call_id, span.name, read_arguments(span.input))
-        if span.call_id:
-            keys = [keys[0], ("unnamed", span.name, True)]
-        call = self._unrun.take(*keys) if span.kind == "tool" else None
-        if call is None:
-            call = self.draft.call(span.name, span.input, span.call_id, agent=context.agent)
-            call["stage"] = "gather" if span.kind == "retrieval" else None
-            self.draft.turn += 1
-        duration = elapsed(span.start, span.end)
-        call |= filled(source_id=span.id, parent_id=span.parent_id, started_at=span.start)
-        call |= filled(duration_seconds=duration)
-        if call["arguments"] is None:
-            call["arguments"] = read_arguments(span.input)
-        if span.end or span.error or span.output is not None:
-            settle(call, call.get("result", result_value(span.output)), span.error)
-
-    def end(self) -> None:
-        steps = self.draft.steps
-        # pydantic-ai takes a structured answer through a tool that is never run.
-        for step in steps:
-            if (step.get("tool") or "").startswith("final_result") and step["unfinished"]:
-                self.draft.submit(step)
-        self.draft.mark_lead_ins()
-
-
-def _keys(call_id: str | None, tool: str | None, arguments: Any) -> list[Any]:
-    """How a tool span is matched with the model's call: by id, by arguments, or by name."""
-    keys = [("arguments", tool, as_key(arguments)), ("tool", tool)]
-    return [("id", call_id), *keys] if call_id else keys
-
-
-def _calls_follow(messages: list[Message], position: int, whole: bool = False) -> bool:
-    for message in messages[position + 1 : None if whole else position + 2]:
-        if message.role == "assistant" and any(part.kind == "call" for part in message.parts):
-            return True
-    return False
 
 
 def _roots(tops: list[Span], context: dict[Span, Context]) -> list[Span]:

@@ -121,7 +121,8 @@ def add_result(draft: Draft, step: Json, result: Any, place: Json) -> Json:
     """Join a result that was logged by itself to its call."""
     call = draft.answer(_tool(step), label(first(step, "tool_call_id", "call_id")), **place)
     if call.get("source_id") != place["source_id"] and "duration_seconds" in place:
-        call["duration_seconds"] = call.get("duration_seconds", 0) + place["duration_seconds"]
+        seconds = call.get("duration_seconds", 0) + place["duration_seconds"]
+        call["duration_seconds"] = round(seconds, 6)
     settle(call, result_value(result), flagged_error(step, result))
     return call
 

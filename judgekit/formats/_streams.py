@@ -8,6 +8,8 @@ from judgekit.formats._values import Json, dig, first, label, mapping, mappings,
 def unstreamed(response: Any) -> Any:
     """The whole response, if this is a list of chunks. Anything else stays as it is."""
     chunks = mappings(response) if isinstance(response, list) else []
+    if len(chunks) == 1 and chunks[0].get("object") == "response":
+        return chunks[0]
     if any("choices" in chunk for chunk in chunks):
         return _chat_completion(chunks)
     if any(chunk.get("type") == "message_start" for chunk in chunks):
