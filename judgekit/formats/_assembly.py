@@ -107,6 +107,11 @@ class Assembly:
         self._count += 1
         return Place(self.path, line, f"{self.name}-{self._count}")
 
+    def pass_over(self) -> None:
+        """Count a record whose trace is read from another file."""
+        self.recognised = True
+        self._count += 1
+
     def read(self, record: Record, array: int | None = None) -> Iterator[Found | Notice]:
         value, line = record.value, record.line or None
         if self._groups and self._groups[-1].array not in (None, array):
@@ -129,6 +134,8 @@ class Assembly:
 
     def close(self) -> Iterator[Found | Notice]:
         groups, self._groups, self._open = self._groups, [], {}
+        if self.recognised and not self._count and not groups:
+            yield self.place(None).notice("there is nothing to judge: the records hold no spans.")
         lone = {group.values[0]: group for group in groups if group.is_lone_call}
         chains = {chain[0]: chain for chain in conversations(in_order(list(lone)))}
         idle = [group for group in groups if group.is_idle and not group.lacks_root]

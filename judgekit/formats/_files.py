@@ -84,7 +84,8 @@ def read_file(
     try:
         for record, array in _records(file.path, assembly, others):
             items = list(assembly.read(record, array))
-            if (notices := [it for it in items if isinstance(it, Notice)]) and notices == items:
+            notices = [item for item in items if isinstance(item, Notice)]
+            if notices and len(notices) == len(items):
                 faults += notices
             else:
                 yield from _without_printed(faults, printed) if is_text else faults
@@ -118,7 +119,7 @@ def _records(
     for record, array in scan(path):
         sample = mapping(record.value)
         if doubled and is_evalscope(sample) and label(sample["index"]) in doubled:
-            assembly.recognised = True
+            assembly.pass_over()
         else:
             yield record, array
 

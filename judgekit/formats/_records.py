@@ -78,30 +78,34 @@ class _Scanner:
         self.stopped: str | None = None
 
     def records(self) -> Iterator[tuple[Record, int | None]]:
-        arrays, array, array_line = 0, None, 0
+        arrays, array, line = 0, None, 1
+        inline = False  # Whether the array's last item is an object that began no line.
         while (gap := self._skip_to(_CONTENT)) is not None:
-            char, line = self.text[self.at], self.line
+            char = self.text[self.at]
             _, newline, indent = gap.rpartition("\n")
-            if array and char in "{[" and gap == "\n" * len(gap) and line == array_line + 1 > 1:
-                # No comma before the next line: this was a line of JSONL that never closed.
-                yield Record(None, array_line, _CUT_OFF), array
+            goes_on = char == "]" or (char != "[" and "," in gap)
+            if array and inline and newline and not indent and not goes_on:
+                yield Record(None, line, _CUT_OFF), array  # It was a line of JSONL.
                 array = None
+            line, inline = self.line, False
             if char == ("]" if array else "["):
                 arrays += 1
-                array, array_line = (None if array else arrays), -1
+                array = None if array else arrays
                 self._move(self.at + 1)
                 continue
             try:
-                yield Record(self._value(), line), array
-                array_line = line if not newline else -1
+                value = self._value()
             except InputError as error:
                 yield Record(None, line, self.stopped or error.cause), array
                 if self.stopped or (line == 1 and "\0" in self.text[:8]):
                     return
                 array = array if newline else None
                 self._skip_record(indent if array and not indent.strip() else "")
+            else:
+                inline = isinstance(value, dict) and not newline
+                yield Record(value, line), array
         if self.stopped or array:
-            yield Record(None, self.line, self.stopped or _CUT_OFF), array
+            yield Record(None, self.line if self.stopped else line, self.stopped or _CUT_OFF), array
 
     def _value(self) -> Any:
         while True:
