@@ -38,7 +38,7 @@ def _ids(event: Json) -> tuple[str | None, ...]:
 
 
 def read_event(event: Json) -> Iterator[Piece]:
-    yield Piece(from_events, _ids(event), event)
+    yield Piece(from_events, (*_ids(event), label(event.get("recording_id"))), event)
 
 
 def from_events(given: list[Json]) -> Draft:
@@ -51,8 +51,9 @@ def from_events(given: list[Json]) -> Draft:
     draft.offer(id="-".join(filter(None, _ids(events[0]))))
     for position, event in enumerate(events, 1):
         _add(draft, event, place_of(event, position))
-    draft.mark_lead_ins()
     kinds = [word(event["event_type"]) for event in events]
+    if "reply" not in kinds:  # A log that names its replies leaves nothing to infer.
+        draft.mark_lead_ins()
     if "run_start" in kinds and "run_end" not in kinds:
         draft.offer(error="the log ends before the run does: it has no run_end event")
     usages = [read_usage(event.get("token_usage")) for event in events]
@@ -92,6 +93,8 @@ def _add(draft: Draft, event: Json, place: Json) -> None:
         draft.offer(error=error, final_answer=answer or event.get("final_answer"))
         for state in (event.get("final_state"), dig(output, "final_state")):
             draft.fields |= {} if state is None else {"final_state": parsed(state)}
+    elif kind in ("plan", "memory", "reply") and (said := text(output or given or None)):
+        draft.add(kind, text=said, error=error, **place)
     elif kind == "model_output" and (said := text(first(output, "content", "text") or output)):
         draft.add("reply", text=said, error=error, **place)
     elif said := text(output or given or None) or error:

@@ -13,8 +13,8 @@ from judgekit.schema._secrets import PLACEHOLDER
 
 _HEAD = 4
 """A shorter value is hidden only where it was found: elsewhere it is likely another thing."""
-_DISTINCT = 8
-"""A shorter value is hidden elsewhere only as a whole word."""
+_LIKE_A_PART = re.compile(r"[A-Za-z]{,7}|\d{,7}|.{,5}")
+"""Such a value is hidden elsewhere only as a whole word."""
 _LONGEST_CUT = 400
 _CUT = re.compile(r"…|\.\.\.")
 _INSIDE_WORD = re.compile(r"(?<=[0-9A-Za-z])(?<!\\[nrt])(?<!%[0-9A-F]{2})[0-9A-Za-z]")
@@ -80,9 +80,8 @@ class Vault:
         for length in sorted(lengths, reverse=True):
             end = start + length
             is_known = end <= len(text) and text[start:end] in self._values
-            if is_known and (
-                length >= _DISTINCT or (starts_word and not _INSIDE_WORD.match(text, end))
-            ):
+            is_word = starts_word and not _INSIDE_WORD.match(text, end)
+            if is_known and (is_word or not _LIKE_A_PART.fullmatch(text, start, end)):
                 return end
         cut = _CUT.search(text, start + _HEAD, start + min(max(lengths), _LONGEST_CUT) + 3)
         return cut.start() if cut and self._completed(text[start : cut.start()]) else None

@@ -70,7 +70,9 @@ def field_paths(paths: Iterable[str]) -> re.Pattern[str] | None:
     """One pattern for the ends of dotted paths. Lists add nothing to a path."""
     patterns = []
     for path in paths:
-        names = re.sub(r"^\$|\[[\d*]*\]", "", path).strip(".").split(".")
+        dotted = re.sub(r"^\$|\[[\d*]*\]", "", path).strip(".")
+        # The recorder redacts each step by itself, outside any list of steps.
+        names = re.sub(r"^steps(\.[*\d]+)?\.(?=(arguments|result)\b)", "", dotted).split(".")
         while names and names[-1] in ("*", "**"):
             names.pop()
         globs = (re.escape(name).replace(r"\*", "[^.]*") for name in names)

@@ -1,0 +1,87 @@
+"""Delete old runs, and nothing that judgekit did not write."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from judgekit.schema import InputError, Manifest
+from judgekit.store._calibrations import CALIBRATION
+from judgekit.store._run_writer import LOCK
+from judgekit.store._runs import MANIFEST, REPORT, RESULTS, SUMMARY, TRACES, read_stored
+from judgekit.store._text import explaining_faults
+
+# The manifest goes last, so that a prune that is stopped can be run again.
+_WRITTEN = (SUMMARY, REPORT, CALIBRATION, TRACES, RESULTS, MANIFEST)
+_OWN = (*(f".{name}.partial" for name in _WRITTEN), *_WRITTEN)
+
+
+class OldRun(NamedTuple):
+    path: Path
+    in_use: bool
+    """It is being written, and so was left alone."""
+    kept: list[str]
+    """What else its folder holds."""
+
+
+def prune_runs(folders: list[Path], before: float, dry_run: bool = False) -> Iterator[OldRun]:
+    """Delete the runs in or under `folders` that were last written before a Unix time."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError("there is no such folder. Name a run, or a folder of runs.", folder)
+    # From the bottom up, as one run may lie in another's folder. No link is followed.
+    walked = (Path(path) for folder in folders for path, _, _ in os.walk(folder, topdown=False))
+    runs = {path.resolve(): path for path in walked if _is_run(path)}
+    gone: set[Path] = set()
+    for real, path in runs.items():
+        with explaining_faults(path, "pruned"):
+            if old := _prune(path, before, dry_run, gone):
+                gone |= set() if old.in_use or old.kept else {real}
+                yield old
+
+
+def _is_plain_file(path: Path) -> bool:
+    return os.path.isfile(path) and not path.is_symlink()  # noqa: PTH113 - false if unreadable
+
+
+def _is_run(folder: Path) -> bool:
+    try:
+        return _is_plain_file(folder / MANIFEST) and bool(read_stored(Manifest, folder / MANIFEST))
+    except InputError:
+        return False
+
+
+def _own_files(folder: Path) -> list[Path]:
+    return [folder / name for name in _OWN if _is_plain_file(folder / name)]
+
+
+def _is_old(folder: Path, before: float) -> bool:
+    return all(file.stat().st_mtime < before for file in _own_files(folder))
+
+
+def _prune(folder: Path, before: float, dry_run: bool, gone: set[Path]) -> OldRun | None:
+    if not _is_old(folder, before):
+        return None
+    lock = folder / LOCK
+    with ExitStack() as held:
+        if _is_plain_file(lock) or not (dry_run or os.path.lexists(lock)):
+            try:
+                held.enter_context(FileLock(lock, timeout=0, mode=0o600))
+            except Timeout:
+                return OldRun(folder, in_use=True, kept=[])
+        if not _is_old(folder, before):  # It was resumed just now.
+            return None
+        own = _own_files(folder) + [lock] * _is_plain_file(lock)
+        others = (it for it in folder.iterdir() if it not in own)
+        kept = sorted(it.name for it in others if folder.resolve() / it.name not in gone)
+        for file in [] if dry_run else _own_files(folder):
+            file.unlink()
+    if not dry_run:
+        if lock in own:
+            lock.unlink(missing_ok=True)
+        if not (kept or folder.is_symlink() or folder.samefile(Path.cwd())):
+            folder.rmdir()
+    return OldRun(folder, in_use=False, kept=kept)
