@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from judgekit.formats import _limits
 from judgekit.formats._draft import Draft
 from judgekit.formats._fields import read_fields
 from judgekit.formats._messages import (
@@ -77,6 +78,8 @@ def from_messages(messages: list[Json]) -> Draft:
 def read_messages(values: Any, key: str = "messages") -> list[Message]:
     if not isinstance(values, list):
         raise InputError(f"{key} is {shorten(as_text(values), 60)}, where a list is needed.")
+    if len(values) > 2 * _limits.STEPS:  # A call and its result are two messages.
+        raise InputError(_limits.TOO_LONG)
     messages = [read_message(value) for value in values]
     for position, message in enumerate(messages):
         if not message.role:
@@ -123,7 +126,9 @@ def _is_team(messages: list[Message], has_task: bool) -> bool:
 
 def _add_team(draft: Draft, messages: list[Message]) -> None:
     for position, message in enumerate(messages):
-        agent = message.name or (None if message.role in ROLES else message.role)
+        speaks = message.role not in ("user", "system", "tool")
+        written = label(message.raw.get("role")) or message.role  # One may be named "Assistant".
+        agent = message.name or (written if speaks else None)
         aside = _ADDRESSED.fullmatch(agent or "")  # As in "Orchestrator (thought)".
         agent = aside[1] if aside else agent
         if agent and message.role != "system" and ROLES.get(word(agent)) != "user":

@@ -7,6 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from judgekit.schema import InputError, shorten
 
 _BLOCK = 2**16
 _LONGEST_TOKEN = 32
+_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"[^\s,\ufeff\x1a\x1e]")
 _AFTER_SCALAR = re.compile(r"[ \t]*([,\]\n]|$)")
@@ -56,15 +58,22 @@ def _blocks(path: Path) -> Iterator[str]:
     with path.open("rb") as file:
         packed = file.peek(2).startswith(b"\x1f\x8b")
         stream = gzip.GzipFile(fileobj=file) if packed else file
-        room = _limits.unpacked_limit(path)
+        if packed and _unpacks_past(_limits.unpacked_limit(path), path):
+            raise InputError(_limits.TOO_PACKED)
         try:
             while block := stream.read1(_BLOCK):
-                if packed and (room := room - len(block)) < 0:
-                    raise InputError(_limits.TOO_PACKED)
                 yield decoder.decode(block)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except _DAMAGED:
             raise InputError("the gzip data is damaged or cut off from here on.") from None
     yield decoder.decode(b"", final=True)
+
+
+def _unpacks_past(limit: int, path: Path) -> bool:
+    """Unpacking is far quicker than parsing, so the size is measured first."""
+    with suppress(*_DAMAGED), gzip.open(path) as stream:
+        while limit >= 0 and (block := stream.read(_limits.MB)):
+            limit -= len(block)
+    return limit < 0
 
 
 class _Scanner:
@@ -125,7 +134,7 @@ class _Scanner:
                     continue
                 if not _AFTER_SCALAR.match(self.text, end):
                     raise InputError(self._describe(json.JSONDecodeError("Extra text", "", 0)))
-            if _UNDECODED.search(self.text, self.at, end):
+            if not self.text.isascii() and _UNDECODED.search(self.text, self.at, end):
                 raise InputError(_NOT_UTF8)
             value = clean(value)
             self._move(end)
@@ -170,7 +179,7 @@ class _Scanner:
         """Move to the next match, and give the end of what lay before it."""
         gap = ""
         while True:
-            match = pattern.search(self.text, self.at)
+            match = None if self.text.isspace() else pattern.search(self.text, self.at)
             end = match.start() if match else max(self.at, len(self.text) - overlap)
             gap = (gap + self.text[max(self.at, end - 200) : end])[-200:]
             self._move(end)
