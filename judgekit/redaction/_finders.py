@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from judgekit.redaction._labelled import Span, labelled_credentials, labelled_fields
-from judgekit.redaction._names import NAME_MARKS, secret_part
+from judgekit.redaction._names import IN_A_NAME, NAME_MARKS, secret_part
 from judgekit.schema import CREDENTIAL, Redaction
 from judgekit.schema._secrets import CREDENTIAL_MARKS
 
@@ -30,6 +30,7 @@ def _unless_stand_in(pattern: str, kind: str) -> Find:
 
 
 _IN_URL = r"""://[^\s/:@"']{0,100}+:(?P<value>[^\s/"']{1,200})@"""
+_AS_USER = r"https?://(?P<value>[0-9A-Za-z_-]{20,200})@"
 _IN_QUERY = r"[?&](?i:key|sig|(?:x-amz-|x-goog-)?signature)=(?P<value>[\w%+/=.-]{16,})"
 _IN_CURL = r"""curl [^\n]{0,300}?(?<= )(?:-u|--user) +["']?[^\s:]{1,100}:(?P<value>[^\s"'\\]+)"""
 _IN_MYSQL = r"""mysql[^\n]{0,200}? -p["']?(?P<value>[^\s"'\\]+)"""
@@ -38,6 +39,7 @@ _CREDENTIALS = (
     Finder(tuple(mark.lower() for mark in CREDENTIAL_MARKS), _matches(CREDENTIAL, "credential")),
     Finder(NAME_MARKS, labelled_credentials),
     Finder(("://",), _unless_stand_in(_IN_URL, "password")),
+    Finder(("://",), _matches(_AS_USER, "token")),
     Finder(("://",), _matches(_IN_QUERY, "key")),
     Finder(("curl ",), _unless_stand_in(_IN_CURL, "password")),
     Finder(("mysql",), _unless_stand_in(_IN_MYSQL, "password")),
@@ -94,8 +96,11 @@ def finders_for(settings: Redaction, secrets: Iterable[str]) -> list[Finder]:
 def likely(finders: list[Finder], text: str) -> list[Finder]:
     """The finders that may find something in `text`, with only the marks that it holds."""
     lower = text.lower()
-    return [
-        Finder(held, find)
-        for marks, find in finders
-        if (held := tuple([mark for mark in marks if mark in lower]))
-    ]
+    kept = []
+    for marks, find in finders:
+        held = [
+            m for m in marks if m in lower and (m not in IN_A_NAME or IN_A_NAME[m].search(lower))
+        ]
+        if held:
+            kept.append(Finder(tuple(held), find))
+    return kept

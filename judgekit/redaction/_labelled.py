@@ -15,14 +15,13 @@ class Span(NamedTuple):
 
 _LINK = (
     r"""(?:\\{0,7}["']\]?|\*\*|`)?(?:"""
+    r"(?:(?: (?:for|of) [\w.@-]{1,40}| \([^()\n]{1,40}\)| provided)(?=:))?"
     r"[ \t]{0,20}(?P<sign>=>|:=|=(?!=)|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,20}"
     r"|(?P<verb>(?: (?:for|of|on) [\w.@ -]{1,40}?)? (?:is|was|to)(?: now| still)?:? +"
     r"| ?(?:是|为|[改设置][为成]|设置为)[:：]? ?)"
     r"|(?P<tag>>)|(?P<gap> +|(?<=[码令钥牌])))"
 )
-_CREDENTIAL_LABEL = re.compile(
-    rf"(?P<name>(?:{'|'.join(NAME_MARKS)})(?a:\w{{0,20}}+)){_LINK}", re.I
-)
+_CREDENTIAL_LABEL = re.compile(rf"(?P<name>(?:{'|'.join(NAME_MARKS)})(?a:\w{{0,20}}+)){_LINK}")
 _NAME_START = re.compile(r"(?:(?i:api|access|secret|private|page|unexpected) )?[\w.-]*\Z", re.A)
 _QUOTED = re.compile(
     r"""(?:SecretStr\(|[bru])?(?:"((?:[^"\\\n]|\\.)*+)|'((?:[^'\\\n]|\\.)*+)"""
@@ -35,7 +34,11 @@ _BARE = re.compile(
 _SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|bot) +")
 _REST_OF_LINE = re.compile(r"""(?:(?!\\+[nr"'])[^\n\r"'])*+""")
 _UP_TO_TAG = re.compile(r"[^<\n]*+(?=</)")
-_CODE = re.compile(r"[{\[(|>]|[A-Za-z_.]+(?:[(\[]|\.[A-Za-z_]+\Z)|https?://")
+_CODE = re.compile(
+    r"[{\[(|>]|https?://|[A-Za-z_.]+[(\[][A-Za-z_.(\[]*\Z"
+    r"|(?:self|this|os|process|args|config|cfg|settings|env|request|req|user|data)\.[A-Za-z_.]+\Z"
+    r"|[A-Za-z_.]+\.(?i:\w*(?:password|token|key|secret))\Z"
+)
 _PLAIN_WORD = re.compile(r"\**[A-Za-z]?[a-z]{0,14}(?:-[a-z]{1,14})?[*!?:]*|[A-Z]{1,5}|\d{1,2}")
 _ORDINARY_WORD = re.compile(
     r".*(?:ed|ing|ly|able|ible|sensitive)|a|an|the|not|too|very|now|still|also|here|there|that|this"
@@ -55,30 +58,31 @@ def labelled_credentials(text: str) -> Iterator[Span]:
 
 def labelled_fields(names: list[str]) -> Callable[[str], Iterator[Span]]:
     """A finder for the values that follow one of a suite's own field names."""
-    any_name = "|".join(re.escape(name).replace(r"\*", r"\w{0,40}") for name in names)
-    label = re.compile(rf"(?:(?<![a-z0-9_])|(?<=\\n))(?P<name>{any_name}){_LINK}", re.I)
+    any_name = "|".join(re.escape(name.lower()).replace(r"\*", r"\w{0,40}") for name in names)
+    label = re.compile(rf"(?:(?<![a-z0-9_])|(?<=\\n))(?P<name>{any_name}){_LINK}")
     return lambda text: _labelled(text, label, lambda _: "field")
 
 
 def _labelled(
     text: str, labels: re.Pattern[str], kind_of: Callable[[str], str | None]
 ) -> Iterator[Span]:
-    position = 0
-    while label := labels.search(text, position):
+    # Much quicker than a search that ignores case. Only İ would change the text's length.
+    lower, position = text.replace("İ", "I").lower(), 0
+    while label := labels.search(lower, position):
         before = text[max(0, label.start() - 40) : label.start()].replace("\\n", "\n")
         lead = _NAME_START.search(before)
-        name = (lead[0] if lead else "") + label["name"]
+        name = (lead[0] if lead else "") + text[label.start() : label.end("name")]
         kind = kind_of(name)
         position = label.end("name")
-        if kind and (place := _value_after(label, name, kind)):
+        if kind and (place := _value_after(text, label, name, kind)):
             start, position = place
             if part := secret_part(text[start:position], kind):
                 yield Span(start + part[0], start + part[1], kind)
 
 
-def _value_after(label: re.Match[str], name: str, kind: str) -> tuple[int, int] | None:
+def _value_after(text: str, label: re.Match[str], name: str, kind: str) -> tuple[int, int] | None:
     """Where the value is. An empty place at its end says that it was read, and is no secret."""
-    text, start = label.string, label.end()
+    start = label.end()
     is_option = name.startswith("--")
     in_passing = label["gap"] is not None and not is_option
     if label["tag"]:

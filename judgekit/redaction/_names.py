@@ -3,9 +3,11 @@
 import re
 from functools import lru_cache
 
+from judgekit.schema._secrets import PLACEHOLDER
+
 NAME_MARKS = (
     *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "otp", "cvv", "cvc"),
-    *("密码", "口令", "密钥", "秘钥", "令牌"),
+    *("pin", "密码", "口令", "密钥", "秘钥", "令牌"),
 )
 _KINDS = {
     "password": r"pass_?(word|wd|phrase|code)s?|pwd|密码|口令"
@@ -13,12 +15,16 @@ _KINDS = {
     "key": r"secrets?|credentials?|(^|_)(t?otp|cv[vc])(_code)?|密钥|秘钥"
     r"|(api|app|access|secret|private|signing|encryption|master|account|subscription|auth|license"
     r"|client|service|session|openai|anthropic|stripe)_?keys?",
+    "pin": r"(^|_)pin",
     "token": r"token|(access|api|auth|refresh)_tokens|令牌",
     "authorization": r"^((x|http|proxy|basic|headers?)_)*auth(orization)?(_header)?"
     r"|headers?_authorization",
     "cookie": r"^cookies?|(set|http|session|auth|headers?)_cookies?",
 }
 _ENDING = r"(_(confirm|confirmation|again|hash|value|new|old))?_?\d?$"
+# What may follow a mark within a name, in lower case: "passenger" and "author" name nothing.
+_AFTER_MARK = "w|phrase|code|s|orization|header|confirm|again|hash|value|new|old|(?![a-z])"
+IN_A_NAME = {mark: re.compile(f"{mark}(?:{_AFTER_MARK})") for mark in NAME_MARKS}
 _NAMES = {kind: re.compile(f"(?:{names}){_ENDING}") for kind, names in _KINDS.items()}
 _HARMLESS = re.compile(
     r"(^|_)(page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|max|min|num"
@@ -30,7 +36,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 
 # What stands where a credential could: a mask, a variable, a type, or a word on its state.
 _STAND_IN = re.compile(
-    r"[\W_]*|[xX]{3,}|\$[A-Z_]+|\$[{(].*|\{\{.*\}\}|\{[a-zA-Z_.]+\}|<[\w -]*>|%s"
+    r"[\W_]*|[xX]{3,}|0\.\d+|\$[A-Z_]+|\$[{(].*|\{\{.*\}\}|\{[a-zA-Z_.]+\}|<[\w -]*>|%s"
+    r"|(?i:your[_ -][a-z_ -]+)"
     r"|(?i:\W*(none|null|nil|undefined|true|false|yes|no|n/a|str|string|int|bytes|bool|any|optional"
     r"|required|missing|empty|unset|set|unknown|hidden|redacted|valid|invalid|expired|incorrect"
     r"|correct|wrong|ok|denied|granted|approved|pending|failed|changed|updated|reset|include"
@@ -42,7 +49,7 @@ _SCHEME = re.compile(r"\s*(?:(?i:bearer|basic|token|digest|apikey|bot) +)?")
 @lru_cache(maxsize=4096)
 def credential_kind(name: str) -> str | None:
     """The kind of credential that a field of this name holds, if any."""
-    words = _WORD_BREAK.sub("_", name[-80:]).lower().strip("_")
+    words = _WORD_BREAK.sub("_", PLACEHOLDER.sub("x", name[-80:])).lower().strip("_")
     if _HARMLESS.search(words):
         return None
     kind = next((kind for kind, names in _NAMES.items() if names.search(words)), None)
@@ -59,8 +66,9 @@ def secret_part(value: str, kind: str) -> tuple[int, int] | None:
     harmless = (
         not secret
         or (kind != "field" and len(secret) < 100 and _STAND_IN.fullmatch(secret))
-        # The shell's folder; a token of a tokenizer or of a currency; a way to log in.
+        # The shell's folder; a chip's pin; a tokenizer's or a currency's token; a way to log in.
         or (kind == "pwd" and re.match(r"[/~]|[A-Z]:\\", secret))
+        or (kind == "pin" and not re.fullmatch(r"\d{4,8}", secret))
         or (kind == "word" and (len(secret) < 6 or (len(secret) < 10 and secret.isalpha())))
     )
     return None if harmless else (start, end)

@@ -38,6 +38,17 @@ class Redactor:
 
     def redact(self, *items: *Items) -> tuple[*Items]:
         """Redacted copies of pydantic models or JSON-like data. The originals do not change."""
+        hidden: Any = self._pass(items, only_for_new=False)
+        if hidden is not items:
+            # A placeholder ends a word, and may so lay bare a second secret right beside it.
+            hidden = self._pass(hidden, only_for_new=True)
+        return hidden  # type: ignore[no-any-return]
+
+    def text(self, text: str) -> str:
+        """A text, such as an error message, without any secret met so far or found in it."""
+        return self.redact(text)[0]
+
+    def _pass(self, items: Any, only_for_new: bool) -> Any:
         everything = all_text(items)
         self._vault.reserve(everything)
         finders = likely(self._finders, everything)
@@ -66,14 +77,9 @@ class Redactor:
             return bool(self._fields or likely(finders, text))
 
         Walk(learn, self._fields, worth_parsing).over(items)
-        if not any(spans.values()) and not self._vault:
+        if not any(spans.values()) and (only_for_new or not self._vault):
             return items
-        hidden: Any = Walk(hide, self._fields, worth_parsing).over(items)
-        return hidden  # type: ignore[no-any-return]
-
-    def text(self, text: str) -> str:
-        """A text, such as an error message, without any secret met so far or found in it."""
-        return self.redact(text)[0]
+        return Walk(hide, self._fields, worth_parsing).over(items)
 
     def _learn(self, value: str, kind: str) -> None:
         if value.endswith("…"):

@@ -139,7 +139,7 @@ class Walk:
                 held = kind or self._named_beside(mapping, path)
             else:
                 held = own or (None if not kind or _DESCRIBES.fullmatch(str(key)) else kind)
-            name = self._visit(str(key), None) if not own else key
+            name = key if own and key.isidentifier() else self._visit(str(key), None)
             name = key if name == str(key) else name
             copy[name] = new = self.over(old, inner, held)
             same = same and new is old and name is key
