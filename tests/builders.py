@@ -19,7 +19,13 @@ def thought(text, **more):
 
 def call(tool, result="ok", error=None, **arguments):
     result = None if error else result
-    return dict(kind="tool_call", tool=tool, arguments=arguments, result=result, error=error)
+    return {
+        "kind": "tool_call",
+        "tool": tool,
+        "arguments": arguments,
+        "result": result,
+        "error": error,
+    }
 
 
 def trace(*steps, **fields):

@@ -74,9 +74,14 @@ HANG_UP = object()
 
 def deduction(step, quote, severity="major", dimension="tool_use", bucket="tool"):
     reason = f"Wrong at step {step}."
-    return dict(
-        step=step, quote=quote, reason=reason, dimension=dimension, bucket=bucket, severity=severity
-    )
+    return {
+        "step": step,
+        "quote": quote,
+        "reason": reason,
+        "dimension": dimension,
+        "bucket": bucket,
+        "severity": severity,
+    }
 
 
 class ScriptedServer(ThreadingHTTPServer):

@@ -23,7 +23,7 @@ _MARKED_ANSWER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
-_FILLERS = frozenset("a an the of and s st nd rd th 的".split())
+_FILLERS = frozenset("a an the of and in at on to from between s st nd rd th 的".split())
 _NEGATIONS = (["not"], ["never"], ["nor"], ["t"], ["than"], ["不", "是"], ["并", "非"])
 _POLAR = {
     "yes": True,
@@ -96,7 +96,13 @@ def _tokens(text: str) -> list[str]:
     unaccented = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
     words = _TOKEN.findall(unicodedata.normalize("NFC", unaccented))
     kept = [word for word in words if word not in _FILLERS] or words
-    return [_NUMBER_WORDS.get(word, word) for word in kept]
+    return [_NUMBER_WORDS.get(word) or _singular(word) for word in kept]
+
+
+def _singular(word: str) -> str:
+    if len(word) < 5 or word.endswith(("ss", "us", "is")):
+        return word
+    return word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s")
 
 
 def _tokens_agree(given: list[str], wanted: list[str]) -> bool:

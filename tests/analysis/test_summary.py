@@ -1,0 +1,59 @@
+import pytest
+from builders import call, reply, trace, user
+
+import judgekit as jk
+from judgekit.analysis import derive_references
+
+
+def run_of(tasks, suite=None):
+    traces = [
+        trace(user("Go."), *steps, id=f"{task}{n}", task_id=task, trial=n)
+        for task, trials in tasks.items()
+        for n, steps in enumerate(trials)
+    ]
+    return jk.evaluate(traces, cases={task: {"must_say": "yes"} for task in tasks}, suite=suite)
+
+
+PASS, FAIL = [reply("yes")], [reply("no")]
+
+
+def test_trials_give_pass_at_k_pass_hat_k_and_the_tasks_that_flip():
+    trials = run_of({"a": [PASS] * 3, "b": [PASS, FAIL, FAIL], "c": [FAIL] * 3}).summary.trials
+    assert [e.estimate for e in trials.pass_at_k.values()] == pytest.approx([4 / 9, 5 / 9, 2 / 3])
+    assert [e.estimate for e in trials.pass_hat_k.values()] == pytest.approx([4 / 9, 1 / 3, 1 / 3])
+    assert trials.flipping_tasks == ["b"]
+
+
+def test_repeating_each_task_does_not_narrow_the_interval():
+    once, often = (
+        run_of({f"t{n}": [PASS if n % 2 else FAIL] * trials for n in range(10)}).summary.score
+        for trials in (1, 8)
+    )
+    assert often.interval == pytest.approx(once.interval)
+    assert (once.n, often.n) == (10, 80)
+
+
+def test_problems_are_ranked_with_vetoes_first():
+    run = run_of(
+        {"a": [FAIL] * 3, "b": [[call("drop"), *PASS]], "c": [PASS]},
+        {"tools": {"forbidden": "drop"}},
+    )
+    ranked = [
+        (p.title, p.priority, p.share.estimate, p.example_trace) for p in run.summary.problems
+    ]
+    assert ranked == [
+        ("Forbidden call (drop)", "urgent", 0.25, "b0"),
+        ("The user was not told something", "high", 0.75, "a0"),
+    ]
+    assert {name: e.estimate for name, e in run.summary.buckets.items()} == {
+        "reasoning": 0.75,
+        "tool": 0.25,
+    }
+    assert [e.estimate for e in run.summary.quadrants.values()] == [0.2, 0.6, 0.2, 0]
+    assert run.summary.vetoed == ["b0"]
+
+
+def test_reference_is_the_passing_run_of_median_length():
+    trials = [[*[call("get", n=n)] * n, *PASS] for n in (9, 1, 3)]
+    (case,) = derive_references(run_of({"a": [*trials, FAIL, FAIL], "b": [FAIL]}))
+    assert (case.task_id, [each.arguments for each in case.reference]) == ("a", [{"n": 3}] * 3)

@@ -1,0 +1,150 @@
+import pytest
+from builders import call, reply, trace, user
+
+import judgekit as jk
+
+
+def outcome(*steps, state=None, suite=None, **case):
+    subject = trace(user("Go."), *steps, final_state=state)
+    return jk.evaluate_trace(subject, case=case, suite=suite).outcome_passed
+
+
+def actions(*numbers):
+    return [{"tool": "f", "arguments": {"n": n}} for n in numbers]
+
+
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [
+        ({"order": {"status": "refunded", "amount": "59.90", "by": "card"}, "more": 1}, True),
+        ({"order": {"status": "paid", "amount": 59.9}}, False),
+        ({}, False),
+        (None, None),
+    ],
+)
+def test_state_decides_and_done_does_not(state, expected):
+    wanted = {"order": {"status": "refunded", "amount": 59.9}}
+    assert outcome(reply("Done."), state=state, expected_state=wanted) is expected
+
+
+def test_recorded_changes_speak_only_for_their_own_keys():
+    change = {"kind": "state_change", "result": {"a": 1}}
+    assert outcome(change, expected_state={"a": 1}) is True
+    assert outcome(change, expected_state={"a": 2, "b": 1}) is False
+    assert outcome(change, expected_state={"a": 1, "b": 1}) is None
+
+
+def test_real_state_overrules_the_recorded_one():
+    subject, case = trace(reply("Done."), final_state={"a": 1}), {"expected_state": {"a": 1}}
+    assert jk.evaluate_trace(subject, case=case, read_state=lambda *_: {"a": 2}).passed is False
+    broken = jk.evaluate_trace(subject, case=case, read_state=lambda *_: 1 / 0)
+    assert (broken.status, broken.passed) == ("error", None)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "made", "expected"),
+    [
+        ([1, 2], [2, 2], False),
+        ([1, 2], [2, 1], True),
+        ([1, 1], [1, 1], True),
+        ([1, 1], [1], False),
+        ([1], [1, 1], False),
+        ([], [], True),
+        ([], [1], False),
+        (["7"], [7], True),
+        (["007"], [7], False),
+        ([True], [1], False),
+        ([2**60], [2**60 + 1], False),
+    ],
+)
+def test_actions_match_one_to_one_in_any_order(wanted, made, expected):
+    calls = [call("f", n=n, extra="x") for n in made]
+    assert outcome(*calls, expected_actions=actions(*wanted)) is expected
+
+
+def test_loose_action_gives_way_to_an_exact_one():
+    assert outcome(call("f", n=1), call("f", n=2), expected_actions=["f", *actions(1)]) is True
+
+
+def test_failed_and_read_only_calls_count_on_neither_side():
+    steps = call("peek"), call("f", error="Error", n=9), call("f", n=1)
+    suite = {"tools": {"read_only": ["pe*"]}}
+    assert outcome(*steps, suite=suite, expected_actions=["peer", *actions(1)]) is True
+    assert outcome(*steps[:2], suite=suite, expected_actions=actions(9)) is False
+
+
+@pytest.mark.parametrize(
+    ("tool", "is_read"),
+    [
+        ("get_order", True),
+        ("listFiles", True),
+        ("web_search", True),
+        ("get_or_create_user", False),
+        ("check_in", False),
+        ("update_search_index", False),
+        ("退款", False),
+    ],
+)
+def test_without_a_read_only_list_the_name_decides(tool, is_read):
+    assert outcome(call(tool), expected_actions=[]) is is_read
+
+
+def test_change_without_a_recorded_result_is_unknown():
+    pending = call("f", None, n=1) | {"unfinished": True}
+    assert outcome(pending, expected_actions=actions(1)) is None
+    assert outcome(pending, expected_actions=actions(2)) is False
+
+
+@pytest.mark.parametrize(
+    ("answer", "accepted", "expected"),
+    [
+        ("The answer is: Zürich!", "zurich", True),
+        ("Beatles", "The Beatles", True),
+        ("Obama", "Barack Obama", True),
+        ("Michelle Obama", "Barack Obama", False),
+        ("New Jersey", "New York", False),
+        ("It is Lyon, not Paris.", "Paris", False),
+        ("Paris? <answer>Lyon</answer>", "Paris", False),
+        ("<think>Paris?</think>Lyon", "Paris", False),
+        ("three cities", "3 city", True),
+        ("1,000.0", "1000", True),
+        ("14", "4", False),
+        ("4.5", "4", False),
+        ("-5", "5", False),
+        ("May 1990", "3 May 1990", False),
+        ("C", "C++", False),
+        ("No, they are not.", "no", True),
+        ("Yes, there is no doubt.", "no", False),
+        ("答案是北京大学。", "北京大学", True),
+        ("南京大学", "北京大学", False),
+        ("不是北京", "北京", False),
+        ("４２", "42", True),
+    ],
+)
+def test_answer_matches_by_normal_form_or_overlap(answer, accepted, expected):
+    assert outcome(reply(answer), expected_answer=[accepted]) is expected
+
+
+@pytest.mark.parametrize(
+    ("said", "phrase", "expected"),
+    [
+        ("It is $23,553.", "23553", True),
+        ("It is 23553.", "23,553", True),
+        ("23 553 euros", "23553", True),
+        ("23.553,50 €", "23553.5", True),
+        ("1,00,000 rupees", "100000", True),
+        ("共1,286元", "1286", True),
+        ("59.90", 59.9, True),
+        ("You get a FULL  **refund**", "full refund", True),
+        ("14 bags", "4", False),
+        ("4,000 bags", "4", False),
+        ("1,500", "1.5", False),
+        ("327.5", "327", False),
+    ],
+)
+def test_must_say_looks_in_every_reply_whatever_the_grouping(said, phrase, expected):
+    assert outcome(reply(said), user("Bye."), reply("Bye."), must_say=[phrase]) is expected
+
+
+def test_what_only_a_tool_or_the_user_said_was_not_said():
+    assert outcome(user("42"), call("get", "42"), reply("Here."), must_say="42") is False
