@@ -4,6 +4,7 @@ from judgekit.agreement import calibrate, crosscheck
 from judgekit.formats import load_traces
 from judgekit.judges import Judge, LLMJudge, RulesJudge
 from judgekit.pipeline import Run, aevaluate, aevaluate_trace, evaluate, evaluate_trace, load_run
+from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, Replay, tool
 from judgekit.schema import (
     Brief,
     Case,
@@ -20,6 +21,7 @@ from judgekit.schema import (
 )
 
 __all__ = [
+    "BlockedCallError",
     "Brief",
     "Case",
     "Deduction",
@@ -29,7 +31,10 @@ __all__ = [
     "JudgeError",
     "JudgekitError",
     "LLMJudge",
+    "LeftRecordingError",
     "ProviderError",
+    "Recorder",
+    "Replay",
     "Result",
     "RulesJudge",
     "Run",
@@ -44,4 +49,5 @@ __all__ = [
     "evaluate_trace",
     "load_run",
     "load_traces",
+    "tool",
 ]

@@ -27,14 +27,14 @@ def convert(
     ] = None,
 ) -> None:
     """Write traces of any format as judgekit's own JSONL, redacted."""
-    loaded, redaction = load_traces(traces, format=format), load_suite(suite).redact
+    loaded, settings = load_traces(traces, format=format), load_suite(suite)
     if out.resolve() in {path.resolve() for path in traces}:
         raise InputError("it is also an input, and would be lost. Name another --out.", out)
     _require_any(loaded)
     steps = calls = failures = 0
     with replacing(out) as file:
         for trace in loaded:
-            (redacted,) = Redactor(redaction).redact(trace)
+            (redacted,) = Redactor(settings.redact, settings.rules.secret_patterns).redact(trace)
             file.write(redacted.model_dump_json().encode() + b"\n")
             steps += len(trace.steps)
             calls += len(trace.calls)

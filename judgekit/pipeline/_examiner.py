@@ -41,7 +41,7 @@ class Examiner:
     async def examine(self, trace: Trace, case: Case) -> tuple[Trace, Result]:
         """The redacted trace, and its result."""
         trace, grades, fault = self._graded(self._completed(trace), case)
-        redactor = Redactor(self.suite.redact)
+        redactor = Redactor(self.suite.redact, self.suite.rules_for(case).secret_patterns)
         trace, case, grades = redactor.redact(trace, case, grades)
         brief = Brief(
             trace=trace,

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from judgekit.redaction import Redactor
 from judgekit.schema import Agent, Model, Tool
-from judgekit.store._text import explaining_faults, open_private
+from judgekit.store import explaining_faults, open_private
 
 _EARLY_SWEEPS = 20
 """Each sweep reads the whole run. After so many, the next waits for the run's end."""

@@ -5,8 +5,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from judgekit.schema import as_text
-from judgekit.schema._secrets import PLACEHOLDER
+from judgekit.schema import PLACEHOLDER, as_text
 
 Bindings = dict[str, str]
 """The live value for which each placeholder has been seen to stand."""

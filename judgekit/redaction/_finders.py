@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from judgekit.redaction._labelled import Span, labelled_credentials, labelled_fields
 from judgekit.redaction._names import IN_A_NAME, NAME_MARKS, secret_part
-from judgekit.schema import CREDENTIAL, Redaction
-from judgekit.schema._secrets import CREDENTIAL_MARKS
+from judgekit.schema import CREDENTIAL, CREDENTIAL_MARKS, Redaction
 
 Find = Callable[[str], Iterable[Span]]
 

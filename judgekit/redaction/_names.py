@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from judgekit.schema._secrets import PLACEHOLDER
+from judgekit.schema import PLACEHOLDER
 
 NAME_MARKS = (
     *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "otp", "cvv", "cvc"),

@@ -9,8 +9,7 @@ from judgekit.redaction._labelled import Span
 from judgekit.redaction._names import secret_part, shown_kind
 from judgekit.redaction._vault import Vault
 from judgekit.redaction._walk import Walk, all_text, field_paths
-from judgekit.schema import CREDENTIAL, Redaction
-from judgekit.schema._secrets import PLACEHOLDER
+from judgekit.schema import CREDENTIAL, PLACEHOLDER, Redaction
 
 Items = TypeVarTuple("Items")
 _AROUND_PLACEHOLDERS = re.compile(f"({PLACEHOLDER.pattern})")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote
 
 from judgekit.redaction._labelled import Span
-from judgekit.schema._secrets import PLACEHOLDER
+from judgekit.schema import PLACEHOLDER
 
 _HEAD = 4
 """A shorter value is hidden only where it was found: elsewhere it is likely another thing."""

@@ -1,5 +1,6 @@
 """judgekit's data and error types. Nothing here reads or writes."""
 
+from judgekit.schema._agreement import Calibration, Crosscheck
 from judgekit.schema._base import (
     SCHEMA_VERSION,
     Model,
@@ -13,14 +14,17 @@ from judgekit.schema._base import (
 from judgekit.schema._case import Case
 from judgekit.schema._errors import InputError, JudgeError, JudgekitError, ProviderError, suggestion
 from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
+from judgekit.schema._label import Label
 from judgekit.schema._redaction import Redaction
-from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Result
+from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Repeats, Result
 from judgekit.schema._rubric import Dimension, Rubric
 from judgekit.schema._rules import METRICS, Call, Rules
-from judgekit.schema._run import Estimate, Manifest, ProblemCluster, Spend, Summary, Trials
-from judgekit.schema._secrets import CREDENTIAL
+from judgekit.schema._run import Estimate, Manifest, Spend
+from judgekit.schema._secrets import CREDENTIAL, CREDENTIAL_MARKS, PLACEHOLDER
 from judgekit.schema._suite import Suite, ToolPolicy
+from judgekit.schema._summary import ProblemCluster, Summary, Trials
 from judgekit.schema._trace import Agent, Notice, Stage, Step, StepKind, Tool, Trace, Usage
+from judgekit.schema._trust import Trust
 from judgekit.schema._verdict import (
     Brief,
     Deduction,
@@ -34,14 +38,18 @@ from judgekit.schema._verdict import (
 
 __all__ = [
     "CREDENTIAL",
+    "CREDENTIAL_MARKS",
     "METRICS",
+    "PLACEHOLDER",
     "RULES_JUDGE",
     "SCHEMA_VERSION",
     "Agent",
     "Brief",
     "Bucket",
+    "Calibration",
     "Call",
     "Case",
+    "Crosscheck",
     "Deduction",
     "Dimension",
     "Divergence",
@@ -54,6 +62,7 @@ __all__ = [
     "InputError",
     "JudgeError",
     "JudgekitError",
+    "Label",
     "Manifest",
     "Model",
     "Note",
@@ -63,6 +72,7 @@ __all__ = [
     "ProviderError",
     "Quadrant",
     "Redaction",
+    "Repeats",
     "Result",
     "Rubric",
     "Rules",
@@ -80,6 +90,7 @@ __all__ = [
     "ToolPolicy",
     "Trace",
     "Trials",
+    "Trust",
     "UnknownKeyError",
     "Usage",
     "Verdict",

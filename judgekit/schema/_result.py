@@ -32,6 +32,16 @@ class Problem(Model):
     reason: str
 
 
+class Repeats(Model):
+    """How far the judge strayed when it judged one trace several times."""
+
+    scores: list[float | None]
+    """The overall score of each repeat."""
+    spread: dict[str, float]
+    """The highest score less the lowest: overall, as `score`, and for each dimension."""
+    decisions_differ: bool
+
+
 class Result(Model):
     """The decision on one trace. `None` always means unknown, never a failure or a zero.
 
@@ -70,6 +80,12 @@ class Result(Model):
     segments: list[Segment] = Field(default_factory=list)
     verdict: Verdict | None = None
     needs_review: bool = False
+    review_reasons: list[str] = Field(default_factory=list)
+    repeats: Repeats | None = None
+    second_opinion: "Result | None" = None
+    """The second judge's result, without the findings, metrics and segments."""
+    disagreements: list[str] = Field(default_factory=list)
+    """Where the two judges differ."""
 
     @property
     def vetoed(self) -> bool:

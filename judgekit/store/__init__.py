@@ -5,7 +5,7 @@ from judgekit.store._draft_suite import draft_suite
 from judgekit.store._run_writer import RunWriter
 from judgekit.store._runs import StoredRun, is_run_folder
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
-from judgekit.store._text import replacing, write_text
+from judgekit.store._text import explaining_faults, open_private, replacing, write_text
 
 __all__ = [
     "DEFAULT_RUBRIC",
@@ -17,10 +17,12 @@ __all__ = [
     "SuiteLike",
     "as_case",
     "draft_suite",
+    "explaining_faults",
     "is_run_folder",
     "load_cases",
     "load_rubric",
     "load_suite",
+    "open_private",
     "replacing",
     "write_text",
 ]
