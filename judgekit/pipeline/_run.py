@@ -2,6 +2,8 @@
 
 from os import PathLike
 
+from judgekit.agreement import trust
+from judgekit.schema import Trust
 from judgekit.store import StoredRun
 
 
@@ -11,6 +13,11 @@ class Run(StoredRun):
     `run[0]` and `run["trace id"]` give a result, `run.traces["trace id"]` its redacted trace,
     `run.summary` the figures, and `run.path` the folder, if there is one.
     """
+
+    @property
+    def trust(self) -> Trust:
+        """Whether the judge is calibrated, never calibrated or stale, as of today."""
+        return trust(self.manifest, self.calibration)
 
     def __repr__(self) -> str:
         counts = ""

@@ -10,6 +10,7 @@ from typing import Generic, Self, TypeVar, overload
 from pydantic import ValidationError
 
 from judgekit.schema import (
+    Calibration,
     InputError,
     Manifest,
     Model,
@@ -23,7 +24,7 @@ from judgekit.store._text import explaining_faults, read_text
 
 M = TypeVar("M", bound=Model)
 MANIFEST, RESULTS, TRACES = "manifest.json", "results.jsonl", "traces.jsonl"
-SUMMARY, REPORT = "summary.json", "report.html"
+SUMMARY, REPORT, CALIBRATION = "summary.json", "report.html", "calibration.json"
 
 
 def is_run_folder(path: str | PathLike[str]) -> bool:
@@ -81,12 +82,14 @@ class StoredRun(Sequence[Result]):
         traces: Mapping[str, Trace],
         summary: Summary | None = None,
         path: Path | None = None,
+        calibration: Calibration | None = None,
     ) -> None:
         self.manifest = manifest
         self.results = results
         self.traces = traces
         self.path = path
         self._summary = summary
+        self._calibration = calibration
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> Self:
@@ -110,6 +113,13 @@ class StoredRun(Sequence[Result]):
         if self._summary is None:
             raise InputError("the run did not finish. Run the same command again.", self.path)
         return self._summary
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """The one that the run was given, or that `judgekit calibrate` has since made of it."""
+        if self.path and (self.path / CALIBRATION).is_file():
+            return read_stored(Calibration, self.path / CALIBRATION)
+        return self._calibration
 
     @overload
     def __getitem__(self, key: int | str) -> Result: ...
