@@ -41,6 +41,8 @@ class Manifest(Model):
     second_judge: dict[str, Any] | None = None
     """The same, with the share of the traces that it was sent."""
     repeats: int = 1
+    tags: list[str] = Field(default_factory=list)
+    """Only the cases with one of these were run. Empty for all."""
     level: str = "trace"
     rubric: Rubric
     hashes: dict[str, str]

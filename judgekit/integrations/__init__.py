@@ -1,0 +1,1 @@
+"""judgekit inside other tools. Each needs its own extra."""
