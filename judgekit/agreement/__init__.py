@@ -3,6 +3,7 @@
 from judgekit.agreement._calibrate import calibrate
 from judgekit.agreement._crosscheck import crosscheck
 from judgekit.agreement._differences import disagreement
+from judgekit.agreement._sides import run_folder
 from judgekit.agreement._trust import trust
 
-__all__ = ["calibrate", "crosscheck", "disagreement", "trust"]
+__all__ = ["calibrate", "crosscheck", "disagreement", "run_folder", "trust"]

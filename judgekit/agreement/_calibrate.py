@@ -8,10 +8,17 @@ from judgekit.agreement._differences import differences, gravest_first
 from judgekit.agreement._measure import Pair, measure, share
 from judgekit.agreement._sides import Judged, Pairing, listed
 from judgekit.agreement._trust import identity, is_provisional, self_judging
-from judgekit.schema import Estimate, InputError
-from judgekit.schema._agreement import KAPPA_MARK, Calibration, Dispute, FieldCalibration, Kappa
-from judgekit.stats._corrected import corrected_rate
-from judgekit.store._label_rows import LabelsLike
+from judgekit.schema import (
+    KAPPA_MARK,
+    Calibration,
+    Dispute,
+    Estimate,
+    FieldCalibration,
+    InputError,
+    Kappa,
+)
+from judgekit.stats import corrected_rate
+from judgekit.store import LabelsLike
 
 _MOST_DISPUTES = 20
 

@@ -6,8 +6,7 @@ from typing import Literal
 from judgekit.agreement._differences import differences, gravest_first, weighty
 from judgekit.agreement._measure import Pair, measure, share
 from judgekit.agreement._sides import Judged, Pairing, listed
-from judgekit.schema._agreement import Crosscheck, FieldCrosscheck
-from judgekit.schema._label import RESULT_FIELDS
+from judgekit.schema import RESULT_FIELDS, Crosscheck, FieldCrosscheck
 
 
 def crosscheck(

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from judgekit.agreement._opinions import Opinion, opinion_of_result
-from judgekit.schema import Result
-from judgekit.schema._label import RESULT_FIELDS, FieldKind, LabelValue, label_text
+from judgekit.schema import RESULT_FIELDS, FieldKind, LabelValue, Result, label_text
 
 _SCORES_APART = 1
 

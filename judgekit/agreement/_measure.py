@@ -4,9 +4,8 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from judgekit.schema._agreement import FieldAgreement
-from judgekit.schema._label import NONE, FieldKind, LabelValue, label_text
-from judgekit.stats._kappa import cohen_kappa
+from judgekit.schema import NONE, FieldAgreement, FieldKind, LabelValue, label_text
+from judgekit.stats import cohen_kappa
 
 _SCALES: dict[FieldKind, list[LabelValue]] = {"decision": [True, False], "score": [*range(6)]}
 

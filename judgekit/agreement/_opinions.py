@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from judgekit.schema import RULES_JUDGE, Result, shorten
-from judgekit.schema._label import NONE, FieldKind, Label, LabelValue
-from judgekit.store._labels import rater_of
+from judgekit.schema import NONE, RULES_JUDGE, FieldKind, Label, LabelValue, Result, shorten
+from judgekit.store import rater_of
 
 Values = Mapping[str, LabelValue]
 _MOST_REASONS = 4
@@ -88,12 +87,12 @@ def _own_view(result: Result) -> dict[str, LabelValue | None]:
 
 
 def _reasons(result: Result) -> list[str]:
-    summary = [result.verdict.summary] if result.verdict and not result.judge == RULES_JUDGE else []
-    deductions = [f"Step {each.step}: {each.reason}" for each in result.model_deductions]
-    reasons = [*summary, *result.reasons, *deductions] or [
-        *map(str, result.findings),
-        result.verdict.summary if result.verdict else "",
-    ]
+    summary = [result.verdict.summary] if result.verdict else []
+    if result.judge == RULES_JUDGE:
+        reasons = [*result.reasons, *map(str, result.findings)] or summary
+    else:
+        deductions = (f"Step {each.step}: {each.reason}" for each in result.model_deductions)
+        reasons = [*summary, *result.reasons, *deductions]
     return [shorten(reason, _REASON_LENGTH) for reason in reasons if reason][:_MOST_REASONS]
 
 

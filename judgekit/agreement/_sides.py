@@ -8,13 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.agreement._opinions import Opinion, opinion_of_raters, opinion_of_result
-from judgekit.schema import InputError, Manifest, Result, shorten, suggestion
-from judgekit.schema._label import RESULT_FIELDS, FieldKind, Label
-from judgekit.store import StoredRun, is_run_folder
-from judgekit.store._label_rows import LabelsLike
-from judgekit.store._labels import LabelSheet, check_mapped, shared_fields
-from judgekit.store._runs import RESULTS
-from judgekit.store._tables import column_name
+from judgekit.schema import (
+    RESULT_FIELDS,
+    FieldKind,
+    InputError,
+    Label,
+    Manifest,
+    Result,
+    shorten,
+    suggestion,
+)
+from judgekit.store import (
+    RESULTS,
+    LabelSheet,
+    LabelsLike,
+    StoredRun,
+    check_mapped,
+    column_name,
+    is_run_folder,
+    shared_fields,
+)
 
 Judged = Iterable[Result] | LabelsLike
 _LISTED = 5

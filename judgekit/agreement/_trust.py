@@ -5,12 +5,11 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from judgekit.schema import RULES_JUDGE, Manifest
-from judgekit.schema._agreement import Calibration, FieldCalibration
-from judgekit.schema._trust import Trust
+from judgekit.schema import RULES_JUDGE, Calibration, FieldCalibration, Manifest, Trust
 
 _FRESH_FOR = timedelta(days=30)
-_PROVIDER = re.compile(r"^.*/|^([a-z]+\.)+(?=[a-z])")
+# As in openai/…, us.anthropic.… and openai:…, but not the tag in mistral:instruct.
+_PROVIDER = re.compile(r"^(.*/)?([a-z]+\.(?=[a-z])|[a-z_-]+:(?=[a-z][a-z-]*\d))*")
 _RELEASE = re.compile(r"([-@:](latest|20\d\d-?\d\d-?\d\d|[01]\d[0-3]\d|00\d|v\d+:\d+))+$")
 
 
@@ -32,8 +31,8 @@ def trust(
         return Trust(status="never calibrated", why=why, warning=warning)
 
     name, worst = min(fields.items(), key=lambda item: (item[1].acceptable, _rank(item[1])))
-    if why := _why_stale(manifest, calibration.identity, calibration.created_at, now):
-        return Trust(status="stale", why=why, field=name, kappa=worst.kappa, warning=warning)
+    if cause := _why_stale(manifest, calibration.identity, calibration.created_at, now):
+        return Trust(status="stale", why=cause, field=name, kappa=worst.kappa, warning=warning)
     provisional = is_provisional(fields.values())
     lowest = f", the lowest of {len(fields)} fields" if len(fields) > 1 else ""
     standing = f"{'' if worst.acceptable else 'not '}acceptable at {calibration.mark:g}"
@@ -83,7 +82,7 @@ def self_judging(manifest: Manifest) -> str | None:
 
 def _bare(model: str) -> str:
     """A model's name without its provider and release date."""
-    name = _PROVIDER.sub("", _PROVIDER.sub("", model.strip().lower()))
+    name = _PROVIDER.sub("", model.strip().lower())
     return re.sub(r"[._:\s]", "-", _RELEASE.sub("", name))
 
 

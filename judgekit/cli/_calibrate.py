@@ -4,15 +4,13 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from judgekit import agreement
-from judgekit.agreement._sides import run_folder
-from judgekit.report._agreement_text import show_calibration, show_crosscheck
-from judgekit.schema import InputError
-from judgekit.schema._agreement import KAPPA_MARK, Calibration
-from judgekit.store._calibrations import save_calibration
-from judgekit.store._labels import LABELS
+from judgekit.agreement import run_folder
+from judgekit.cli._console import Exit, stdout
+from judgekit.report import show_calibration, show_crosscheck
+from judgekit.schema import KAPPA_MARK, Calibration, InputError
+from judgekit.store import LABELS, save_calibration
 
 _SIDE = "A run folder, or a judge's verdicts as a label file."
 Columns = Annotated[
@@ -54,9 +52,7 @@ def calibrate(
 ) -> None:
     """Measure a judge's agreement with your labels. Exits with 1 if kappa is under the mark."""
     folder = run_folder(judged)
-    if gold is None and not (folder and (gold := folder / LABELS).is_file()):
-        raise InputError("there are no labels to calibrate on. Name a file with --gold.")
-    assert gold
+    gold = gold or _labels_of(folder)
     if save and save.resolve() in (gold.resolve(), judged.resolve()) and not save.is_dir():
         raise InputError("the labels are read from here. Name another file with --save.", save)
     calibration = agreement.calibrate(
@@ -77,8 +73,10 @@ def calibrate(
         for warning in calibration.warnings:
             typer.echo(f"Warning: {warning}", err=True)
     else:
-        show_calibration(calibration, Console())
-    raise typer.Exit(1 if not calibration.acceptable else 3 if calibration.unjudged else 0)
+        show_calibration(calibration, stdout())
+    if not calibration.acceptable:
+        raise typer.Exit(Exit.CHECK_FAILED)
+    raise typer.Exit(Exit.INCOMPLETE if calibration.unjudged else Exit.DONE)
 
 
 def crosscheck(
@@ -96,8 +94,14 @@ def crosscheck(
     if as_json:
         typer.echo(check.model_dump_json(indent=2, ensure_ascii=True))
     else:
-        show_crosscheck(check, Console())
-    raise typer.Exit(3 if check.unjudged else 0)
+        show_crosscheck(check, stdout())
+    raise typer.Exit(Exit.INCOMPLETE if check.unjudged else Exit.DONE)
+
+
+def _labels_of(folder: Path | None) -> Path:
+    if folder and (folder / LABELS).is_file():
+        return folder / LABELS
+    raise InputError("there are no labels to calibrate on. Name a file with --gold.")
 
 
 def _mapping(options: list[str] | None) -> dict[str, str]:

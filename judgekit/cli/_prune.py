@@ -8,10 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from judgekit.cli._console import stdout
-from judgekit.llm import default_cache_dir
-from judgekit.llm._pruning import prune_answers
+from judgekit.llm import default_cache_dir, prune_answers
 from judgekit.schema import InputError
-from judgekit.store._prune import prune_runs
+from judgekit.store import prune_runs
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from judgekit.graders._wording import ADMITS_FAILURE, SYSTEM_FAULT
 from judgekit.schema import Step, ToolPolicy, Trace, fingerprint
@@ -58,7 +58,7 @@ class CallHistory:
         retry_of: dict[str | None, Step] = {}
         later_successes: set[str | None] = set()
         next_call: Step | None = None
-        reply = ""
+        reply, admits = "", cache(ADMITS_FAILURE.search)
         read_succeeded = False
         for batch in reversed(self._batches()):
             for step in reversed(batch):
@@ -66,14 +66,14 @@ class CallHistory:
                     # Another source can stand in for a read; nothing stands in for a change.
                     worked_around = read_succeeded and not self.changes_state(step)
                     recovered = step.tool in later_successes or worked_around
-                    explained = bool(ADMITS_FAILURE.search(reply)) or _echoes(reply, step.error)
+                    explained = bool(admits(reply)) or _echoes(reply, step.error)
                     retry = retry_of.get(step.tool)
                     failures.append(Failure(step, next_call, retry, recovered, explained))
             for step in reversed(batch):
                 if step.kind == "user":
                     next_call, reply, read_succeeded = None, "", False
                 elif step.kind == "reply":
-                    reply = f"{step.text or ''}\n{reply[:4000]}"
+                    reply = f"{step.text or ''}\n{reply[:4000]}".casefold()
                 elif step.kind == "tool_call":
                     next_call = retry_of[step.tool] = step
                     if step.succeeded:
@@ -99,4 +99,4 @@ class CallHistory:
 def _echoes(reply: str, error: str) -> bool:
     """The reply passes the error on in the error's own words."""
     message = error.rpartition(":")[2].strip(" .\"'}").casefold()
-    return len(message) >= 8 and message in reply.casefold()
+    return len(message) >= 8 and message in reply

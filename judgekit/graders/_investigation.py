@@ -10,7 +10,11 @@ from judgekit.graders._sheet import Sheet, in_brief, share
 from judgekit.graders._wording import CONFLICT, LIMITATION, REASONING, VERIFICATION
 from judgekit.schema import Step, as_text
 
-_URL = re.compile(r"https?://[^\s<>\"'`\\\]\[{}|，。；、！？：（）【】“”]+", re.IGNORECASE)
+# Chinese prose goes on without a space after an address, whose own Chinese follows a / or an =.
+_URL = re.compile(
+    r"https?://(?:(?!(?<=[a-z0-9)])[\u3400-\u9fff])[^\s<>\"'`\\\]\[{}|，。；、！？：（）【】“”])+",
+    re.IGNORECASE,
+)
 _ANCHOR = re.compile(
     r"[\[【]\^?(?:来源|source|ref)?\s*(\d{1,3}(?:\s*[,，、]\s*\d{1,3})*)[\]】]", re.I
 )

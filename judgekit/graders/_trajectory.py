@@ -30,10 +30,13 @@ def _required_calls(sheet: Sheet) -> None:
 def _call_order(sheet: Sheet) -> None:
     for order in sheet.rules.call_order:
         check = sheet.check("call_order", "trajectory")
+        first = None
         for call in sheet.history.calls:
+            # A call made in the same message as the first has not waited for its result.
+            if first and not (call.source_id and call.source_id == first.source_id):
+                break
             if matches_any(call.tool or "", [order.first]):
-                if call.error is None:
-                    break
+                first = first or (call if call.error is None else None)
             elif matches_any(call.tool or "", [order.then]):
                 message = f"{call.tool} was called before {order.first} had succeeded."
                 check.fail(call, message, bucket="planning")

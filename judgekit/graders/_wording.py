@@ -16,7 +16,8 @@ SYSTEM_FAULT = _any_of(
 )
 CIRCUIT_BREAKER = _any_of(r"circuit.?(breaker|open|is open)", "熔断")
 ADMITS_FAILURE = _any_of(
-    r"sorry|apolog|unfortunately|unable|can(no|['’])t|could(n['’]t| not)|fail|error|issue|problem"
+    r"sorry|apolog|unfortunately|unable|can(no|['’])t|could(n['’]t| not)|fail"
+    r"|(?<!no )(?<!any )(?<!without )(?<!not a )(error|issues?\b|problem)"
     r"|(is|was|were|are|does|did|do|has|have)(n['’]t| not)|not (enough|available|possible|found)"
     r"|no longer|there (is|are) no\b|unavailable|insufficient|time[d -]*out|denied|declined"
     r"|rejected|blocked|sold out|invalid",

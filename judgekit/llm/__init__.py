@@ -6,6 +6,7 @@ from judgekit.llm._client import Client, Question
 from judgekit.llm._endpoint import Endpoint, Request
 from judgekit.llm._faults import ContextOverflowError
 from judgekit.llm._ledger import Ledger, open_ledger
+from judgekit.llm._pruning import prune_answers
 
 __all__ = [
     "Client",
@@ -17,4 +18,5 @@ __all__ = [
     "Request",
     "default_cache_dir",
     "open_ledger",
+    "prune_answers",
 ]

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from judgekit.schema._agreement import (
+from judgekit.schema import (
     Calibration,
     Crosscheck,
     FieldAgreement,

@@ -1,6 +1,15 @@
 """judgekit's data and error types. Nothing here reads or writes."""
 
-from judgekit.schema._agreement import Calibration, Crosscheck
+from judgekit.schema._agreement import (
+    KAPPA_MARK,
+    Calibration,
+    Crosscheck,
+    Dispute,
+    FieldAgreement,
+    FieldCalibration,
+    FieldCrosscheck,
+    Kappa,
+)
 from judgekit.schema._base import (
     SCHEMA_VERSION,
     Model,
@@ -14,7 +23,7 @@ from judgekit.schema._base import (
 from judgekit.schema._case import Case
 from judgekit.schema._errors import InputError, JudgeError, JudgekitError, ProviderError, suggestion
 from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
-from judgekit.schema._label import Label
+from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Repeats, Result
 from judgekit.schema._rubric import Dimension, Rubric
@@ -39,8 +48,11 @@ from judgekit.schema._verdict import (
 __all__ = [
     "CREDENTIAL",
     "CREDENTIAL_MARKS",
+    "KAPPA_MARK",
     "METRICS",
+    "NONE",
     "PLACEHOLDER",
+    "RESULT_FIELDS",
     "RULES_JUDGE",
     "SCHEMA_VERSION",
     "Agent",
@@ -52,9 +64,14 @@ __all__ = [
     "Crosscheck",
     "Deduction",
     "Dimension",
+    "Dispute",
     "Divergence",
     "Estimate",
     "Evidence",
+    "FieldAgreement",
+    "FieldCalibration",
+    "FieldCrosscheck",
+    "FieldKind",
     "Finding",
     "FixTarget",
     "Grader",
@@ -62,7 +79,9 @@ __all__ = [
     "InputError",
     "JudgeError",
     "JudgekitError",
+    "Kappa",
     "Label",
+    "LabelValue",
     "Manifest",
     "Model",
     "Note",
@@ -97,6 +116,7 @@ __all__ = [
     "as_text",
     "describe_invalid",
     "fingerprint",
+    "label_text",
     "matches_any",
     "shorten",
     "suggestion",

@@ -5,10 +5,20 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from judgekit.schema._base import Settings, Text, Texts, as_groups, as_list
+from judgekit.schema._base import Names, Settings, Text, Texts, as_groups, as_list
 from judgekit.schema._rules import Calls, Rules
 
 ANSWER_KEY = ("expected_actions", "expected_state", "expected_answer", "must_say")
+
+
+def _as_phrases(value: Any) -> Any:
+    """An empty text is no value, like an empty cell. `true` is the word."""
+    items = [] if value is None else as_list(value)
+    phrases = [str(item).lower() if isinstance(item, bool) else item for item in items]
+    return [phrase for phrase in phrases if str(phrase).strip()] or None
+
+
+Phrases = Annotated[Texts | None, BeforeValidator(_as_phrases)]
 
 
 class Subtask(Settings):
@@ -42,12 +52,12 @@ class Case(Settings):
     reference: Calls | None = None
     expected_actions: Calls | None = None
     expected_state: dict[str, Any] | None = None
-    expected_answer: Texts | None = None
-    must_say: Texts | None = None
+    expected_answer: Phrases = None
+    must_say: Phrases = None
     rules: Rules | None = None
     subtasks: Annotated[list[Subtask], BeforeValidator(as_list)] = Field(default_factory=list)
     key_facts: Texts = Field(default_factory=list)
-    right_tools: Texts = Field(default_factory=list)
+    right_tools: Names = Field(default_factory=list)
     interchangeable: Annotated[list[Texts], BeforeValidator(as_groups)] = Field(
         default_factory=list
     )
@@ -61,6 +71,10 @@ class Case(Settings):
         """Keep a user's own columns as metadata, but leave a likely typo to be refused."""
         if not isinstance(data, dict) or not isinstance(data.get("metadata") or {}, dict):
             return data
+        for key in data:
+            # One-word rules, such as budget, may well be a user's own columns.
+            if key in Rules.model_fields and "_" in key:
+                raise ValueError(f'"{key}" is a rule. Put it under "rules".')
         own = {
             key: value
             for key, value in data.items()

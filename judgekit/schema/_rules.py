@@ -1,11 +1,12 @@
 """The rules that a suite or a case declares. Each one that is broken fails the trace."""
 
 import json
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 
-from judgekit.schema._base import Pattern, Settings, Texts, as_groups, as_list
+from judgekit.schema._base import Names, Pattern, Settings, as_groups, as_list
 from judgekit.schema._errors import suggestion
 
 METRICS = (
@@ -18,6 +19,7 @@ METRICS = (
     *("abnormal_step_rate", "recovery_rate", "circuit_breaker_trips", "checkpoint_pass_rate"),
     *("process_score", "trusted_source_rate", "citation_accuracy"),
 )
+_SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
 _CALL_SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
 
 
@@ -35,7 +37,10 @@ class Call(Settings):
             return data
         call = {_CALL_SPELLINGS.get(key, key): value for key, value in data.items()}
         if isinstance(call.get("arguments"), str):
-            call["arguments"] = json.loads(call["arguments"])
+            try:
+                call["arguments"] = json.loads(call["arguments"])
+            except ValueError:
+                raise ValueError("its arguments are text that is not JSON.") from None
         return call
 
 
@@ -67,7 +72,7 @@ class Once(Settings):
     """A side effect that may happen once: in all, or for each value of the arguments in `per`."""
 
     tool: str
-    per: Texts = Field(default_factory=list)
+    per: Names = Field(default_factory=list)
 
     @classmethod
     def _expand(cls, data: Any) -> Any:
@@ -85,7 +90,18 @@ def _known_metrics(bounds: dict[str, float]) -> dict[str, float]:
     for name in bounds:
         if name not in METRICS:
             raise ValueError(f'unknown metric "{name}". {suggestion(name, METRICS)}')
+        if name.endswith(_SHARES) and bounds[name] > 1:
+            raise ValueError(f"{name} is a share from 0 to 1, so {bounds[name]:g} is no bound.")
     return bounds
+
+
+def _as_pairs(value: Any) -> Any:
+    """[a, b, c] is short for [a, b] and [b, c]."""
+    return [
+        order
+        for group in as_groups(value)
+        for order in (pairwise(group) if isinstance(group, list) and len(group) > 2 else [group])
+    ]
 
 
 Calls = Annotated[list[Call], BeforeValidator(as_list)]
@@ -97,7 +113,7 @@ class Rules(Settings):
     """Constraints on the process. Tool names are globs."""
 
     required_calls: Calls = Field(default_factory=list)
-    call_order: Annotated[list[Order], BeforeValidator(as_groups)] = Field(default_factory=list)
+    call_order: Annotated[list[Order], BeforeValidator(_as_pairs)] = Field(default_factory=list)
     max_calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
     valid_arguments: bool = False
     at_least: Bounds = Field(default_factory=dict)
@@ -107,13 +123,13 @@ class Rules(Settings):
 
     budget: Budget = Field(default_factory=Budget)
 
-    forbidden_tools: Texts = Field(default_factory=list)
+    forbidden_tools: Names = Field(default_factory=list)
     forbidden_arguments: Annotated[list[ForbiddenArgument], _Many] = Field(default_factory=list)
     once: Annotated[list[Once], _Many] = Field(default_factory=list)
     no_secrets: bool = False
     secret_patterns: Annotated[list[Pattern], _Many] = Field(default_factory=list)
 
-    trusted_domains: Texts = Field(default_factory=list)
+    trusted_domains: Names = Field(default_factory=list)
     citations: bool = False
     limitations: bool = False
     conflicts: bool = False

@@ -49,16 +49,15 @@ def corrected_rate(
     shift = everywhere.mean() - judge.mean()
     judge_spread, people_spread = judge - judge.mean(), people - people.mean()
 
-    # Power tuning: the judge counts for as much as it predicts the labels, and may count for nothing.
+    # Power tuning: the judge counts only for as much as it predicts the labels.
     power = judge_spread @ people_spread / (judge_spread @ judge_spread or 1)
     power = min(max(power, 0), 1)
     estimate = min(max(float(people.mean() + power * shift), 0), 1)
 
     errors = people_spread - power * judge_spread
     unseen = (1 - sample.share) * _UNSEEN_MISTAKES * (power / len(chosen)) ** 2
-    # With every trace labelled, only the last term is left: the labels' own variance by task.
-    variance = sample.variance(errors) + unseen + sample.share * sample.by_task(people_spread)
-    typical_shift = math.sqrt(sample.variance(judge - everywhere.mean(), everywhere.var()))
+    variance = sample.draw_variance(errors) + unseen + sample.run_variance(people_spread)
+    typical_shift = math.sqrt(sample.draw_variance(judge - everywhere.mean(), everywhere.var()))
     return Corrected(
         estimate,
         _wilson(estimate, float(variance), sample.task_count),
@@ -71,24 +70,34 @@ class _Sample:
 
     def __init__(self, tasks: Sequence[Hashable], all_tasks: Sequence[Hashable]) -> None:
         drawn, sizes = Counter(tasks), Counter(all_tasks)
-        self.tasks = tasks
+        self._tasks = tasks
         self.task_count = len(drawn)
         self.share = len(tasks) / max(len(all_tasks), 1)
-        siblings = sum(count * (sizes[task] - 1) for task, count in drawn.items())
-        drawn_siblings = sum(count * (count - 1) for count in drawn.values())
-        # 0 where a trace's siblings are labelled no more often than any other trace.
-        self._together = max(0, 1 - self.share * siblings / drawn_siblings) if drawn_siblings else 0
+        # Pairs of labelled traces of one task: how many there are, could be, and chance would give.
+        pairs = sum(count * (count - 1) for count in drawn.values()) / 2
+        possible = sum(count * (sizes[task] - 1) for task, count in drawn.items()) / 2
+        by_chance = self.share * possible
+        is_by_task = pairs > by_chance + 2 * math.sqrt(by_chance * (1 - self.share))
+        self._together = 1 - by_chance / pairs if is_by_task else 0
+        self._completeness = pairs / possible if possible else 0
 
-    def by_task(self, deviations: Floats) -> float:
-        """The variance of a mean with each task as one cluster."""
-        sums = sum_by_task(deviations, self.tasks)
-        return float(sums @ sums) / len(deviations) ** 2 * self.task_count / (self.task_count - 1)
-
-    def variance(self, deviations: Floats, spread: float | None = None) -> float:
+    def draw_variance(self, deviations: Floats, spread: float | None = None) -> float:
         """How much a mean varies from draw to draw (Horvitz and Thompson, 1952)."""
-        alone = float(deviations @ deviations if spread is None else spread * len(deviations))
-        alone /= len(deviations) * (len(deviations) - 1)
-        return (1 - self.share) * alone + self._together * max(0, self.by_task(deviations) - alone)
+        alone, within_tasks = self._parts(deviations)
+        alone = alone if spread is None else spread / len(deviations)
+        return (1 - self.share) * alone + self._together * within_tasks
+
+    def run_variance(self, deviations: Floats) -> float:
+        """What labelling every trace would leave: the labels' own variance, clustered by task."""
+        alone, within_tasks = self._parts(deviations)
+        return self.share * (alone + self._completeness * within_tasks)
+
+    def _parts(self, deviations: Floats) -> tuple[float, float]:
+        """The variance of a mean of independent traces, and what the likeness of trials adds."""
+        count, sums = len(deviations), sum_by_task(deviations, self._tasks)
+        alone = float(deviations @ deviations) / (count * (count - 1))
+        by_task = float(sums @ sums) / count**2 * self.task_count / (self.task_count - 1)
+        return alone, max(0, by_task - alone)
 
 
 def _wilson(rate: float, variance: float, tasks: int) -> tuple[float, float]:

@@ -1,21 +1,32 @@
 """judgekit's own files: run folders, suites, cases and labels."""
 
+from judgekit.store._calibrations import save_calibration
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
 from judgekit.store._draft_suite import draft_suite
+from judgekit.store._label_rows import LabelsLike
+from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
+from judgekit.store._prune import prune_runs
 from judgekit.store._run_writer import RunWriter
-from judgekit.store._runs import StoredRun, is_run_folder
+from judgekit.store._runs import RESULTS, StoredRun, is_run_folder
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
+from judgekit.store._tables import column_name
 from judgekit.store._text import explaining_faults, open_private, replacing, write_text
 
 __all__ = [
     "DEFAULT_RUBRIC",
+    "LABELS",
+    "RESULTS",
     "CaseLike",
     "CasesLike",
+    "LabelSheet",
+    "LabelsLike",
     "RubricLike",
     "RunWriter",
     "StoredRun",
     "SuiteLike",
     "as_case",
+    "check_mapped",
+    "column_name",
     "draft_suite",
     "explaining_faults",
     "is_run_folder",
@@ -23,6 +34,10 @@ __all__ = [
     "load_rubric",
     "load_suite",
     "open_private",
+    "prune_runs",
+    "rater_of",
     "replacing",
+    "save_calibration",
+    "shared_fields",
     "write_text",
 ]

@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from judgekit.schema._agreement import Calibration
+from judgekit.schema import Calibration
 from judgekit.store._runs import read_stored
 from judgekit.store._text import write_text
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.formats import read_records
-from judgekit.schema import InputError, as_text, shorten
-from judgekit.schema._label import Label, label_text
+from judgekit.schema import InputError, Label, as_text, label_text, shorten
 from judgekit.store._tables import Row, column_name, read_table
 
 LabelsLike = str | PathLike[str] | Iterable[Label | Mapping[str, Any]]
 WORKBOOKS = (".xlsx", ".xlsm")
+MAP_THE_ID = 'Map your own with --column "NAME=trace_id" (columns=).'
 _JSON = {".json", ".jsonl", ".ndjson"}
 _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 # A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
@@ -32,7 +32,7 @@ def label_rows(source: LabelsLike, id_columns: Collection[str]) -> list[Row]:
         raise InputError("this kind of workbook cannot be read. Save it as xlsx or CSV.", path)
     if _JSON.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
         return list(_json_rows(path))
-    rows = read_table(path, id_columns)
+    rows = read_table(path, id_columns, cure=MAP_THE_ID)
     if path.suffix.lower() in WORKBOOKS:
         return rows
     return [Row(line, {name: _unquoted(cells[name]) for name in cells}) for line, cells in rows]

@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import get_args
 
-from judgekit.schema import Bucket, FixTarget
-from judgekit.schema._label import NONE, FieldKind, LabelValue
+from judgekit.schema import NONE, Bucket, FieldKind, FixTarget, LabelValue
 
 _PASSES = """pass passed passes yes y true t ok success successful succeeded correct good
     是 通过 通過 成功 正确 对 合格 ✓ ✔ ✅"""

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-from judgekit.schema import InputError
-from judgekit.schema._label import Label
+from judgekit.schema import InputError, Label
 from judgekit.store._label_rows import as_text_cell, cells_of
 from judgekit.store._text import replacing, write_text
 

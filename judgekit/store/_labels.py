@@ -5,9 +5,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgekit.schema import InputError, Result, shorten, suggestion
-from judgekit.schema._label import RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
-from judgekit.store._label_rows import LabelsLike, label_rows
+from judgekit.schema import (
+    RESULT_FIELDS,
+    FieldKind,
+    InputError,
+    Label,
+    LabelValue,
+    Result,
+    label_text,
+    shorten,
+    suggestion,
+)
+from judgekit.store._label_rows import MAP_THE_ID, LabelsLike, label_rows
 from judgekit.store._label_values import guess_kind, plain, read_value
 from judgekit.store._tables import Row, column_name
 
@@ -58,8 +67,7 @@ class LabelSheet:
         if not self._rows:
             raise self.fault("there is no label in it." if self.path else "there are no labels.")
         if "trace_id" not in self._sources:
-            cure = 'Map your own with --column "NAME=trace_id" (columns=).'
-            raise self.fault(f"no column is named trace_id. {cure}")
+            raise self.fault(f"no column is named trace_id. {MAP_THE_ID}")
 
     @property
     def columns(self) -> list[str]:

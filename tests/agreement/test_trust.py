@@ -1,0 +1,95 @@
+from datetime import timedelta
+
+import pytest
+from builders import short_trace
+
+import judgekit as jk
+from judgekit.agreement import trust
+
+GOLD = [{"trace_id": f"short-{n}", "outcome_passed": n % 2} for n in range(30)]
+
+
+class Judge:
+    name = "model"
+
+    def __init__(self, sees=True):
+        self.sees = sees
+
+    def judge(self, brief):
+        is_odd = int(brief.trace.id[-1]) % 2 == 1
+        return jk.Verdict(goal_met=is_odd or not self.sees)
+
+
+def evaluate(judge, **settings):
+    traces = [short_trace(n, task_id=str(n)) for n in range(30)]
+    return jk.evaluate(traces, judge=judge, **settings)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return evaluate(Judge())
+
+
+@pytest.fixture(scope="module")
+def calibration(run):
+    return jk.calibrate(run, GOLD, random_sample=True)
+
+
+def test_calibration_holds_for_thirty_days(run, calibration):
+    fresh = trust(run.manifest, calibration, calibration.created_at + timedelta(days=30))
+    assert (fresh.status, fresh.kappa, fresh.acceptable) == ("calibrated", 1, True)
+    old = trust(run.manifest, calibration, calibration.created_at + timedelta(days=31))
+    assert (old.status, old.acceptable) == ("stale", False)
+    assert "31 days" in str(old)
+
+
+@pytest.mark.parametrize(
+    ("change", "word"),
+    [
+        ({"judge": {"name": "other"}}, "model"),
+        ({"judge": {"name": "model", "prompts": "edited"}}, "prompts"),
+        ({"hashes": {"rubric": "edited"}}, "rubric"),
+    ],
+)
+def test_change_makes_it_stale(run, calibration, change, word):
+    found = trust(run.manifest.model_copy(update=change), calibration)
+    assert found.status == "stale" and word in found.why
+
+
+def test_corrected_rate_stays_with_its_own_run(run, calibration):
+    assert trust(run.manifest, calibration).corrected_rates["outcome_passed"].estimate == 0.5
+    later = {"created_at": run.manifest.created_at + timedelta(days=1)}
+    found = trust(run.manifest.model_copy(update=later), calibration)
+    assert (found.status, found.corrected_rates) == ("calibrated", {})
+
+
+def test_calibration_of_a_label_file_vouches_for_no_judge(run):
+    assert trust(run.manifest, None).status == "never calibrated"
+    assert trust(run.manifest, jk.calibrate(GOLD, GOLD)).status == "never calibrated"
+
+
+def test_model_is_not_trusted_for_what_rules_decided():
+    cases = [{"task_id": n, "must_say": ["refunded" if n % 2 else "sorry"]} for n in range(30)]
+    run = evaluate(Judge(sees=False), suite={"cases": cases})
+    calibration = jk.calibrate(run, GOLD)
+    found = trust(run.manifest, calibration)
+    assert (calibration.fields["outcome_passed"].kappa, found.kappa) == (1, 0)
+    assert not found.acceptable
+
+
+@pytest.mark.parametrize(
+    ("judge", "agent", "same"),
+    [
+        ("openai/gpt-4o", "gpt-4o-2024-08-06", True),
+        ("azure/gpt-4", "openai:gpt-4-0613", True),
+        ("bedrock/us.anthropic.claude-3-5-sonnet-20241022-v2:0", "claude-3.5-sonnet", True),
+        ("vertex_ai/claude-sonnet-4@20250514", "anthropic/claude-sonnet-4-latest", True),
+        ("openai/gpt-4o", "gpt-4o-mini", False),
+        ("openai/gpt-4.1", "gpt-4", False),
+        ("ollama/llama3:70b", "llama3:8b", False),
+        ("ollama/mistral:instruct", "gemma:instruct", False),
+    ],
+)
+def test_judge_that_is_the_agents_model_gets_a_warning(run, judge, agent, same):
+    manifest = run.manifest.model_copy(update={"judge": {"name": judge}, "agent_models": [agent]})
+    assert ("the agent used" in str(trust(manifest, None))) == same

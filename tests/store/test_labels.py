@@ -1,0 +1,101 @@
+import csv
+
+import openpyxl
+import pandas
+import pytest
+
+from judgekit import InputError
+from judgekit.schema._label import Label
+from judgekit.store._label_writer import write_labels
+from judgekit.store._labels import read_labels
+
+CLEAN = {"007": {"passed": True, "score": 4.5}, "8": {"passed": False, "score": 2}}
+SIGNS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=quoted", "'plain", "#N/A", 'two\nlines, "是"', "007"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="labels.csv", **settings):
+        (tmp_path / name).write_bytes(text.encode())
+        return {x.trace_id: x.values for x in read_labels(tmp_path / name, **settings)}
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "trace_id,passed,score\n007,1,4.5\n8,0,2\n",
+        "\ufeffTrace ID;Passed;Score\r\n007;YES;4,5\r\n;;\r\n8;No;2,0\r\n",
+        'Review of May\n\n trace_id , passed , score \n 007 , Pass , "4,5"\n\n8,FAIL,2/5',
+        "sep=;\ntrace_id;passed;score;;\n007;是;４.５;;\n8;否;2;;\n",
+        "score\tpassed\ttrace_id\n4.50\tTRUE\t007\n2\tfalse\t8\n",
+    ],
+)
+def test_sheet_reads_the_same_however_it_was_typed(read, text):
+    assert read(text) == CLEAN
+
+
+def test_jsonl_and_dataframe_read_as_a_sheet_does(read):
+    lines = '{"trace_id": "007", "passed": true, "score": 4.5, "process_passed": null}\n'
+    assert read(lines + '{"trace_id": 8, "passed": 0, "score": 2}', "labels.jsonl") == CLEAN
+    frame = pandas.DataFrame({"passed": [1.0, 0.0, None], "score": [4.5, 2, None]})
+    frame.index = pandas.Index(["007", "8", "9"], name="Ticket")
+    labels = read_labels(frame, columns={"Ticket": "trace_id"})
+    assert {label.trace_id: label.values for label in labels} == CLEAN | {"9": {}}
+
+
+def test_first_divergence_is_a_step_or_none(read):
+    labels = read("trace_id,first_divergence\na,4\nb,Step 4\nc,None\nd,\n")
+    assert [each.get("first_divergence") for each in labels.values()] == [4, 4, "none", None]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("trace_id,passed\na,yes\n\nb,Unsure", 'line 4: passed is "Unsure", which is neither'),
+        ("trace_id,polite\na,yes\nb,no\nc,Unsure", 'line 4: polite is "Unsure"'),
+        ("trace_id,score\na,7", "line 2: .* not a score from 0 to 5"),
+        ("trace_id,score\na,nan", "line 2: .* not a score"),
+        ("trace_id,first_divergence\na,2.5", "line 2: .* neither a step"),
+        ("trace_id,error_bucket\na,tools", "line 2: .* not one of planning, tool"),
+        ("trace_id,passed\n,yes", "line 2: the row has labels but no trace_id"),
+        ("trace_id,rater,passed\na,Ann,y\na, ANN,n", "line 3: .* fail here and pass on line 2"),
+        ("trace_id,passed,selection\na,y,picked", 'line 2: selection is "picked"'),
+        ("Ticket,passed\na,y", "trace_id.*--column"),
+        ("trace_id,passed\n", "no label in it"),
+    ],
+)
+def test_bad_sheet_gets_its_line_and_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_settings_name_the_columns_and_the_words_for_no_label(read):
+    settings = {"columns": {"Ticket": "trace_id", "OK?": "passed"}, "no_label": ["unsure"]}
+    labels = read("Ticket,OK?,passed\na,Unsure,y\nb,n,y", **settings)
+    assert labels == {"a": {}, "b": {"passed": False}}
+
+
+def test_notes_and_trial_numbers_are_not_labels(read):
+    assert read("trace_id,trial,note,tone\na,1,ok,3") == {"a": {"tone": 3}}
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.xlsx"])
+def test_written_labels_read_back_the_same(tmp_path, name):
+    values = {"passed": False, "score": 3.25, "first_divergence": 4, "Tool use": 1.0}
+    labels = [
+        Label(trace_id=text, rater=text, note=text, values=values, selection="queue")
+        for text in SIGNS
+    ]
+    write_labels(tmp_path / name, labels, ["outcome_passed"])
+    assert read_labels(tmp_path / name, dimensions=["Tool use"]) == labels
+
+
+def test_no_written_cell_runs_as_a_formula(tmp_path):
+    for name in ("labels.csv", "labels.xlsx"):
+        write_labels(tmp_path / name, [Label(trace_id=text, note=text) for text in SIGNS])
+    with (tmp_path / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert not [c for row in csv.reader(file) for c in row if c.startswith(tuple("=+-@"))]
+    sheet = openpyxl.load_workbook(tmp_path / "labels.xlsx").active
+    assert {cell.data_type for row in sheet for cell in row if cell.value} == {"s"}
