@@ -2,6 +2,7 @@
 
 from judgekit.store._calibrations import save_calibration
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
+from judgekit.store._decisions import reviewed_decisions
 from judgekit.store._draft_suite import draft_suite
 from judgekit.store._label_rows import LabelsLike
 from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
@@ -37,6 +38,7 @@ __all__ = [
     "prune_runs",
     "rater_of",
     "replacing",
+    "reviewed_decisions",
     "save_calibration",
     "shared_fields",
     "write_text",

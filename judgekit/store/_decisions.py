@@ -1,0 +1,22 @@
+"""People's final decisions on a run."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from judgekit.store._label_rows import label_rows
+from judgekit.store._labels import LABELS, LabelSheet, rater_of
+
+
+def reviewed_decisions(run_folder: Path) -> dict[str, bool]:
+    """Pass or fail by trace id, as most raters say in the run's labels. A tie is no decision."""
+    path = run_folder / LABELS
+    if not path.is_file() or not label_rows(path, ["trace_id"]):
+        return {}
+    labels = LabelSheet(path, None, ()).labels({"passed": "decision"})
+    votes: dict[str, dict[str, bool]] = defaultdict(dict)
+    # One vote a rater. Beside a label for the sample, one for the queue is their last word.
+    for label in sorted(labels, key=lambda label: label.selection == "queue"):
+        if "passed" in label.values:
+            votes[label.trace_id][rater_of(label)] = bool(label.values["passed"])
+    leads = {key: 2 * sum(cast.values()) - len(cast) for key, cast in votes.items()}
+    return {key: lead > 0 for key, lead in leads.items() if lead}
