@@ -27,6 +27,9 @@ def run(
     level: Annotated[
         Literal["trace", "thread"], typer.Option(help="Judge each trace, or each thread.")
     ] = "trace",
+    tag: Annotated[
+        list[str] | None, typer.Option(help="Judge only the cases with this tag. Repeatable.")
+    ] = None,
     fail_on: Annotated[
         Literal["veto", "failure"] | None, typer.Option(help="Exit with 1 if there is one.")
     ] = None,
@@ -62,6 +65,7 @@ def run(
         cases=cases,
         rubric=rubric,
         level=level,
+        tags=tag or (),
         out=out,
         overwrite=overwrite,
     )

@@ -19,6 +19,7 @@ from judgekit.pipeline._gaps import gaps_of
 from judgekit.pipeline._intake import Intake, Level
 from judgekit.pipeline._run import Run
 from judgekit.pipeline._setup import JudgeLike, make_examiner, make_manifest
+from judgekit.pipeline._tags import chosen_tags
 from judgekit.schema import Case, InputError, Result, Trace, suggestion
 from judgekit.store import CaseLike, CasesLike, RubricLike, RunWriter, SuiteLike, as_case
 
@@ -37,6 +38,7 @@ async def aevaluate(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     level: Level = "trace",
+    tags: str | Sequence[str] = (),
     graders: Sequence[GraderFunction] = (),
     read_state: StateReader | None = None,
     on_result: Callable[[Result], object] | None = None,
@@ -57,6 +59,7 @@ async def aevaluate(
         out: The run folder. Without one, the run stays in memory.
         overwrite: Replace a run in `out` that has other settings.
         level: `thread` judges the traces that share a `thread_id` as one conversation.
+        tags: Judge only the traces whose case has one of these, such as `smoke`.
         graders: Your own rules: functions from a trace and its case to findings.
         read_state: A function from a trace and its case to the real final state.
         on_result: Called with each result as it arrives.
@@ -65,8 +68,9 @@ async def aevaluate(
         raise InputError(f'unknown level "{level}". {suggestion(level, get_args(Level))}')
     examiner = make_examiner(judge, suite, cases, rubric, graders, read_state)
     loaded = load_traces(traces)
-    intake = Intake(loaded, examiner.suite, level)
-    manifest = make_manifest(examiner, loaded.paths, level)
+    tier = chosen_tags(tags, examiner.suite, loaded)
+    intake = Intake(loaded, examiner.suite, level, tier)
+    manifest = make_manifest(examiner, loaded.paths, level).model_copy(update={"tags": tier})
     tally = Tally(examiner.judge.name, examiner.rubric)
     kept: dict[str, tuple[Trace, Result]] = {}
     writer = None if out is None else RunWriter(Path(out), manifest, overwrite)
@@ -83,7 +87,7 @@ async def aevaluate(
     with writer or nullcontext(), open_ledger() as ledger:
         await _examine_all(examiner, intake, receive)
         if not intake.order:
-            raise _nothing_to_judge(loaded)
+            raise _nothing_to_judge(loaded, tier)
         agents = {"agents": sorted(intake.agents), "agent_models": sorted(intake.agent_models)}
         manifest = manifest.model_copy(update=agents)
         summary = tally.summary()
@@ -157,9 +161,10 @@ async def _examine_all(
         raise errors.exceptions[0] from None
 
 
-def _nothing_to_judge(traces: Traces) -> InputError:
+def _nothing_to_judge(traces: Traces, tags: Sequence[str] = ()) -> InputError:
     causes = "".join(f"\n{notice}" for notice in traces.notices[:10])
-    return InputError(f"there is no trace to judge.{causes}")
+    tagged = f" whose case is tagged {' or '.join(tags)}" if tags else ""
+    return InputError(f"there is no trace to judge{tagged}.{causes}")
 
 
 def _blocking(work: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -40,6 +40,9 @@ class Examiner:
 
     async def examine(self, trace: Trace, case: Case) -> tuple[Trace, Result]:
         """The redacted trace, and its result."""
+        # A goal that the trace itself carries is a prompt, whose wording may change at every run.
+        own_goal = trace.case is not None and trace.case.goal == case.goal
+        case_hash = case.fingerprint(without=["goal"] if own_goal else [])
         trace, grades, fault = self._graded(self._completed(trace), case)
         redactor = Redactor(self.suite.redact, self.suite.rules_for(case).secret_patterns)
         trace, case, grades = redactor.redact(trace, case, grades)
@@ -57,7 +60,7 @@ class Examiner:
         result = decide(brief, grades, self.judge.name, answer, self.suite.pass_mark)
         if not result.segments:
             result = result.model_copy(update={"segments": segment(trace, self.suite.tools)})
-        return trace, result
+        return trace, result.model_copy(update={"case_hash": case_hash})
 
     def _completed(self, trace: Trace) -> Trace:
         """The trace, with what the suite knows and the file did not record."""

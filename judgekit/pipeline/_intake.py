@@ -1,20 +1,23 @@
 """Pair traces with their cases, and take note of what is left over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from judgekit.formats import Traces
 from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
-from judgekit.schema import Case, Notice, Suite, Trace
+from judgekit.schema import Case, Notice, Suite, Trace, in_tier
 
 Level = Literal["trace", "thread"]
 
 
 class Intake:
-    def __init__(self, traces: Traces, suite: Suite, level: Level) -> None:
+    def __init__(
+        self, traces: Traces, suite: Suite, level: Level, tags: Sequence[str] = ()
+    ) -> None:
         self._traces = traces
         self._suite = suite
         self._level = level
+        self._tags = tags
         self._cases = {case.task_id: case for case in suite.cases}
         self._used: set[str | None] = set()
         self._without_case: list[str] = []
@@ -30,12 +33,14 @@ class Intake:
         else:
             pairs = (self._thread(members) for members in threads_of(self._traces))
         for trace, case in pairs:
-            self._take_note(trace, case)
-            yield trace, case or Case()
+            if in_tier(case.tags if case else [], self._tags):
+                self._take_note(trace, case)
+                yield trace, case or Case()
 
     def notices(self) -> list[Notice]:
         """Complete once every trace has been taken."""
-        unused = [task for task in self._cases if task and task not in self._used]
+        wanted = [task for task, case in self._cases.items() if in_tier(case.tags, self._tags)]
+        unused = [task for task in wanted if task and task not in self._used]
         budgets = {tier.casefold() for tier in self._suite.budgets}
         leftovers = {
             "Traces without a case": self._without_case if self._cases else [],

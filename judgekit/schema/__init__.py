@@ -20,7 +20,7 @@ from judgekit.schema._base import (
     matches_any,
     shorten,
 )
-from judgekit.schema._case import Case
+from judgekit.schema._case import Case, in_tier
 from judgekit.schema._errors import InputError, JudgeError, JudgekitError, ProviderError, suggestion
 from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
 from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
@@ -116,6 +116,7 @@ __all__ = [
     "as_text",
     "describe_invalid",
     "fingerprint",
+    "in_tier",
     "label_text",
     "matches_any",
     "shorten",

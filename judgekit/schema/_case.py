@@ -1,11 +1,12 @@
 """A case: what a task asks of the agent, and how its outcome is known."""
 
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from judgekit.schema._base import Names, Settings, Text, Texts, as_groups, as_list
+from judgekit.schema._base import Names, Settings, Text, Texts, as_groups, as_list, fingerprint
 from judgekit.schema._rules import Calls, Rules
 
 ANSWER_KEY = ("expected_actions", "expected_state", "expected_answer", "must_say")
@@ -19,6 +20,11 @@ def _as_phrases(value: Any) -> Any:
 
 
 Phrases = Annotated[Texts | None, BeforeValidator(_as_phrases)]
+
+
+def in_tier(tags: Collection[str], tier: Collection[str]) -> bool:
+    """Whether any of the tags is in a tier, given in lower case. An empty tier is all cases."""
+    return not tier or any(tag.casefold() in tier for tag in tags)
 
 
 class Subtask(Settings):
@@ -88,6 +94,11 @@ class Case(Settings):
     @property
     def has_answer_key(self) -> bool:
         return any(getattr(self, field) is not None for field in ANSWER_KEY)
+
+    def fingerprint(self, without: Collection[str] = ()) -> str:
+        """A hash of what the case asks. How it is filed, by id, tags or metadata, is no part."""
+        filing = {"task_id", "tags", "metadata", *without}
+        return fingerprint(self.model_dump(exclude=filing, exclude_defaults=True), length=8)
 
     def blinded(self) -> Self:
         """The case as a judge may see it: without the answer key, or fields that may hold it."""

@@ -54,6 +54,8 @@ class Result(Model):
     task_id: Text | None = None
     trial: Trial | None = None
     tags: list[str] = Field(default_factory=list)
+    case_hash: str | None = None
+    """Tells the gate when the task's case has changed."""
     judge: str
     status: Status = "ok"
     error: str | None = None

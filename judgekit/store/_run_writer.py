@@ -108,7 +108,10 @@ class RunWriter:
     def _refuse_other_settings(self) -> None:
         if earlier := self._earlier_manifest():
             other_traces = earlier.sources != self._manifest.sources
-            if differences := earlier.differences(self._manifest) + ["traces"] * other_traces:
+            other_input = ["traces"] * other_traces + ["tags"] * (
+                earlier.tags != self._manifest.tags
+            )
+            if differences := earlier.differences(self._manifest) + other_input:
                 raise InputError(
                     f"it holds a run that differs in: {', '.join(differences)}. "
                     "Name another folder, or replace the run with --overwrite (overwrite=True).",
