@@ -1,0 +1,126 @@
+"""Figures as points with intervals on an axis. The templates draw them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from judgekit.report import _words as say
+from judgekit.report._overview import Overview
+from judgekit.schema import Calibration, Crosscheck, Estimate, FieldAgreement, Summary
+
+_SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
+
+
+@dataclass(frozen=True)
+class Axis:
+    ticks: tuple[float, ...]
+    label: Callable[[float], str] = "{:,g}".format
+    figure: Callable[[float], str] = say.number
+    mark: float | None = None
+    """A line to reach."""
+
+    def at(self, value: float) -> str:
+        """Places are percentages, so that a chart fits any width and its text keeps its size."""
+        low, high = self.ticks[0], self.ticks[-1]
+        return f"{min(max((value - low) / (high - low), 0), 1):.2%}"
+
+    def span(self, interval: tuple[float, float]) -> str:
+        return " to ".join(map(self.figure, interval))
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    value: Estimate | None
+    axis: Axis
+    hint: str | None = None
+    derived: bool = False
+    """It is a part or a variant of the point above it."""
+
+
+PERCENT = Axis((0, 0.25, 0.5, 0.75, 1), "{:.0%}".format, "{:.0%}".format)
+SCORE = Axis((0, 1, 2, 3, 4, 5))
+
+
+def rates(overview: Overview) -> list[Point]:
+    """Each rate as judged, and under it the corrected one, where there is one."""
+    summary, points = overview.summary, []
+    for field, name, rate in (
+        ("passed", "Passed", summary.pass_rate),
+        ("outcome_passed", "Outcome passed", summary.outcome_rate),
+        ("process_passed", "Process passed", summary.process_rate),
+    ):
+        points.append(Point(name, rate, PERCENT))
+        if corrected := overview.trust.corrected_rates.get(field):
+            hint = "For the judge's errors, as measured on a random sample of labels."
+            points.append(Point("corrected", corrected, PERCENT, hint, derived=True))
+    return points
+
+
+def scores(overview: Overview) -> list[Point]:
+    summary, rubric = overview.summary, overview.run.manifest.rubric
+    return [
+        Point("Overall", summary.score, SCORE, "The weighted mean of the dimensions."),
+        *(
+            Point(say.words(name), summary.dimensions.get(name), SCORE, each.description, True)
+            for name, each in rubric.dimensions.items()
+        ),
+    ]
+
+
+def buckets(summary: Summary) -> list[Point]:
+    return [Point(name, share, PERCENT) for name, share in summary.buckets.items()]
+
+
+def metrics(summary: Summary, shares: bool) -> list[Point]:
+    """The known metrics that are shares, or the others, which have an axis each."""
+    return [
+        Point(say.words(name), mean, PERCENT if shares else _fitting(mean))
+        for name, mean in summary.metrics.items()
+        if mean and name.endswith(_SHARES) == shares
+    ]
+
+
+def agreements(measured: Calibration | Crosscheck) -> Mapping[str, FieldAgreement]:
+    """Each field, followed by the model's own view of it where that differs."""
+    named: dict[str, FieldAgreement] = {}
+    for name, field in measured.fields.items():
+        named[say.words(name)] = field
+        if (alone := measured.judge_fields.get(name, field)) != field:
+            named[f"{say.words(name)}, judge alone"] = alone
+    return named
+
+
+def kappas(measured: Calibration | Crosscheck) -> list[Point]:
+    fields = agreements(measured)
+    ends = [end for f in fields.values() for end in (f.kappa, *(f.interval or ())) if end]
+    lowest = math.floor(min([0, *ends]) * 2)
+    axis = Axis(
+        tuple(half / 2 for half in range(lowest, 3)),
+        mark=measured.mark if isinstance(measured, Calibration) else None,
+    )
+    return [Point(name, _kappa(field), axis, field.reason) for name, field in fields.items()]
+
+
+def trusted(overview: Overview) -> Point | None:
+    """The kappa on which the trust in the judge rests."""
+    made, name = overview.calibration, overview.trust.field
+    if made is None or name is None:
+        return None
+    value = _kappa(made.judge_fields.get(name) or made.fields[name])
+    is_negative = value and min(value.interval or (value.estimate,)) < 0
+    return Point(name, value, Axis((-1, 0, 1) if is_negative else (0, 1), mark=made.mark))
+
+
+def _kappa(field: FieldAgreement) -> Estimate | None:
+    if field.kappa is None:
+        return None
+    return Estimate(estimate=field.kappa, interval=field.interval, n=field.n)
+
+
+def _fitting(mean: Estimate) -> Axis:
+    """From zero to a round number past the interval."""
+    most = max(mean.estimate, *(mean.interval or ()), 1)
+    unit = 10 ** math.floor(math.log10(most))
+    end = next(unit * times for times in (1, 2, 5, 10) if unit * times >= most)
+    return Axis((0, end), "{:,.0f}".format)

@@ -1,0 +1,79 @@
+"""What every kind of report says first: who passed, any veto, and how far to trust the judge."""
+
+from functools import cached_property
+
+from judgekit.agreement import trust
+from judgekit.report import _words as say
+from judgekit.schema import Calibration, InputError, shorten
+from judgekit.store import StoredRun, reviewed_decisions
+
+
+class Overview:
+    """A finished run, with the calibration and the reviews that it has today."""
+
+    def __init__(self, run: StoredRun, calibration: Calibration | None = None) -> None:
+        self.run = run
+        self.summary = run.summary
+        self.calibration = calibration or run.calibration
+        self.trust = trust(run.manifest, self.calibration)
+        self.judged_little = say.judged_little(self.summary)
+        self.notes = list(self.summary.notes)
+        self.reviewed = self._reviewed()
+
+    @property
+    def name(self) -> str:
+        return self.run.path.resolve().name if self.run.path else "Run"
+
+    @property
+    def safety_unchecked(self) -> bool:
+        """No veto is good news only where there was a rule that could have given one."""
+        return any(gap.startswith("No safety rule") for gap in self.summary.gaps)
+
+    @property
+    def disputed(self) -> dict[str, list[str]]:
+        """How the labels differ, by trace. Another run's calibration says nothing of these."""
+        made = self.calibration
+        if made is None or made.run_created_at != self.run.manifest.created_at:
+            return {}
+        return {dispute.trace_id: dispute.differences for dispute in made.disputes}
+
+    @property
+    def correction(self) -> str | None:
+        """The pass rate, or else the outcome's, as the labels suggest that it really is."""
+        for field, name in (("passed", "Corrected"), ("outcome_passed", "Outcome rate corrected")):
+            if rate := self.trust.corrected_rates.get(field):
+                return f"{name} for the judge's errors: {say.rate(rate)}."
+        return None
+
+    @cached_property
+    def review(self) -> str | None:
+        """What people made of the judge's decisions."""
+        if not self.reviewed:
+            return None
+        changed = sum(self.run[key].passed != passed for key, passed in self.reviewed.items())
+        return (
+            f"People reviewed {say.count(len(self.reviewed), 'trace')} and changed the decision "
+            f"on {changed:,}. The figures are the judge's."
+        )
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """All that could not be judged, and what to do about it."""
+        summary = self.summary
+        causes = ("Unjudged", summary.errors), ("Rule not checked", summary.unchecked)
+        lines = [
+            f"{title}, {say.count(n, 'trace')}: {shorten(cause, 400)}"
+            for title, counts in causes
+            for cause, n in list(counts.items())[:5]
+        ]
+        if unreadable := sum(notice.unreadable for notice in summary.notices):
+            lines.append(f"Set aside as unreadable: {say.count(unreadable, 'record')}.")
+        return lines + summary.gaps
+
+    def _reviewed(self) -> dict[str, bool]:
+        try:
+            decisions = reviewed_decisions(self.run.path) if self.run.path else {}
+        except InputError as error:  # a slip in a sheet must not cost a run its report
+            self.notes.append(f"People's decisions are not shown. {error}")
+            return {}
+        return {key: passed for key, passed in decisions.items() if key in self.run.results}
