@@ -12,11 +12,13 @@ import random
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean
+from typing import NamedTuple
 
 from scipy.stats import binomtest
+from sklearn.metrics import cohen_kappa_score
 
 from judgekit.agreement import calibrate, crosscheck
-from judgekit.stats._corrected import corrected_rate
+from judgekit.stats import corrected_rate
 
 FIELD = "outcome_passed"
 BEST, SECOND, SMALL = "Gemini-3-Flash-Preview-Thinking", "GPT-5.2-Thinking (medium)", "Qwen3-8B"
@@ -57,11 +59,18 @@ def where_both_agree(first, second, people):
     return len(both), len(apart), measure({k: first[k] for k in both if k not in apart}, people)
 
 
-def coverage(judge, people, whole_tasks=False):
-    """Over random gold sets: how often the interval holds, and its width over the labels' own.
+class Coverage(NamedTuple):
+    holds: float
+    width: float
+    """Over that of the same method with a judge that tells nothing, so of the labels alone."""
+    width_over_wilson: float
+    """Wilson's interval takes the labels for independent, as those of one task are not."""
+    wilson_holds: float
+    warns: float
 
-    The labels' own is Wilson's, which takes them for independent.
-    """
+
+def coverage(judge, people, whole_tasks=False):
+    """How the corrected rate's interval fares over random gold sets."""
     rows = [row for row in judge.values() if row[FIELD] is not None]
     truth = [people[row["trace_id"]][FIELD] for row in rows]
     verdicts, tasks = [row[FIELD] for row in rows], [row["task_id"] for row in rows]
@@ -70,17 +79,32 @@ def coverage(judge, people, whole_tasks=False):
         units[task if whole_tasks else place].append(place)
     draws = round(GOLD_SIZE * len(units) / len(rows))
     generator, true_rate = random.Random(0), mean(truth)
-    held, widths, plain_widths, warned = [], [], [], []
+    corrected, alone, wilson, warned = [], [], [], []
     for _ in range(GOLD_SETS):
         chosen = {place for unit in generator.sample(list(units.values()), draws) for place in unit}
         labels = [label if place in chosen else None for place, label in enumerate(truth)]
-        _, (low, high), looks_random = corrected_rate(verdicts, labels, tasks)
-        plain = binomtest(labels.count(True), len(chosen)).proportion_ci(method="wilson")
-        held.append(low <= true_rate <= high)
-        widths.append(high - low)
-        plain_widths.append(plain.high - plain.low)
-        warned.append(not looks_random)
-    return mean(held), mean(widths) / mean(plain_widths), mean(warned)
+        rate = corrected_rate(verdicts, labels, tasks)
+        corrected.append(rate.interval)
+        warned.append(not rate.looks_random)
+        alone.append(corrected_rate([True] * len(rows), labels, tasks).interval)
+        wilson.append(binomtest(labels.count(True), len(chosen)).proportion_ci(method="wilson"))
+
+    def holds(intervals):
+        return mean(bool(low <= true_rate <= high) for low, high in intervals)
+
+    def width(intervals):
+        return mean(high - low for low, high in intervals)
+
+    widths = (width(corrected) / width(other) for other in (alone, wilson))
+    return Coverage(holds(corrected), *widths, holds(wilson), mean(warned))
+
+
+def clears_the_mark(judge, people, size):
+    """How often a judge reaches kappa 0.7 on a random gold set."""
+    pairs = [(row[FIELD], people[k][FIELD]) for k, row in judge.items() if row[FIELD] is not None]
+    generator = random.Random(0)
+    samples = (zip(*generator.sample(pairs, size), strict=True) for _ in range(GOLD_SETS))
+    return mean(bool(cohen_kappa_score(*sample) >= 0.7) for sample in samples)
 
 
 def after_review(judge, people, sent):
@@ -101,14 +125,23 @@ def plot(by_second_judge, at_random, path):
 
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
-    axes.scatter(*zip(*by_second_judge.values(), strict=True), label="a second judge disagrees")
+    label = "chosen where a second judge disagrees (a dot a judge)"
+    axes.scatter(*zip(*by_second_judge.values(), strict=True), label=label)
     axes.plot(list(at_random), list(at_random.values()), color="grey", label="chosen at random")
     axes.axhline(0.7, color="firebrick", linestyle=":", label="the 0.7 mark")
-    axes.annotate(SECOND, by_second_judge[SECOND], (-8, 0), textcoords="offset points", ha="right")
+    axes.annotate(
+        SECOND,
+        by_second_judge[SECOND],
+        (-7, 0),
+        textcoords="offset points",
+        ha="right",
+        va="center",
+        size=9,
+    )
     axes.set(xlabel="share of the traces sent to people", ylabel="kappa of all decisions")
     axes.set_title(f"{BEST} on AgentProcessBench")
     axes.xaxis.set_major_formatter("{x:.0%}")
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", fontsize=9)
     figure.savefig(path, dpi=110)
 
 
@@ -134,13 +167,16 @@ def main():
     print(f"On the other {rest.n}, their kappa is {rest.kappa:.3f}.")
 
     print(f"\nThe corrected rate over {GOLD_SETS} gold sets of about {GOLD_SIZE} labels:")
-    print(f"{'judge':32} drawn by  holds  width  warns")
+    print(f"{'judge':32} drawn by  holds  width  over Wilson  Wilson holds  warns")
     for name in (BEST, SMALL):
         for unit in ("trace", "task"):
-            held, width, warned = coverage(judges[name], people, whole_tasks=unit == "task")
-            print(f"{name:32} {unit:8}  {held:.1%}  {width:5.2f}  {warned:.1%}")
+            found = coverage(judges[name], people, whole_tasks=unit == "task")
+            print(f"{name:32} {unit:8}", "{:6.1%} {:6.2f} {:12.2f} {:13.1%} {:6.1%}".format(*found))
 
     best = judges[BEST]
+    print(
+        f"\nOn 60 labels, {BEST} reaches 0.7 {clears_the_mark(best, people, 60):.0%} of the time."
+    )
     by_second_judge = {
         name: after_review(best, people, disputed(best, judge))
         for name, judge in judges.items()

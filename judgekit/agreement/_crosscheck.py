@@ -5,7 +5,8 @@ from typing import Literal
 
 from judgekit.agreement._differences import differences, gravest_first, weighty
 from judgekit.agreement._measure import Pair, measure, share
-from judgekit.agreement._sides import Judged, Pairing, listed
+from judgekit.agreement._pairing import Pairing, listed
+from judgekit.agreement._sides import Judged
 from judgekit.schema import RESULT_FIELDS, Crosscheck, FieldCrosscheck
 
 
@@ -56,7 +57,7 @@ def crosscheck(
         only_in_a=only_in_a,
         only_in_b=only_in_b,
         ignored_columns=pairing.ignored,
-        notes=notes + pairing.notes(),
+        notes=notes + pairing.notes() + pairing.warnings(),
     )
 
 

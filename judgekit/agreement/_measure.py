@@ -8,6 +8,7 @@ from judgekit.schema import NONE, FieldAgreement, FieldKind, LabelValue, label_t
 from judgekit.stats import cohen_kappa
 
 _SCALES: dict[FieldKind, list[LabelValue]] = {"decision": [True, False], "score": [*range(6)]}
+_ONE_TASK = "There is no interval: it takes traces of at least two tasks."
 
 
 class Pair(NamedTuple):
@@ -33,7 +34,7 @@ def measure(pairs: Sequence[Pair], kind: FieldKind, sides: tuple[str, str]) -> F
         kappa=kappa.value,
         interval=kappa.interval,
         n=len(pairs),
-        reason=_reason(first, second, sides),
+        reason=_reason(first, second, sides) or (None if kappa.interval else _ONE_TASK),
         kind=kind,
         agreement=share(a == b for a, b in zip(first, second, strict=True)),
         classes=[label_text(value) for value in classes],

@@ -27,6 +27,12 @@ class Opinion:
     def view(self, alone: bool) -> Values:
         return self.alone if alone and self.alone is not None else self.final
 
+    def counts_in_rate(self, name: str, alone: bool) -> bool:
+        """As in a run's summary. With its outcome open, a trace could fail but never pass."""
+        view = self.view(alone)
+        is_open = view.get("process_passed") is False and "outcome_passed" not in view
+        return name in view and not (name == "passed" and is_open and not self.votes)
+
 
 def opinion_of_result(result: Result) -> Opinion:
     if result.status != "ok":

@@ -8,9 +8,9 @@ import typer
 from judgekit import agreement
 from judgekit.agreement import run_folder
 from judgekit.cli._console import Exit, stdout
-from judgekit.report import show_calibration, show_crosscheck
+from judgekit.report import show_calibration, show_crosscheck, write_report
 from judgekit.schema import KAPPA_MARK, Calibration, InputError
-from judgekit.store import LABELS, save_calibration
+from judgekit.store import LABELS, REPORT, StoredRun, save_calibration
 
 _SIDE = "A run folder, or a judge's verdicts as a label file."
 Columns = Annotated[
@@ -50,11 +50,12 @@ def calibrate(
     save: Annotated[Path | None, typer.Option(help="Also write the calibration here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a judge's agreement with your labels. Exits with 1 if kappa is under the mark."""
+    """Measure a judge's agreement with your labels. Exits with 1 if kappa is under the mark.
+
+    A run folder keeps the calibration, and its report shows it.
+    """
     folder = run_folder(judged)
     gold = gold or _labels_of(folder)
-    if save and save.resolve() in (gold.resolve(), judged.resolve()) and not save.is_dir():
-        raise InputError("the labels are read from here. Name another file with --save.", save)
     calibration = agreement.calibrate(
         judged,
         gold,
@@ -63,11 +64,10 @@ def calibrate(
         fields=field,
         random_sample=random_sample,
         mark=mark,
+        save=save,
     )
     if folder:
         _keep_with_run(calibration, folder)
-    if save:
-        save_calibration(calibration, save)
     if as_json:
         typer.echo(calibration.model_dump_json(indent=2, ensure_ascii=True))
         for warning in calibration.warnings:
@@ -117,5 +117,6 @@ def _mapping(options: list[str] | None) -> dict[str, str]:
 def _keep_with_run(calibration: Calibration, folder: Path) -> None:
     try:
         save_calibration(calibration, folder)
+        write_report(StoredRun.open(folder), folder / REPORT)
     except InputError as error:
-        typer.echo(f"Warning: the calibration is not kept with the run. {error}", err=True)
+        typer.echo(f"Warning: the calibration is not kept with the run's report. {error}", err=True)

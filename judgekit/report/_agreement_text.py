@@ -29,7 +29,8 @@ def show_calibration(calibration: Calibration, console: Console) -> None:
         _say(console, f"Where judge and labels differ most ({count} traces)", "bold")
         for dispute in disputes:
             _say(console, dispute.trace_id, "cyan", indent=2)
-            _say(console, "; ".join(dispute.differences), indent=4)
+            for difference in dispute.differences:
+                _say(console, difference, indent=4)
             for who, texts in (("Judge", dispute.judge_reasons), ("Rater", dispute.notes)):
                 for text in texts:
                     _say(console, f"{who}: {text}", "dim", indent=4)
@@ -49,7 +50,8 @@ def show_crosscheck(check: Crosscheck, console: Console) -> None:
         _say(console, f"Where they differ most ({count})", "bold")
         for trace_id in shown:
             _say(console, trace_id, "cyan", indent=2)
-            _say(console, "; ".join(check.reasons[trace_id]), indent=4)
+            for difference in check.reasons[trace_id]:
+                _say(console, difference, indent=4)
         console.print()
     for note in check.notes:
         _say(console, note)
@@ -73,7 +75,8 @@ def _show_fields(fields: Fields, sides: tuple[str, str], console: Console) -> No
         if isinstance(field, FieldCalibration):
             line += Text(", ") + Text(field.standing, _colour(field))
         console.print(line)
-        _say(console, " ".join(field.details()), indent=2)
+        for detail in field.details():
+            _say(console, detail, indent=2)
         if field.n and field.kind != "step" and len(field.classes) <= _MOST_CLASSES:
             console.print(Padding.indent(_confusion(field, sides), 2))
         console.print()

@@ -5,10 +5,6 @@ from judgekit.schema._agreement import (
     Calibration,
     Crosscheck,
     Dispute,
-    FieldAgreement,
-    FieldCalibration,
-    FieldCrosscheck,
-    Kappa,
 )
 from judgekit.schema._base import (
     SCHEMA_VERSION,
@@ -20,8 +16,23 @@ from judgekit.schema._base import (
     matches_any,
     shorten,
 )
+from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
 from judgekit.schema._case import Case, in_tier
+from judgekit.schema._comparison import (
+    Comparison,
+    Flip,
+    GateVerdict,
+    MetricChange,
+    Remark,
+    Violation,
+)
 from judgekit.schema._errors import InputError, JudgeError, JudgekitError, ProviderError, suggestion
+from judgekit.schema._field_agreement import (
+    FieldAgreement,
+    FieldCalibration,
+    FieldCrosscheck,
+    Kappa,
+)
 from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
 from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
 from judgekit.schema._redaction import Redaction
@@ -55,12 +66,16 @@ __all__ = [
     "RESULT_FIELDS",
     "RULES_JUDGE",
     "SCHEMA_VERSION",
+    "Acceptance",
     "Agent",
+    "Baseline",
+    "BaselineTask",
     "Brief",
     "Bucket",
     "Calibration",
     "Call",
     "Case",
+    "Comparison",
     "Crosscheck",
     "Deduction",
     "Dimension",
@@ -74,6 +89,8 @@ __all__ = [
     "FieldKind",
     "Finding",
     "FixTarget",
+    "Flip",
+    "GateVerdict",
     "Grader",
     "Grades",
     "InputError",
@@ -83,6 +100,7 @@ __all__ = [
     "Label",
     "LabelValue",
     "Manifest",
+    "MetricChange",
     "Model",
     "Note",
     "Notice",
@@ -91,6 +109,7 @@ __all__ = [
     "ProviderError",
     "Quadrant",
     "Redaction",
+    "Remark",
     "Repeats",
     "Result",
     "Rubric",
@@ -113,6 +132,7 @@ __all__ = [
     "UnknownKeyError",
     "Usage",
     "Verdict",
+    "Violation",
     "as_text",
     "describe_invalid",
     "fingerprint",

@@ -7,104 +7,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from judgekit.schema._base import SCHEMA_VERSION, Model, Version
-from judgekit.schema._label import FieldKind
-from judgekit.schema._run import Estimate
+from judgekit.schema._display import display_html
+from judgekit.schema._field_agreement import FieldAgreement, FieldCalibration, FieldCrosscheck
 
 KAPPA_MARK = 0.7
-
-
-class Kappa(Model):
-    """Cohen's kappa over `n` pairs, with a 95% interval that resamples whole tasks."""
-
-    kappa: float | None
-    interval: tuple[float, float] | None = None
-    n: int
-    reason: str | None = None
-    """Why kappa is undefined, or says little."""
-
-    @property
-    def figure(self) -> str:
-        return "undefined" if self.kappa is None else f"{self.kappa:.2f}{_span(self.interval)}"
-
-
-class FieldAgreement(Kappa):
-    """Two sides on one field. Scores are rounded to whole points, and weighted quadratically."""
-
-    kind: FieldKind
-    agreement: float | None
-    """The share of the pairs that are the same."""
-    classes: list[str]
-    confusion: list[list[int]]
-    """Rows are the labels, or A; columns are the judge, or B."""
-    exact: float | None = None
-    within_one: float | None = None
-    """Of the traces in which the labels, or A, name a step."""
-
-
-class FieldCalibration(FieldAgreement):
-    """A judge against the labels on one field."""
-
-    acceptable: bool
-    provisional: bool
-    """The interval straddles the mark, so more labels could turn the result."""
-    undecided: int
-    """Labelled and judged traces to which the judge gave no value in this field."""
-    ties: int
-    """Traces on which the raters have no majority."""
-    failure_precision: float | None = None
-    failure_recall: float | None = None
-    raters: Kappa | None = None
-    """The raters with each other: the ceiling for any judge."""
-    raw_rate: float | None = None
-    """The judge's pass rate over all the traces that it decided."""
-    corrected_rate: Estimate | None = None
-
-    @property
-    def standing(self) -> str:
-        word = "acceptable" if self.acceptable else "not acceptable"
-        return f"{word} (provisional)" if self.provisional else word
-
-    def details(self) -> list[str]:
-        """What there is to say beside kappa, a sentence each."""
-        lines = _common_details(self)
-        if self.failure_recall is not None:
-            lines.append(f"Finds {self.failure_recall:.0%} of the labelled failures (recall).")
-        if self.failure_precision is not None:
-            lines.append(f"{self.failure_precision:.0%} of its failures are real (precision).")
-        if rate := self.corrected_rate:
-            lines.append(
-                f"Pass rate over {rate.n} traces: {self.raw_rate:.1%} as judged, "
-                f"{rate.estimate:.1%}{_span(rate.interval, '.1%')} corrected."
-            )
-        if self.raters:
-            lines.append(
-                f"The ceiling: between raters, kappa is {self.raters.figure}, n={self.raters.n}."
-            )
-        if self.undecided:
-            lines.append(f"Left out, since the judge gave no value: {self.undecided}.")
-        if self.ties:
-            lines.append(f"Left out, since the raters have no majority: {self.ties}.")
-        return lines
-
-
-class FieldCrosscheck(FieldAgreement):
-    """Two judges on one field."""
-
-    undecided: int
-    """Traces that both judged, but to which one or both gave no value in this field."""
-    means: tuple[float, float] | None = None
-    """The pass rate or mean score of A, and of B."""
-    harsher: Literal["a", "b"] | None = None
-
-    def details(self) -> list[str]:
-        """What there is to say beside kappa, a sentence each."""
-        lines = _common_details(self)
-        if self.means:
-            what, form = ("Mean", ".2f") if self.kind == "score" else ("Pass rate", ".1%")
-            lines.append(f"{what}: A {self.means[0]:{form}}, B {self.means[1]:{form}}.")
-        if self.undecided:
-            lines.append(f"Left out, since one or both gave no value: {self.undecided}.")
-        return lines
 
 
 class Dispute(Model):
@@ -151,12 +57,22 @@ class Calibration(Model):
 
     def headline(self) -> str:
         """The result in one sentence."""
-        every = [*self.fields.items(), *self.judge_fields.items()]
-        short = ", ".join(dict.fromkeys(name for name, field in every if not field.acceptable))
-        outcome = f"does not reach {self.mark:g} on {short}" if short else f"reaches {self.mark:g}"
+        final, alone = (
+            [name for name, field in fields.items() if not field.acceptable]
+            for fields in (self.fields, self.judge_fields)
+        )
+        short = ", ".join(final + [f"{name} (judge alone)" for name in alone if name not in final])
+        outcome = (
+            f"does not reach kappa {self.mark:g} on {short}"
+            if short
+            else f"reaches kappa {self.mark:g}"
+        )
         doubt = " This is provisional: more labels could turn it." if self.provisional else ""
         word = "Acceptable" if self.acceptable else "Not acceptable"
-        return f"{word}: the kappa of {self.judge} {outcome}.{doubt}"
+        return f"{word}: the judge ({self.judge}) {outcome}.{doubt}"
+
+    def __str__(self) -> str:
+        return self.explain()
 
     def explain(self) -> str:
         """The result, each field and every caveat, as text for a failing test."""
@@ -169,6 +85,14 @@ class Calibration(Model):
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each field and view."""
         return _frame(self.fields, self.judge_fields)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, field.figure, field.n, field.standing, " ".join(field.details()))
+            for name, field in _named(self.fields, self.judge_fields)
+        ]
+        headings = "field", "kappa (95% interval)", "n", "standing", "details"
+        return display_html(self.headline(), headings, rows, [*self.warnings, *self.notes])
 
 
 class Crosscheck(Model):
@@ -199,6 +123,9 @@ class Crosscheck(Model):
             f"{self.compared} traces. {(self.harsher or 'neither').capitalize()} is the harsher."
         )
 
+    def __str__(self) -> str:
+        return self.explain()
+
     def explain(self) -> str:
         """The result, each field and every caveat, as text."""
         lines = [self.headline()]
@@ -211,18 +138,13 @@ class Crosscheck(Model):
         """A DataFrame with a row for each field and view."""
         return _frame(self.fields, self.judge_fields)
 
-
-def _span(interval: tuple[float, float] | None, form: str = ".2f") -> str:
-    return f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
-
-
-def _common_details(field: FieldAgreement) -> list[str]:
-    lines = [field.reason] if field.reason else []
-    if field.agreement is not None:
-        lines.append(f"Raw agreement {field.agreement:.0%}.")
-    if field.exact is not None:
-        lines.append(f"The very step {field.exact:.0%}, within one step {field.within_one:.0%}.")
-    return lines
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, field.figure, field.n, " ".join(field.details()))
+            for name, field in _named(self.fields, self.judge_fields)
+        ]
+        headings = "field", "kappa (95% interval)", "n", "details"
+        return display_html(self.headline(), headings, rows, self.notes)
 
 
 def _named(final: Mapping[str, Any], own: Mapping[str, Any]) -> list[tuple[str, Any]]:

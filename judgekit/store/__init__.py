@@ -1,31 +1,40 @@
 """judgekit's own files: run folders, suites, cases and labels."""
 
+from judgekit.store._baselines import read_baseline, write_baseline
 from judgekit.store._calibrations import save_calibration
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
 from judgekit.store._decisions import reviewed_decisions
 from judgekit.store._draft_suite import draft_suite
-from judgekit.store._label_rows import LabelsLike
+from judgekit.store._label_file import EditableSheet, LabelFile, Slot
+from judgekit.store._label_rows import LabelsLike, as_text_cell, whole_results
+from judgekit.store._label_writer import write_sheets
 from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
 from judgekit.store._prune import prune_runs
 from judgekit.store._run_writer import RunWriter
-from judgekit.store._runs import RESULTS, StoredRun, is_run_folder
+from judgekit.store._runs import REPORT, RESULTS, StoredRun, is_run_folder
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
-from judgekit.store._tables import column_name
+from judgekit.store._tables import Row, column_name
 from judgekit.store._text import explaining_faults, open_private, replacing, write_text
 
 __all__ = [
     "DEFAULT_RUBRIC",
     "LABELS",
+    "REPORT",
     "RESULTS",
     "CaseLike",
     "CasesLike",
+    "EditableSheet",
+    "LabelFile",
     "LabelSheet",
     "LabelsLike",
+    "Row",
     "RubricLike",
     "RunWriter",
+    "Slot",
     "StoredRun",
     "SuiteLike",
     "as_case",
+    "as_text_cell",
     "check_mapped",
     "column_name",
     "draft_suite",
@@ -37,9 +46,13 @@ __all__ = [
     "open_private",
     "prune_runs",
     "rater_of",
+    "read_baseline",
     "replacing",
     "reviewed_decisions",
     "save_calibration",
     "shared_fields",
+    "whole_results",
+    "write_baseline",
+    "write_sheets",
     "write_text",
 ]

@@ -3,16 +3,19 @@
 from os import PathLike
 from pathlib import Path
 
-from judgekit.schema import Calibration
-from judgekit.store._runs import read_stored
+from judgekit.schema import Calibration, InputError
+from judgekit.store._runs import CALIBRATION, read_stored
 from judgekit.store._text import write_text
-
-CALIBRATION = "calibration.json"
 
 
 def save_calibration(calibration: Calibration, where: str | PathLike[str]) -> Path:
-    """Write it to a file, or into a folder. Gives the file."""
+    """Write it to a file, or into a folder. Gives the file. It replaces only a calibration."""
     path = Path(where) / CALIBRATION if Path(where).is_dir() else Path(where)
+    if path.is_file() and path.stat().st_size and path.name != CALIBRATION:
+        try:
+            read_stored(Calibration, path)
+        except InputError:
+            raise InputError("this is not a calibration. Save to another file.", path) from None
     write_text(path, calibration.model_dump_json(indent=2))
     return path
 

@@ -1,13 +1,26 @@
 """The rows of a label file, a DataFrame or a list, as text under their column names."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from io import IOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from judgekit.formats import read_records
-from judgekit.schema import InputError, Label, as_text, label_text, shorten
+from judgekit.schema import (
+    InputError,
+    Label,
+    Model,
+    Result,
+    as_text,
+    describe_invalid,
+    label_text,
+    shorten,
+)
 from judgekit.store._tables import Row, column_name, read_table
 
 LabelsLike = str | PathLike[str] | Iterable[Label | Mapping[str, Any]]
@@ -30,12 +43,32 @@ def label_rows(source: LabelsLike, id_columns: Collection[str]) -> list[Row]:
     path = Path(source)
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError("this kind of workbook cannot be read. Save it as xlsx or CSV.", path)
-    if _JSON.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
-        return list(_json_rows(path))
+    if _is_json(path):
+        return [_row(record, path, line) for record, line in _json_records(path)]
     rows = read_table(path, id_columns, cure=MAP_THE_ID)
     if path.suffix.lower() in WORKBOOKS:
         return rows
     return [Row(line, {name: _unquoted(cells[name]) for name in cells}) for line, cells in rows]
+
+
+def whole_results(source: Any) -> list[Result] | None:
+    """The results that a JSON file or a list holds, if they are judgekit's own and not labels."""
+    if isinstance(source, str | PathLike) and _is_json(Path(source)):
+        records = list(_json_records(Path(source)))
+    elif isinstance(source, Sequence) and not isinstance(source, str):
+        records = [(record, line) for line, record in enumerate(source, 1)]
+    else:
+        return None
+    if not records or not _is_result(records[0][0]):
+        return None
+    path = Path(source) if isinstance(source, str | PathLike) else None
+    return [_result(record, path, line) for record, line in records]
+
+
+def row_fault(cause: str, path: Path | None, line: int | None) -> InputError:
+    if path or not line:
+        return InputError(cause, path, line)
+    return InputError(f"labels, row {line}: {cause}")
 
 
 def cells_of(label: Label) -> dict[str, str]:
@@ -55,20 +88,39 @@ def _unquoted(cell: str) -> str:
 
 
 def _records(source: Any) -> Iterable[Any]:
-    if hasattr(source, "isna") and hasattr(source, "columns"):
-        frame = source.reset_index() if set(source.index.names) - {None, *source} else source
+    if hasattr(source, "isna"):
+        frame = source if hasattr(source, "columns") else source.to_frame()
+        _refuse_twins(frame.columns, None, None)
+        if named := [name for name in frame.index.names if name not in (None, *frame)]:
+            frame = frame.reset_index(named)
         return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
-    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+    if isinstance(source, Mapping | IOBase | Model) or not isinstance(source, Iterable):
         got = type(source).__name__
-        raise InputError(f"labels are a file, a DataFrame or a list of rows, not a {got}.")
+        raise InputError(f"labels are a path, a DataFrame or a list of rows, not a {got}.")
     return source
 
 
-def _json_rows(path: Path) -> Iterator[Row]:
+def _is_json(path: Path) -> bool:
+    return any(suffix.lower() in _JSON for suffix in path.suffixes[-2:])
+
+
+def _json_records(path: Path) -> Iterator[tuple[Any, int]]:
     for value, line, fault in read_records(path):
         if fault:
             raise InputError(fault, path, line)
-        yield _row(value, path, line)
+        yield value, line
+
+
+def _is_result(record: Any) -> bool:
+    is_dump = isinstance(record, Mapping) and {"schema_version", "judge", "verdict"} <= {*record}
+    return is_dump or isinstance(record, Result)
+
+
+def _result(record: Any, path: Path | None, line: int) -> Result:
+    try:
+        return Result.model_validate(record)
+    except ValidationError as error:
+        raise row_fault(describe_invalid(error), path, line) from None
 
 
 def _row(record: Any, path: Path | None, line: int) -> Row:
@@ -76,7 +128,8 @@ def _row(record: Any, path: Path | None, line: int) -> Row:
         record = {name: cell for name, cell in cells_of(record).items() if cell}
     if not isinstance(record, Mapping):
         cause = f"`{shorten(as_text(record), 40)}` is not a row with a trace_id and its labels."
-        raise InputError(cause, path, line)
+        raise row_fault(cause, path, line)
+    _refuse_twins(record, path, line)
     values = {column_name(name): value for name, value in record.items()}
     # As a result, and a `Label`, hold them.
     for nested in ("scores", "values"):
@@ -85,6 +138,12 @@ def _row(record: Any, path: Path | None, line: int) -> Row:
     if isinstance(where := values.get("first_divergence"), Mapping):
         values["first_divergence"] = where.get("step", where)
     return Row(line, {name: _text(value) for name, value in values.items()})
+
+
+def _refuse_twins(headings: Iterable[Any], path: Path | None, line: int | None) -> None:
+    for name, count in Counter(map(column_name, headings)).most_common(1):
+        if count > 1:
+            raise row_fault(f'two columns are named "{name}". Rename one.', path, line)
 
 
 def _text(value: Any) -> str:

@@ -58,7 +58,9 @@ def _decision(word: str) -> bool | None:
 
 
 def _score(word: str) -> float | None:
-    number = re.fullmatch(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)( ?/ ?5)?", word)
+    number = re.fullmatch(
+        r"\+?((?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?)( ?/ ?5|分)?", word
+    )
     return score if number and (score := float(number[1].replace(",", "."))) <= 5 else None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from judgekit.schema import (
     RESULT_FIELDS,
@@ -16,14 +16,17 @@ from judgekit.schema import (
     shorten,
     suggestion,
 )
-from judgekit.store._label_rows import MAP_THE_ID, LabelsLike, label_rows
+from judgekit.store._label_rows import MAP_THE_ID, LabelsLike, label_rows, row_fault
 from judgekit.store._label_values import guess_kind, plain, read_value
 from judgekit.store._tables import Row, column_name
 
 LABELS = "labels.csv"
-_ABOUT_THE_ROW = ("trace_id", "task_id", "rater", "selection")
+_ABOUT_THE_ROW = ("trace_id", "task_id", "rater", "note", "selection")
+_NOTES = ("notes", "comment", "comments")
+_STATUSES = set(get_args(Result.model_fields["status"].annotation))
 # These may look like scores, as a trial's number does, and are none.
-_NEVER_LABELS = {"note", "notes", "comment", "comments", "id", "index", "#", "no", "no.", "row"}
+_NEVER_LABELS = {*_NOTES, "id", "index", "#", "no", "no.", "row"}
+_NEVER_LABELS |= {"vetoed", "reviewed_passed", "second_judge_passed"}
 _NEVER_LABELS |= {"unnamed:_0", *Result.model_fields} - set(RESULT_FIELDS)
 
 
@@ -54,6 +57,8 @@ class LabelSheet:
     ) -> None:
         self.path = Path(source) if isinstance(source, str | PathLike) else None
         self._no_label = {"", *map(plain, [no_label] if isinstance(no_label, str) else no_label)}
+        if not isinstance(columns or {}, Mapping):
+            raise InputError('columns maps your names to ours, as {"Ticket": "trace_id"}.')
         renames = {column_name(own): column_name(name) for own, name in (columns or {}).items()}
         ids = [own for own, name in renames.items() if name == "trace_id"]
         rows = label_rows(source, [*ids, "trace_id"])
@@ -76,6 +81,16 @@ class LabelSheet:
     def filled(self, column: str) -> list[str]:
         cells = (row.cells.get(column, "") for row in self._rows)
         return [cell for cell in cells if cell and plain(cell) not in self._no_label]
+
+    def unjudged(self) -> set[str]:
+        """The ids that a table of results marks as having no verdict."""
+        statuses = [
+            (row.cells["trace_id"], plain(row.cells.get("status", ""))) for row in self._rows
+        ]
+        found = {status for _, status in statuses}
+        if "ok" not in found or not found <= _STATUSES:
+            return set()  # some other kind of status, such as a ticket's
+        return {key for key, status in statuses if status != "ok"}
 
     def ignored(self, fields: Iterable[str]) -> list[str]:
         """The headings that are neither one of the fields nor about the row."""
@@ -105,17 +120,23 @@ class LabelSheet:
         return labels
 
     def fault(self, cause: str, line: int | None = None) -> InputError:
-        if self.path or not line:
-            return InputError(cause, self.path, line)
-        return InputError(f"labels, row {line}: {cause}")
+        return row_fault(cause, self.path, line)
 
     def _sources_by_column(self, renames: Mapping[str, str]) -> dict[str, str]:
         """A mapped column takes the place of one that already has that name."""
         mapped: dict[str, str] = {}
         for own in filter(renames.__contains__, self.headings):
             if (other := mapped.setdefault(renames[own], own)) != own:
-                raise self.fault(f'"{other}" and "{own}" are both mapped to {renames[own]}.')
-        return {own: own for own in self.headings if own not in renames} | mapped
+                raise self.fault(
+                    f'"{other}" and "{own}" are both mapped to {renames[own]}. Give each rater '
+                    "rows of their own, and the judge a file of its own."
+                )
+        # A table of results names a dimension scores.NAME.
+        others = {own.removeprefix("scores."): own for own in self.headings if own not in renames}
+        sources = others | mapped
+        if "note" not in sources and (other_word := next(filter(sources.get, _NOTES), None)):
+            sources["note"] = sources.pop(other_word)
+        return sources
 
     def _value(self, field: str, kind: FieldKind, cell: str, line: int) -> LabelValue:
         try:
@@ -123,6 +144,8 @@ class LabelSheet:
         except ValueError as error:
             cause = f'{field} is "{shorten(cell, 60)}", which is {error}.'
             cure = "Leave the cell empty, or list the word with --no-label (no_label=)."
+            if field not in RESULT_FIELDS:
+                cure += " To leave the column out, choose the others with --field (fields=)."
             raise self.fault(f"{cause} {cure}", line) from None
 
     def _label(self, cells: Mapping[str, str], values: dict[str, LabelValue], line: int) -> Label:
@@ -144,7 +167,7 @@ class LabelSheet:
 
 def rater_of(label: Label) -> str:
     """The same for "Ann Lee" and "ann  lee"."""
-    return " ".join(plain(label.rater or "").split())
+    return " ".join(plain(label.rater or "").split()).rstrip(".")
 
 
 def shared_fields(
@@ -159,14 +182,26 @@ def shared_fields(
             continue
         if name := known.get(column):
             fields[name] = RESULT_FIELDS.get(name, "score")
-        elif dimensions is None and column not in _NEVER_LABELS and all(map(guess_kind, cells)):
-            fields[column] = guess_kind([cell for own in cells for cell in own]) or "score"
+        elif dimensions is None and column not in _NEVER_LABELS and "metrics." not in column:
+            kinds = set(map(guess_kind, cells))
+            if None not in kinds:
+                fields[column] = guess_kind([cell for own in cells for cell in own]) or "score"
+            elif "decision" in kinds:  # so that the other sheet's unknown words get their message
+                fields[column] = "decision"
     return fields
 
 
-def check_mapped(sheets: Collection[LabelSheet], columns: Mapping[str, str] | None) -> None:
-    """A column that is mapped but is in no sheet was mistyped."""
+def check_mapped(
+    sheets: Collection[LabelSheet], columns: Mapping[str, str] | None, fields: Iterable[str]
+) -> None:
+    """A mapping from a column of no sheet, or to a name that means nothing, was mistyped."""
+    names = dict.fromkeys(
+        map(column_name, (*_ABOUT_THE_ROW, *RESULT_FIELDS, *fields, "status", "trial"))
+    )
     headings = list(dict.fromkeys(heading for sheet in sheets for heading in sheet.headings))
-    for own in columns or ():
+    for own, name in (columns or {}).items():
         if column_name(own) not in headings:
             raise InputError(f'no column "{own}" to map. {suggestion(own, headings)}')
+        if column_name(name) not in names:
+            cause = f'"{own}" is mapped to "{name}", which is not a field of both sides.'
+            raise InputError(f"{cause} {suggestion(name, names)}")

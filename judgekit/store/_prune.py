@@ -9,9 +9,16 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest
-from judgekit.store._calibrations import CALIBRATION
 from judgekit.store._run_writer import LOCK
-from judgekit.store._runs import MANIFEST, REPORT, RESULTS, SUMMARY, TRACES, read_stored
+from judgekit.store._runs import (
+    CALIBRATION,
+    MANIFEST,
+    REPORT,
+    RESULTS,
+    SUMMARY,
+    TRACES,
+    read_stored,
+)
 from judgekit.store._text import explaining_faults
 
 # The manifest goes last, so that a prune that is stopped can be run again.

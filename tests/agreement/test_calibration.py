@@ -117,12 +117,71 @@ def test_lost_zeros_are_matched_only_where_one_trace_can_be_meant():
     assert "7 as 007" in calibration.explain()
 
 
+def test_raters_who_spell_an_id_differently_label_one_trace():
+    judged = [{"trace_id": "007", "passed": 1}]
+    votes = [("007", "ann", "y"), ("7", "bo", "n"), ("7.0", "cy", "n")]
+    gold = [{"trace_id": key, "rater": rater, "passed": word} for key, rater, word in votes]
+    assert calibrate(judged, gold).fields["passed"].confusion == [[0, 0], [1, 0]]
+    by_one_rater = [row | {"rater": "ann"} for row in gold]
+    assert calibrate(judged, by_one_rater).unmatched == ["7", "7.0"]
+
+
+def test_results_outside_their_folder_are_still_results(tmp_path):
+    ruled = {"judge": "model", "outcome_decided_by": "rules", "verdict": Verdict(goal_met=True)}
+    judged = [result(n, n % 2 == 0, **ruled) for n in range(4)] + [result(4, False, status="error")]
+    (tmp_path / "copy.jsonl").write_text("\n".join(each.model_dump_json() for each in judged))
+    for source in (tmp_path / "copy.jsonl", [each.model_dump() for each in judged]):
+        calibration = calibrate(source, rows("ynynn"))
+        assert (calibration.unjudged, calibration.judge_fields["passed"].kappa) == (["t4"], 0)
+
+
+def test_table_of_results_keeps_its_errors_and_dimensions():
+    table = rows("ynn", status="ok", **{"scores.tone": 4})
+    table[2]["status"] = "error"
+    calibration = calibrate(table, rows("yny", tone=4))
+    assert (calibration.unjudged, calibration.fields["tone"].n) == (["t2"], 2)
+    assert calibrate(rows("yn", status="pending"), rows("yn")).unjudged == []
+
+
+def test_trace_that_could_only_fail_is_in_no_pass_rate():
+    decided = [result(n, n == 0, outcome_passed=n == 0) for n in range(2)]
+    vetoed_with_no_outcome = result(2, False, process_passed=False)
+    field = calibrate([*decided, vetoed_with_no_outcome], rows("ynn")).fields["passed"]
+    assert (field.n, field.raw_rate) == (3, 0.5)
+
+
+def test_one_task_gives_no_interval_and_says_why():
+    calibration = calibrate(rows("yn", task_id="a"), rows("yn"), random_sample=True)
+    field = calibration.fields["passed"]
+    assert (field.interval, field.corrected_rate) == (None, None)
+    assert "two tasks" in field.reason and "No corrected pass rate" in str(calibration)
+
+
+@pytest.mark.parametrize(
+    ("gold", "warning"),
+    [
+        (rows("yn", scor=3), '--column "scor=score"'),
+        (rows([0.2, 0.9], "score"), "No score in the second table is above 1"),
+    ],
+)
+def test_likely_slip_gets_a_warning(gold, warning):
+    (found,) = calibrate(rows("yn", score=3), gold).warnings
+    assert warning in found
+
+
+def test_column_of_mostly_unknown_words_is_not_dropped():
+    with pytest.raises(InputError, match=r'row 2: polite is "\?"'):
+        calibrate(rows("yny", "polite", passed=1), rows("y??", "polite", passed=1))
+
+
 @pytest.mark.parametrize(
     ("gold", "settings", "message"),
     [
         ([{"trace_id": "x", "passed": 1}], {}, "no trace id is on both sides"),
         (rows("yn", "verdict"), {}, "no field is labelled on both sides"),
         (rows("yn"), {"columns": {"pased": "score"}}, 'Did you mean "passed"'),
+        (rows("yn", ok=1), {"columns": {"ok": "scor"}}, 'to "scor".*Did you mean "score"'),
+        (rows("yn"), {"columns": ["passed"]}, "maps your names"),
         (rows("yn"), {"fields": ["score"]}, '"score" is not a field'),
         (rows("yn"), {"mark": 70}, "from 0 to 1"),
         ([result(0, True)], {}, "use crosscheck"),

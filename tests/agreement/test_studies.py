@@ -37,8 +37,16 @@ def test_judges_are_better_where_they_agree(bench):
 @pytest.mark.parametrize(("name", "widest"), [(BEST, 0.86), (SMALL, 1)])
 def test_corrected_interval_holds_and_is_narrower(bench, name, widest):
     people, judges = bench
-    held, width, _ = study.coverage(judges[name], people)
-    assert held >= 0.93 and width < widest
+    found = study.coverage(judges[name], people)
+    assert found.holds >= 0.93 and max(found.width, found.width_over_wilson) < widest
+
+
+def test_known_pass_rates(bench):
+    people, judges = bench
+    passes = [
+        sum(r[study.FIELD] is True for r in rows.values()) for rows in (people, judges[SMALL])
+    ]
+    assert (len(people), passes) == (1000, [460, 752])
 
 
 def test_known_kappa_between_experts(public_data):

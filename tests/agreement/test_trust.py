@@ -63,6 +63,14 @@ def test_corrected_rate_stays_with_its_own_run(run, calibration):
     assert (found.status, found.corrected_rates) == ("calibrated", {})
 
 
+def test_saved_calibration_shows_in_its_run_and_replaces_no_other_file(tmp_path):
+    run = evaluate(Judge(), out=tmp_path)
+    jk.calibrate(run, GOLD, save=run.path)
+    assert jk.load_run(tmp_path).trust.status == "calibrated"
+    with pytest.raises(jk.InputError, match="not a calibration"):
+        jk.calibrate(run, GOLD, save=tmp_path / "summary.json")
+
+
 def test_calibration_of_a_label_file_vouches_for_no_judge(run):
     assert trust(run.manifest, None).status == "never calibrated"
     assert trust(run.manifest, jk.calibrate(GOLD, GOLD)).status == "never calibrated"

@@ -29,6 +29,7 @@ def read(tmp_path):
         "\ufeffTrace ID;Passed;Score\r\n007;YES;4,5\r\n;;\r\n8;No;2,0\r\n",
         'Review of May\n\n trace_id , passed , score \n 007 , Pass , "4,5"\n\n8,FAIL,2/5',
         "sep=;\ntrace_id;passed;score;;\n007;是;４.５;;\n8;否;2;;\n",
+        "trace_id,passed,score\n007,y,4.5E+00\n8,n,2分\n",
         "score\tpassed\ttrace_id\n4.50\tTRUE\t007\n2\tfalse\t8\n",
     ],
 )
@@ -43,6 +44,27 @@ def test_jsonl_and_dataframe_read_as_a_sheet_does(read):
     frame.index = pandas.Index(["007", "8", "9"], name="Ticket")
     labels = read_labels(frame, columns={"Ticket": "trace_id"})
     assert {label.trace_id: label.values for label in labels} == CLEAN | {"9": {}}
+
+
+def test_series_reads_as_a_table_of_one_column():
+    series = pandas.Series([True], pandas.Index(["a"], name="trace_id"), name="passed")
+    assert read_labels(series) == [Label(trace_id="a", values={"passed": True})]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pandas.DataFrame([["a", "y", "n"]], columns=["trace_id", "passed", "passed"]),
+        [{"trace_id": "a", "passed": "y", "Passed ": "n"}],
+    ],
+)
+def test_two_columns_of_one_name_are_refused(table):
+    with pytest.raises(InputError, match='two columns are named "passed"'):
+        read_labels(table)
+
+
+def test_comments_are_the_note():
+    assert read_labels([{"trace_id": "a", "passed": 0, "Comments": "rude"}])[0].note == "rude"
 
 
 def test_first_divergence_is_a_step_or_none(read):

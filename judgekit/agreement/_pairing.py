@@ -1,0 +1,121 @@
+"""Two sources of opinions, lined up by trace and by field."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+
+from judgekit.agreement._opinions import Opinion
+from judgekit.agreement._sides import Judged, open_side
+from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, shorten, suggestion
+from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
+
+_LISTED = 5
+
+
+class Pairing:
+    """Two sides on the fields that both have."""
+
+    def __init__(
+        self,
+        first: Judged,
+        second: Judged,
+        columns: Mapping[str, str] | None,
+        no_label: Collection[str],
+        only: Collection[str] | None,
+    ) -> None:
+        self.sides = [
+            open_side(source, f"the {place} table", columns, no_label)
+            for place, source in (("first", first), ("second", second))
+        ]
+        self.first, self.second = self.sides
+        self._dimensions = [*self.first.dimensions, *self.second.dimensions]
+        sheets = [side.sheet for side in self.sides if side.sheet]
+        self._available = self._shared_fields(sheets)
+        check_mapped(sheets, columns, [*self._available, *self._dimensions])
+        if not self._available:
+            raise self._no_field()
+        self.fields = _chosen(self._available, only)
+        self.ignored = list(dict.fromkeys(n for s in sheets for n in s.ignored(self.fields)))
+        # Ids are spelled as a run spells them, or between two sheets as the first does.
+        exact, typed = sorted(self.sides, key=lambda side: side.sheet is not None)
+        exact.read_sheet(self.fields, ())
+        typed.read_sheet(self.fields, exact.opinions)
+        self._respelled = typed.respelled
+        self.shared = [key for key in self.first.opinions if key in self.second.opinions]
+        if not self.shared:
+            ids = [f"{side.name} has {listed(side.opinions)}" for side in self.sides]
+            raise InputError(f"no trace id is on both sides: {'; '.join(ids)}.")
+
+    def opinions(self) -> Iterator[tuple[str, Opinion, Opinion]]:
+        """Of the traces that both sides judged."""
+        pairs = ((key, self.first.opinions[key], self.second.opinions[key]) for key in self.shared)
+        return (pair for pair in pairs if pair[1].judged and pair[2].judged)
+
+    def task(self, trace_id: str) -> tuple[str, str]:
+        """The cluster of a trace. Without a task, it is one by itself."""
+        for side in self.sides:
+            if (opinion := side.opinions.get(trace_id)) and opinion.task_id:
+                return "task", opinion.task_id
+        return "trace", trace_id
+
+    def notes(self) -> list[str]:
+        notes = []
+        if queued := self.first.queue_labels + self.second.queue_labels:
+            notes.append(f"Left out, since the review queue is a biased sample: {queued} labels.")
+        if self._respelled:
+            ids = listed(f"{typed} as {meant}" for typed, meant in self._respelled.items())
+            notes.append(f"Ids matched in spite of letter case or zeros: {ids}.")
+        if self.ignored:
+            notes.append(f"Columns that were not compared: {', '.join(self.ignored)}.")
+        return notes
+
+    def warnings(self) -> list[str]:
+        return [*self._misspelt_columns(), *self._scores_off_scale()]
+
+    def _shared_fields(self, sheets: list[LabelSheet]) -> dict[str, FieldKind]:
+        if not sheets:
+            given = [{n for o in side.opinions.values() for n in o.final} for side in self.sides]
+            names = [*RESULT_FIELDS, *self.first.dimensions]
+            shared = [name for name in names if name in given[0] and name in given[1]]
+            return {name: RESULT_FIELDS.get(name, "score") for name in shared or ["passed"]}
+        return shared_fields(sheets, self._dimensions if len(sheets) == 1 else None)
+
+    def _no_field(self) -> InputError:
+        found = [f"{s.name} has {', '.join(s.sheet.columns)}" for s in self.sides if s.sheet]
+        return InputError(
+            f"no field is labelled on both sides: {'; '.join(found)}. Fill in a column named "
+            f"{', '.join([*RESULT_FIELDS, *self._dimensions])}, or map your own with "
+            '--column "NAME=passed" (columns=).'
+        )
+
+    def _misspelt_columns(self) -> Iterator[str]:
+        known = [column_name(name) for name in (*RESULT_FIELDS, *self._dimensions)]
+        for heading in self.ignored:
+            near = get_close_matches(heading, known, n=1, cutoff=0.75)
+            if near and near[0] not in (heading, *map(column_name, self._available)):
+                yield (
+                    f'The column "{heading}" is not compared. If it means {near[0]}, '
+                    f'say so with --column "{heading}={near[0]}" (columns=).'
+                )
+
+    def _scores_off_scale(self) -> Iterator[str]:
+        """Other tools score from 0 to 1, and people put 1 and 0 for pass and fail."""
+        for side in filter(lambda side: side.sheet, self.sides):
+            for name in (name for name, kind in self.fields.items() if kind == "score"):
+                scores = {float(o.final[name]) for o in side.opinions.values() if name in o.final}
+                if len(scores) > 1 and max(scores) <= 1:
+                    yield f"No {name} in {side.name} is above 1, but its scale is from 0 to 5."
+
+
+def listed(items: Iterable[str]) -> str:
+    """The first few, and how many more there are."""
+    texts = list(items)
+    more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
+    return ", ".join(shorten(text, 80) for text in texts[:_LISTED]) + more or "none"
+
+
+def _chosen(fields: dict[str, FieldKind], only: Collection[str] | None) -> dict[str, FieldKind]:
+    wanted = [column_name(name) for name in ([only] if isinstance(only, str) else only or fields)]
+    known = {column_name(name): name for name in fields}
+    if unknown := next((name for name in wanted if name not in known), None):
+        raise InputError(f'"{unknown}" is not a field of both sides. {suggestion(unknown, known)}')
+    return {known[name]: fields[known[name]] for name in wanted}
