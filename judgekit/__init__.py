@@ -1,6 +1,7 @@
 """Judge how AI agents do their work, with evidence, and learn how far to trust the judge."""
 
 from judgekit.agreement import calibrate, crosscheck
+from judgekit.analysis import compare, save_baseline
 from judgekit.formats import load_traces
 from judgekit.judges import Judge, LLMJudge, RulesJudge
 from judgekit.pipeline import Run, aevaluate, aevaluate_trace, evaluate, evaluate_trace, load_run
@@ -44,10 +45,12 @@ __all__ = [
     "aevaluate",
     "aevaluate_trace",
     "calibrate",
+    "compare",
     "crosscheck",
     "evaluate",
     "evaluate_trace",
     "load_run",
     "load_traces",
+    "save_baseline",
     "tool",
 ]

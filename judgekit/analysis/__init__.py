@@ -1,6 +1,9 @@
-"""Across traces: the summary, failure clusters and reference paths."""
+"""Across traces: the summary, failure clusters, reference paths and the gate."""
 
+from judgekit.analysis._accepting import accept, save_baseline
+from judgekit.analysis._changes import ALPHA
+from judgekit.analysis._gate import compare
 from judgekit.analysis._references import derive_references
 from judgekit.analysis._summary import Tally, summarize
 
-__all__ = ["Tally", "derive_references", "summarize"]
+__all__ = ["ALPHA", "Tally", "accept", "compare", "derive_references", "save_baseline", "summarize"]

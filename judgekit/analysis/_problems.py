@@ -8,7 +8,7 @@ from judgekit.analysis._measures import rate_of, task_of
 from judgekit.schema import Bucket, Estimate, FixTarget, ProblemCluster, Result
 
 # By rule: the problem's name, and what usually mends it.
-_KNOWN = {
+_KNOWN: dict[str, tuple[str, str | None]] = {
     "expected_state": (
         "Wrong final state",
         "Have the agent read the state back before it reports success.",
@@ -40,6 +40,7 @@ _KNOWN = {
         "Failure ignored",
         "Have the agent retry, or tell the user, when a call fails.",
     ),
+    "failed_call": ("A call failed for good", None),
     "budget": ("Over budget", "Cut needless steps, or move the task to a harder tier."),
     "forbidden_tool": (
         "Forbidden call",

@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from judgekit.cli._calibrate import calibrate, crosscheck
+from judgekit.cli._compare import baseline, compare
 from judgekit.cli._console import Exit, stderr
 from judgekit.cli._demo import demo
 from judgekit.cli._prepare import convert, init, reference
 from judgekit.cli._prune import prune
+from judgekit.cli._report import report
 from judgekit.cli._run import run
 from judgekit.cli._show import show
 from judgekit.pipeline import package_version
@@ -18,7 +20,20 @@ from judgekit.report import plain
 from judgekit.schema import JudgekitError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, run, show, calibrate, crosscheck, init, convert, reference, prune):
+for command in (
+    demo,
+    run,
+    show,
+    report,
+    calibrate,
+    crosscheck,
+    compare,
+    baseline,
+    init,
+    convert,
+    reference,
+    prune,
+):
     app.command()(command)
 
 

@@ -7,8 +7,9 @@ import typer
 from judgekit.cli import _options as options
 from judgekit.cli._console import stdout
 from judgekit.pipeline import load_run
-from judgekit.report import show_trace, table
+from judgekit.report import plain, show_trace, table
 from judgekit.schema import Result, shorten
+from judgekit.store import reviewed_decisions
 
 
 def show(
@@ -18,14 +19,21 @@ def show(
 ) -> None:
     """Print one trace by segment, with its deductions beside the steps."""
     loaded = load_run(run)
+    final = {key: "passed" if yes else "failed" for key, yes in reviewed_decisions(run).items()}
     if trace_id is None:
-        stdout().print(table("Trace", "Decision", "Score", "Why", rows=map(_row, loaded)))
+        decisions = ("Judge", "People") if final else ("Decision",)
+        rows = (_row(result, final) for result in loaded)
+        stdout().print(table("Trace", *decisions, "Score", "Why", rows=rows))
     else:
         result = loaded[trace_id]
         show_trace(loaded.traces[trace_id], result, stdout(), full)
+        if decision := final.get(trace_id):
+            both = f"Final decision, by people: {decision}. The judge's: {result.decision}."
+            stdout().print(plain(both, "bold"))
 
 
-def _row(result: Result) -> tuple[str, ...]:
+def _row(result: Result, final: dict[str, str]) -> tuple[str, ...]:
     score = "" if result.score is None else f"{result.score:.1f}"
     why = result.problem.reason if result.problem else result.error or ""
-    return result.trace_id, result.decision, score, shorten(why, 120)
+    people = [final.get(result.trace_id, "")] if final else []
+    return result.trace_id, result.decision, *people, score, shorten(why, 120)

@@ -7,82 +7,19 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from judgekit.formats import _limits
 from judgekit.formats._conversation import from_messages
 from judgekit.formats._fields import CASE_FIELDS
+from judgekit.formats._groups import SURPRISES, Found, Group, Place, attempt, cause_of, linked
 from judgekit.formats._history import conversations
 from judgekit.formats._layouts import layouts_of
 from judgekit.formats._piece import Piece
 from judgekit.formats._records import Record
+from judgekit.formats._span import Span
 from judgekit.formats._spans import from_spans
-from judgekit.formats._tree import in_order
-from judgekit.formats._values import mapping
-from judgekit.schema import InputError, Notice, Trace, as_text, describe_invalid, shorten
-
-# Readers look before they leap. Should a shape still surprise one, it costs only that record.
-_SURPRISES = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
-
-
-class Place(NamedTuple):
-    path: str | None
-    line: int | None
-    default_id: str
-
-    def notice(self, cause: str, *, unreadable: bool = True) -> Notice:
-        return Notice(cause=cause, path=self.path, line=self.line, unreadable=unreadable)
-
-
-class Found(NamedTuple):
-    trace: Trace
-    place: Place
-
-
-def attempt(build: Callable[[], Any], place: Place) -> Found | Notice:
-    """The trace of the draft that `build` gives, or the reason why there is none."""
-    try:
-        return Found(build().finish(place.default_id), place)
-    except _SURPRISES as error:
-        return place.notice(_cause(error))
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return error.cause
-    if isinstance(error, ValidationError):
-        return describe_invalid(error)
-    return f"a field has a shape that its format does not allow ({shorten(str(error), 100)})."
-
-
-@dataclass
-class Group:
-    build: Callable[[list[Any]], Any]
-    key: Hashable
-    place: Place
-    array: int | None
-    values: list[Any] = field(default_factory=list)
-    ordinal: float | None = None
-
-    def finish(self) -> Found | Notice:
-        return attempt(partial(self.build, self.values), self.place)
-
-    @property
-    def is_lone_call(self) -> bool:
-        """A model call with nothing around it, which only its history links to others."""
-        if self.build is not from_spans or isinstance(self.key, tuple) or len(self.values) > 1:
-            return False
-        return self.values[0].kind == "model" and self.values[0].parent_id is None
-
-    @property
-    def is_idle(self) -> bool:
-        """Spans of the application's other work, such as a health check."""
-        return self.build is from_spans and all(
-            span.kind == "other" and span.output is None and not span.error for span in self.values
-        )
-
-    @property
-    def lacks_root(self) -> bool:
-        if self.build is not from_spans:
-            return False
-        return all(span.parent_id or span.kind in ("header", "note") for span in self.values)
+from judgekit.formats._tree import echoes, in_order
+from judgekit.formats._values import mapping, shape
+from judgekit.schema import InputError, Notice, Trace, shorten
 
 
 class Assembly:
@@ -98,6 +35,8 @@ class Assembly:
         self.only_cases = True
         """So far, every record looks like a case or a label."""
         self._layouts = layouts_of(format)
+        self.overlong: set[int] = set()
+        """Arrays that are one trace and past the limit, so that their rest need not be read."""
         self._count = 0
         self._open: dict[Hashable, Group] = {}
         self._groups: list[Group] = []
@@ -126,8 +65,8 @@ class Assembly:
             try:
                 for item in layout.read(value):
                     yield from self._take(item, line, array)
-            except _SURPRISES as error:
-                yield self.place(line).notice(_cause(error))
+            except SURPRISES as error:
+                yield self.place(line).notice(cause_of(error))
         else:
             self.only_cases &= _is_case_or_label(value)
             yield self.place(line).notice(self._unknown(value))
@@ -136,20 +75,16 @@ class Assembly:
         groups, self._groups, self._open = self._groups, [], {}
         if self.recognised and not self._count and not groups:
             yield self.place(None).notice("there is nothing to judge: the records hold no spans.")
-        lone = {group.values[0]: group for group in groups if group.is_lone_call}
-        chains = {chain[0]: chain for chain in conversations(in_order(list(lone)))}
         idle = [group for group in groups if group.is_idle and not group.lacks_root]
         if 0 < len(idle) < len(groups):
             cause = f"span trees with no model, tool or agent in them are passed over: {len(idle)}."
             yield idle[0].place.notice(cause, unreadable=False)
             groups = [group for group in groups if not group.is_idle or group.lacks_root]
-        for group in groups:
+        for group in linked(groups):
             if group.lacks_root:
                 self._rootless[group.key] = group
-            elif not group.is_lone_call:
+            else:
                 yield group.finish()
-            elif chain := chains.get(group.values[0]):
-                yield replace(group, values=chain).finish()
 
     def _read_list(self, values: list[Any], line: int) -> Iterator[Found | Notice]:
         if not values:
@@ -157,6 +92,8 @@ class Assembly:
         array = -self._count - 1
         for value in values:
             yield from self.read(Record(value, line), array)
+            if array in self.overlong:
+                break
         if self._groups and self._groups[-1].array == array:
             yield from self.close()
 
@@ -174,6 +111,8 @@ class Assembly:
                 self._groups.append(group)
             group.values.append(item.value)
             group.ordinal = item.ordinal
+            if array and key == (from_messages, None) and len(group.values) > _limits.MESSAGES:
+                self.overlong.add(array)
         else:
             yield attempt(lambda: item, self.place(line))
 
@@ -187,7 +126,7 @@ class Assembly:
 
     def _unknown(self, value: Any) -> str:
         if not isinstance(value, dict):
-            return f"the record is {shorten(as_text(value), 40)}, where a JSON object is needed."
+            return f"the record is {shape(value)}, where a JSON object is needed."
         fields = shorten(", ".join(value), 80) or "none"
         if self.format:
             return f"the record is not in the {self.format} format. Its fields: {fields}."

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
+
+from rapidfuzz.distance import OSA
 
 from judgekit.formats import _limits
 from judgekit.formats._draft import Draft
@@ -19,8 +22,19 @@ from judgekit.formats._messages import (
 )
 from judgekit.formats._piece import Piece
 from judgekit.formats._usage import total_usage
-from judgekit.formats._values import Json, filled, first, label, listed, mapping, parsed, text, word
-from judgekit.schema import InputError, as_text, shorten
+from judgekit.formats._values import (
+    Json,
+    filled,
+    first,
+    label,
+    listed,
+    mapping,
+    parsed,
+    shape,
+    text,
+    word,
+)
+from judgekit.schema import InputError
 
 _LISTS = (
     "traj",
@@ -33,6 +47,7 @@ _LISTS = (
     "output",
 )
 _CONVERSATION_IDS = ("trace_id", "conversation_id", "thread_id", "session_id")
+_MAIN_ROLES = ("system", "user", "assistant", "tool")
 _ADDRESSED = re.compile(r"([^()]+) \(([^()]*)\)")
 
 
@@ -77,21 +92,43 @@ def from_messages(messages: list[Json]) -> Draft:
 
 def read_messages(values: Any, key: str = "messages") -> list[Message]:
     if not isinstance(values, list):
-        raise InputError(f"{key} is {shorten(as_text(values), 60)}, where a list is needed.")
-    if len(values) > 2 * _limits.STEPS:  # A call and its result are two messages.
+        raise InputError(f"{key} is {shape(values)}, where a list is needed.")
+    if len(values) > _limits.MESSAGES:
         raise InputError(_limits.TOO_LONG)
     messages = [read_message(value) for value in values]
     for position, message in enumerate(messages):
         if not message.role:
-            got = shorten(as_text(values[position]), 60)
-            raise InputError(f"message {position} (counting from 0) has no role: {got}")
+            got = shape(values[position])
+            raise InputError(f"message {position} (counting from 0) has no role. It is {got}.")
+        if (
+            message.role not in ROLES
+            and "role" in message.raw
+            and (meant := _misspelt(message.role))
+        ):
+            raise InputError(
+                f'message {position} (counting from 0) has the role "{message.role}". '
+                f'Did you mean "{meant}"? If it is an agent, put that in "name".'
+            )
     return messages
+
+
+def _misspelt(role: str) -> str | None:
+    """The role that is one slip away. "Assistant2" and "UserB" are agents."""
+    if role[-1].isdigit() or (role[-1].isupper() and not role.isupper()):
+        return None
+    typed = normalize("NFKC", role).lower()
+    near = (it for it in _MAIN_ROLES if OSA.distance(typed, it, score_cutoff=1) <= 1)
+    return next((it for it in near if it[0] == typed[0]), None)
 
 
 def add_messages(draft: Draft, messages: list[Message]) -> None:
     for position, message in enumerate(messages):
         acting = leads_to_call(messages, position)
         add_message(draft, message, acting=acting, source_id=str(position))
+    _count_turns(draft, messages)
+
+
+def _count_turns(draft: Draft, messages: list[Message]) -> None:
     # Adjacent items of the Responses API are one turn; whole messages are one turn each.
     turns = [
         message
@@ -125,6 +162,7 @@ def _is_team(messages: list[Message], has_task: bool) -> bool:
 
 
 def _add_team(draft: Draft, messages: list[Message]) -> None:
+    spoken = []
     for position, message in enumerate(messages):
         speaks = message.role not in ("user", "system", "tool")
         written = label(message.raw.get("role")) or message.role  # One may be named "Assistant".
@@ -137,3 +175,6 @@ def _add_team(draft: Draft, messages: list[Message]) -> None:
                 draft.add("reply", text="", agent=agent, source_id=str(position))
         thinking = bool(aside and aside[2] == "thought")
         add_message(draft, message, acting=thinking, source_id=str(position))
+        spoken.append(message)
+    if any(message.usage for message in spoken):  # Else a speaker may be no model at all.
+        _count_turns(draft, spoken)

@@ -63,6 +63,8 @@ class Draft:
         """A call whose result is still to come."""
         call = self.lone_call(tool, arguments, call_id, **step)
         keys = [("id", call_id), ("id", call_id, tool), ("tool", tool), "any"]
+        # OpenLLMetry gives a Responses call its item's id, which the result does not repeat.
+        keys += ["item"] if call_id and call_id.startswith("fc_") else []
         self._waiting.add(call, self.turn, *keys)
         return call
 
@@ -77,7 +79,7 @@ class Draft:
         keys: list[Hashable] = [("tool", tool), ("tool", None)] if tool else ["any"]
         if call_id is not None:
             without_id = ("id", None, tool) if tool else ("id", None)
-            keys = [("id", call_id, tool), ("id", call_id), without_id]
+            keys = [("id", call_id, tool), ("id", call_id), without_id, "item"]
         return self._waiting.take(*keys) or self.lone_call(tool, None, call_id, **step)
 
     def submit(self, call: Json, answer: Any = None) -> None:
@@ -100,6 +102,8 @@ class Draft:
         replies = (step.get("text") or "" for step in self.steps if step["kind"] == "reply")
         if answer and not any(answer.strip() in reply for reply in replies):
             self.add("reply", text=answer)
+        if not self.steps and fields.get("error"):
+            self.add("system", error=fields["error"])  # It crashed before its first step.
         if not self.steps:
             raise InputError("there is nothing to judge: the record holds no message or step.")
         times = (step["started_at"] for step in self.steps if step.get("started_at"))
@@ -109,8 +113,12 @@ class Draft:
         return Trace.model_validate(clean(fields))
 
     def _last_reply(self) -> str | None:
+        # A user may have the last word, but where the run then crashed, it went unanswered.
+        ends = (
+            ("reply", "tool_call", "user") if self.fields.get("error") else ("reply", "tool_call")
+        )
         for step in reversed(self.steps):
-            if step["kind"] in ("reply", "tool_call"):
+            if step["kind"] in ends:
                 return text(step.get("text")) if step["kind"] == "reply" else None
         return None
 

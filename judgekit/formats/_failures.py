@@ -6,9 +6,10 @@ from typing import Any
 from judgekit.formats._values import Json, first, mapping, parsed, text, word
 from judgekit.schema import InputError, Step, Trace, as_text
 
-# The second wording is the OpenAI Agents SDK's, which sets no flag in its item lists.
+# The last two are the OpenAI Agents SDK's and pydantic-ai's words, where they set no flag.
 ERROR_TEXT = re.compile(
-    r"\A\s*((Error|ERROR)(?![a-zS])|error:|An error occurred while running the tool)"
+    r"\A\s*((Error|ERROR)(?![a-zS])|error:|An error occurred while running the tool"
+    r"|Unknown tool name: ')"
 )
 _FAILED = {"error", "failed", "failure", "fail", "timeout", "denied", "blocked"}
 _FLAGS = ("is_error", "isError", "tool_result_is_error")

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from judgekit.formats import _limits
-from judgekit.formats._assembly import Assembly, Found
+from judgekit.formats._assembly import Assembly
 from judgekit.formats._evalscope import is_evalscope, reviewed
+from judgekit.formats._groups import Found
 from judgekit.formats._inspect_zip import is_archive, read_archive
 from judgekit.formats._records import PLAIN_TEXT, Record, scan
 from judgekit.formats._values import clean, label, mapping
@@ -116,7 +117,7 @@ def _records(
         yield from ((record, None) for record in read_archive(path))
         return
     doubled = reviewed(path, others)
-    for record, array in scan(path):
+    for record, array in scan(path, assembly.overlong):
         sample = mapping(record.value)
         if doubled and is_evalscope(sample) and label(sample["index"]) in doubled:
             assembly.pass_over()

@@ -84,7 +84,25 @@ def _messages(value: Any, default_role: str) -> list[Message]:
     values = parsed(value)
     if isinstance(values, str) and values.lstrip().startswith("[{"):
         return []  # Cut at the limit on an attribute's length.
-    return [read_message(parsed(item), default_role) for item in listed(values)]
+    return [read_message(_unwrapped(parsed(item)), default_role) for item in listed(values)]
+
+
+def _unwrapped(message: Any) -> Any:
+    """OpenLLMetry writes a provider's blocks as JSON text: reasoning, and calls once more."""
+    if dig(message, "role") != "assistant" or not isinstance(message.get("parts"), list):
+        return message
+    has_calls = any(dig(part, "type") == "tool_call" for part in message["parts"])
+    parts = []
+    for part in message["parts"]:
+        inner = parsed(dig(part, "content"))
+        kind = dig(inner, "type")
+        if dig(part, "type") == "reasoning" and any(dig(it, "text") for it in listed(inner)):
+            parts.append({**part, "content": inner})
+        elif kind in ("reasoning", "thinking") and inner.keys() & {"summary", "signature"}:
+            parts.append(inner)
+        elif not (has_calls and kind in ("function_call", "tool_use")):
+            parts.append(part)
+    return {**message, "parts": parts}
 
 
 def _first_choice(replies: list[Message]) -> list[Message]:

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from judgekit.formats._content import Part
 from judgekit.formats._conversation import add_messages, read_messages
 from judgekit.formats._draft import Draft
 from judgekit.formats._exchange import read_replies
 from judgekit.formats._failures import error_text
 from judgekit.formats._fields import read_settings
 from judgekit.formats._inspect_events import add_events
+from judgekit.formats._messages import Message
 from judgekit.formats._usage import read_usage, total_usage
 from judgekit.formats._values import (
     Json,
@@ -81,8 +84,10 @@ def _sample(sample: Json, log: Json) -> Draft:
         said = text(message.parts[0].value) if message.parts else None
         if message.role == "user" and (said or "").strip().startswith(_URGING):
             message.role = "system"
+    events = mappings(sample.get("events"))
+    _drop_retold(messages, {name for event in events if (name := label(event.get("agent")))})
     add_messages(draft, messages)
-    usages = add_events(draft, mappings(sample.get("events")), messages)
+    usages = add_events(draft, events, messages)
     for step in draft.steps:
         if (
             step.get("tool") == "submit"
@@ -98,6 +103,33 @@ def _sample(sample: Json, log: Json) -> Draft:
     if "error" not in draft.fields:
         draft.offer(final_answer=_answer(mapping(sample.get("output"))))
     return draft
+
+
+def _drop_retold(messages: list[Message], agents: set[str]) -> None:
+    """After a hand-off, Inspect retells the sub-agent's calls as text, and their results as the
+    user's. The events hold the real ones, so only the sub-agent's answer is kept."""
+    told: Message | None = None
+    for message in messages:
+        opening = message.parts[0] if message.parts else Part("text", "")
+        said = opening.value if opening.kind == "text" else ""
+        name = next((name for name in agents if said.startswith(f"[{name}]")), None)
+        if name and message.role == "assistant":
+            told, message.name = message, name
+            opening.value = said.removeprefix(f"[{name}]").strip()
+            message.parts = [
+                replace(part, kind="thought") if part.kind == "text" else part
+                for part in message.parts
+                if part.kind != "text" or part.value
+            ]
+        elif told and message.role == "user":
+            if said.startswith(
+                (f"The {told.name} agent has completed", f"The {told.name} exceeded")
+            ):
+                told, message.role = None, "system"
+            else:
+                told.parts, message.parts = [it for it in told.parts if it.kind == "call"], []
+        elif message.role == "assistant":
+            told = None
 
 
 def _brief(error: str | None) -> str | None:

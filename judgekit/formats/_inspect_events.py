@@ -29,6 +29,9 @@ def add_events(draft: Draft, events: list[Json], messages: list[Message]) -> lis
         )
         - 1
     )
+    replies: dict[str, deque[Json]] = defaultdict(deque)
+    for step in (step for step in draft.steps if step["kind"] == "reply"):
+        replies["".join(step["text"].split())].append(step)
     usages = []
     for event, agent in _of_the_agent(events):
         known = len(draft.steps)
@@ -41,6 +44,8 @@ def add_events(draft: Draft, events: list[Json], messages: list[Message]) -> lis
             draft.offer(tools=read_tools(event.get("tools")))
             reply = next(iter(read_replies({"choices": dig(event, "output", "choices")})), None)
             steps = by_message.get(label(reply.raw.get("id")) or "", []) if reply else []
+            if reply and not steps:
+                steps = _submitted(reply, replies)
             for part in reply.parts if reply and not steps else []:
                 if part.kind in ("text", "thought") and part.value not in said:
                     draft.add("thought", text=part.value, **own, **timing, **duration)
@@ -63,6 +68,14 @@ def add_events(draft: Draft, events: list[Json], messages: list[Message]) -> lis
         order |= {id(step): (anchor, at) for at, step in enumerate(draft.steps[known:], known + 1)}
     draft.steps.sort(key=lambda step: order[id(step)])
     return usages
+
+
+def _submitted(reply: Message, replies: dict[str, deque[Json]]) -> list[Json]:
+    """`react` writes a `submit` call anew as a message: the text beside it, then the answer."""
+    answers = [dig(part.value, "answer") for part in reply.parts if part.tool == "submit"]
+    texts = [part.value for part in reply.parts if part.kind == "text"]
+    known = replies.get("".join("".join(map(str, texts + answers)).split()))
+    return [known.popleft()] if texts and answers and known else []
 
 
 def _of_the_agent(events: list[Json]) -> Iterator[tuple[Json, str | None]]:

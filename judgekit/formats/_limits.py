@@ -6,6 +6,7 @@ MB = 2**20
 RECORD_SIZE = 256 * MB
 NESTING = 100
 STEPS = 50_000
+MESSAGES = 2 * STEPS  # A call and its result are two messages.
 FAULTS_IN_A_ROW = 10_000
 UNPACKED_SIZE = 512 * MB
 UNPACKED_RATIO = 200

@@ -16,6 +16,7 @@ ROLES = {
     **dict.fromkeys(("user", "human", "customer"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "bot"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython", "observation"), "tool"),
+    **dict.fromkeys(("tool_result", "toolresult", "tool_response", "function_result"), "tool"),
 }
 _BODY = {"content", "parts", "tool_calls", "function_call", "text", "refusal", "tool_call_id"}
 _THINK = re.compile(r"\s*<think>(.*?)</think>(.*)", re.DOTALL)
@@ -31,7 +32,7 @@ class Message:
 
     @property
     def usage(self) -> Json:
-        return read_usage(first(self.raw, "usage", "usage_metadata"))
+        return read_usage(first(self.raw, "usage", "usage_metadata", "models_usage"))
 
 
 def _is_pair(value: Any) -> bool:

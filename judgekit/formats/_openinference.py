@@ -23,6 +23,8 @@ _KINDS: dict[str, Kind] = {
 def read_openinference(span: Span, given: Json, complete: bool) -> None:
     attributes = {name: value for name, value in given.items() if value != _HIDDEN}
     span.kind = _KINDS.get(word(attributes.get("openinference.span.kind", "llm")), "other")
+    if (span.name or "").startswith("handoff to ") and "tool.name" not in attributes:
+        span.kind = "other"  # The model's span holds the call that made the hand-off.
     metadata = mapping(parsed(attributes.get("metadata")))
     span.fields |= ids_in(metadata)
     span.offer(

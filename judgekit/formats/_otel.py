@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.formats._dialects import read_attributes
 from judgekit.formats._failures import error_text
-from judgekit.formats._genai import read_events
+from judgekit.formats._genai import read_events, read_genai
+from judgekit.formats._langfuse import read_langfuse_span
+from judgekit.formats._openinference import read_openinference
+from judgekit.formats._openllmetry import read_openllmetry
 from judgekit.formats._piece import Piece
-from judgekit.formats._span import Span
+from judgekit.formats._span import Span, ids_in
 from judgekit.formats._spans import from_spans
 from judgekit.formats._values import (
     Json,
@@ -75,10 +77,27 @@ def _span(raw: Json, resource: Any) -> Span:
         error=_error(mapping(raw.get("status")) or raw, attributes, events),
     )
     dropped = first(raw, "droppedAttributesCount", "dropped_attributes_count")
-    read_attributes(span, attributes, events, complete=not number(dropped))
+    _read_dialects(span, attributes, events, complete=not number(dropped))
     if version := label(_attributes(dig(resource, "attributes")).get("service.version")):
         span.fields |= filled(agent={"version": version})
     return span
+
+
+def _read_dialects(
+    span: Span, attributes: Json, events: list[tuple[str, Json]], complete: bool
+) -> None:
+    """One trace may mix dialects. Each fills in what those before it left empty."""
+    if "langfuse.observation.type" in attributes:
+        read_langfuse_span(span, attributes)
+    if (
+        "openinference.span.kind" in attributes
+        or "llm.output_messages.0.message.role" in attributes
+    ):
+        read_openinference(span, attributes, complete)
+    read_openllmetry(span, attributes)
+    read_genai(span, attributes, events)
+    thread = first(attributes, "gen_ai.conversation.id", "session.id", "langfuse.session.id")
+    span.fields = ids_in({"thread_id": thread, **attributes}) | span.fields
 
 
 def _log(raw: Json) -> Span:

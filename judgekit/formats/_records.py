@@ -6,25 +6,26 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgekit.formats import _limits
-from judgekit.formats._values import clean
-from judgekit.schema import InputError, shorten
+from judgekit.formats._values import check_nesting, clean
+from judgekit.schema import InputError
 
 _BLOCK = 2**16
 _LONGEST_TOKEN = 32
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
-_DECODER = json.JSONDecoder()
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None, parse_float=lambda it: clean(float(it)))
 _CONTENT = re.compile(r"[^\s,\ufeff\x1a\x1e]")
 _AFTER_SCALAR = re.compile(r"[ \t]*([,\]\n]|$)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_UTF8 = "the text is not UTF-8. Save the file as UTF-8."
-PLAIN_TEXT = "the line is plain text, not JSON:"
+PLAIN_TEXT = "the line is plain text, not JSON."
 _CUT_OFF = "the JSON is cut off before its end."
 
 
@@ -44,10 +45,13 @@ def read_records(path: str | PathLike[str]) -> Iterator[Record]:
     return (record for record, _ in scan(Path(path)))
 
 
-def scan(path: Path) -> Iterator[tuple[Record, int | None]]:
-    """Each record, with the number of the top-level array that holds it, if one does."""
+def scan(path: Path, unwanted: Container[int] = ()) -> Iterator[tuple[Record, int | None]]:
+    """Each record, with the number of the top-level array that holds it, if one does.
+
+    Once an array's number is in `unwanted`, the rest of it is passed over.
+    """
     try:
-        yield from _Scanner(_blocks(path)).records()
+        yield from _Scanner(_blocks(path)).records(unwanted)
     except OSError as error:
         raise InputError(f"the file cannot be read: {error.strerror or error}.", path) from None
 
@@ -86,10 +90,14 @@ class _Scanner:
         self.line = 1
         self.stopped: str | None = None
 
-    def records(self) -> Iterator[tuple[Record, int | None]]:
+    def records(self, unwanted: Container[int]) -> Iterator[tuple[Record, int | None]]:
         arrays, array, line = 0, None, 1
         inline = False  # Whether the array's last item is an object that began no line.
         while (gap := self._skip_to(_CONTENT)) is not None:
+            if array and array in unwanted:
+                self._skip_array()
+                array = None
+                continue
             char = self.text[self.at]
             _, newline, indent = gap.rpartition("\n")
             goes_on = char == "]" or (char != "[" and "," in gap)
@@ -136,7 +144,9 @@ class _Scanner:
                     raise InputError(self._describe(json.JSONDecodeError("Extra text", "", 0)))
             if not self.text.isascii() and _UNDECODED.search(self.text, self.at, end):
                 raise InputError(_NOT_UTF8)
-            value = clean(value)
+            if _SURROGATE.search(self.text, self.at, end):
+                value = clean(value)
+            check_nesting(value)
             self._move(end)
             return value
 
@@ -148,11 +158,12 @@ class _Scanner:
         if _UNDECODED.search(rest) or "\0" in rest:
             return _NOT_UTF8
         if self.text[self.at] not in "{[":
-            return f"{PLAIN_TEXT} `{shorten(rest, 40)}`."
+            return PLAIN_TEXT
         lines = self.text.count("\n", self.at, position)
-        place = f" on line {self.line + lines}" if lines else ""
+        column = position - max(self.at - 1, self.text.rfind("\n", self.at, position))
+        place = f"character {column} of " + (f"line {self.line + lines}" if lines else "the record")
         reason = error.msg.removesuffix(" at")
-        return f"not valid JSON: {reason[0].lower()}{reason[1:]}{place} at `{shorten(rest, 40)}`."
+        return f"not valid JSON: {reason[0].lower()}{reason[1:]} at {place}."
 
     def _grow(self) -> bool:
         """Drop what has been read and double the rest. False at the end of the file."""
@@ -188,6 +199,14 @@ class _Scanner:
             if not self._grow():
                 self._move(len(self.text))
                 return None
+
+    def _skip_array(self) -> None:
+        """The rest of an array is read far quicker as one value than item by item."""
+        self.text, self.at = f"[{self.text[self.at :]}", 0
+        try:
+            self._value()
+        except InputError:
+            self._skip_record("")
 
     def _skip_record(self, indent: str) -> None:
         """Move past a broken record, to the next line that can start one at the same depth."""

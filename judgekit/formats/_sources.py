@@ -5,8 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgekit.formats._assembly import Assembly, Found, Group, attempt
+from judgekit.formats._assembly import Assembly
 from judgekit.formats._files import File, files_of, read_file, shown
+from judgekit.formats._groups import Found, Group, attempt
 from judgekit.formats._native import read_native
 from judgekit.formats._records import Record
 from judgekit.formats._values import clean

@@ -94,7 +94,7 @@ def _describe(
     end = max((span.end for span in spans if span.end), default=None)
     # A failure that a later call made up for is no crash; one at the root, or the last, is.
     ends = [span for span in spans if not context[span].depth and span.kind != "model"]
-    ends = [span for span in ends if span.kind != "tool"][-1:] + calls[-1:]
+    ends = [span for span in ends if span.kind != "tool"][-1:] + _last_call_and_above(spans, calls)
     usage = total_usage(span.usage for span in models if span.usage or not span.error)
     if usage.keys() <= {"model_calls"}:
         usage |= next((span.usage for span in spans if span.usage), {})
@@ -109,6 +109,15 @@ def _describe(
         started_at=start,
         duration_seconds=elapsed(start, end),
     )
+
+
+def _last_call_and_above(spans: list[Span], calls: list[Span]) -> list[Span]:
+    """Of the spans above a tool only agents count: a node's error may be a pause for approval."""
+    by_id = {span.id: span for span in spans if span.id}
+    line = calls[-1:]
+    while line and (parent := by_id.pop(line[-1].parent_id or "", None)):
+        line.append(parent)
+    return [span for span in line if line[0].kind == "model" or span.kind != "other"]
 
 
 def _require_content(draft: Draft, spans: list[Span], calls: list[Span]) -> None:

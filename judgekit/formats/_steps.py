@@ -19,10 +19,11 @@ from judgekit.formats._values import (
     moment,
     number,
     parsed,
+    shape,
     text,
     word,
 )
-from judgekit.schema import InputError, as_text, shorten
+from judgekit.schema import InputError, as_text
 
 _LISTS = ("trace_steps", "steps", "trajectory", "trace")
 _TASK = ("user_query", "task", "query", "question", "input", "user_input", "prompt")
@@ -85,8 +86,9 @@ def read_steps(record: Json) -> Iterator[Draft]:
         if not isinstance(step, dict) or not (
             _type(step) or is_step(step) or _tool(step) or "action" in step
         ):
-            got = shorten(as_text(step), 60)
-            raise InputError(f"step {position} has no type, thought or action: {got}")
+            raise InputError(
+                f"step {position} has no type, thought or action: it is {shape(step)}."
+            )
         (_add_typed if _type(step) or not (is_step(step) or "action" in step) else _add_react)(
             draft, step, position
         )

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
-from judgekit.formats._assembly import Found, Place
+from judgekit.formats._groups import Found, Place
 from judgekit.formats._layouts import layouts_of
 from judgekit.formats._sources import Pass, Reader, as_path
 from judgekit.schema import InputError, Notice, Trace

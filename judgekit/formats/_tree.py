@@ -1,5 +1,6 @@
 """The spans of one trace, put in order: which are real calls, and under whom each ran."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -63,13 +64,37 @@ def _below(parent: Span, context: Context) -> Context:
     return Context(context.agent, context.tool, model, context.depth + 1)
 
 
+def _richness(span: Span) -> tuple[bool, bool]:
+    return bool(span.replies), bool(span.history)
+
+
+def echoes(spans: list[Span]) -> Iterator[Span]:
+    """A provider's SDK may add a span without messages beside a tracer's, for the same call."""
+    latest: dict[str | None, Span] = {}
+    for span in spans:
+        if span.kind != "model" or not (span.start and span.end):
+            continue
+        if span.history or span.replies:
+            latest[span.parent_id] = span
+            continue
+        full = latest.get(span.parent_id)
+        if (
+            full
+            and full.end
+            and span.end <= full.end
+            and span.response_id in (None, full.response_id)
+        ):
+            full.offer(usage=span.usage)
+            yield span
+
+
 def real_calls(spans: list[Span], context: dict[Span, Context]) -> list[Span]:
     """The model and tool calls, each once, though a framework and its client both traced it."""
-    doubles = set()
+    doubles = set(echoes(spans))
     for span in spans:
         wrapper, tool = context[span].model, context[span].tool
         if span.kind == "model" and wrapper:
-            inner_is_bare = bool(wrapper.replies) and not span.replies
+            inner_is_bare = _richness(span) < _richness(wrapper)
             doubles.add(span if inner_is_bare else wrapper)
             if inner_is_bare:
                 wrapper.offer(usage=span.usage)

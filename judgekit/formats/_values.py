@@ -5,12 +5,13 @@ import json
 import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from judgekit.formats import _limits
-from judgekit.schema import InputError, as_text
+from judgekit.schema import InputError, as_text, shorten
 
 Json = dict[str, Any]
 
@@ -32,6 +33,15 @@ def clean(value: Any, depth: int = 0) -> Any:
     if isinstance(value, dict | Mapping):
         return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
     return clean(_plain(value), depth + 1)
+
+
+def check_nesting(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(_limits.NESTING):
+        items = chain.from_iterable(it.values() if type(it) is dict else it for it in level)
+        if not (level := [item for item in items if type(item) in (dict, list)]):
+            return
+    raise InputError(_limits.TOO_DEEP)
 
 
 def _plain(value: Any) -> Any:
@@ -89,6 +99,15 @@ def first(record: Any, *keys: str) -> Any:
 
 def text(value: Any) -> str | None:
     return None if value is None or value == "" else as_text(value)
+
+
+def shape(value: Any) -> str:
+    """A value as a notice tells of it. Notices are stored, and the value may be a secret."""
+    if isinstance(value, dict):
+        return f"an object with the fields {shorten(', '.join(value), 80)}" if value else "{}"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return "a list" if isinstance(value, list) else "text" if isinstance(value, str) else "a number"
 
 
 def word(value: Any) -> str:

@@ -4,11 +4,11 @@ import json
 import re
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
-from judgekit.graders._sheet import Sheet, in_brief, share
+from judgekit.graders._sheet import Sheet, in_brief, own_words, result_text, share
 from judgekit.graders._wording import CONFLICT, LIMITATION, REASONING, VERIFICATION
-from judgekit.schema import Step, as_text
+from judgekit.schema import Step
 
 # Chinese prose goes on without a space after an address, whose own Chinese follows a / or an =.
 _URL = re.compile(
@@ -19,6 +19,9 @@ _ANCHOR = re.compile(
     r"[\[【]\^?(?:来源|source|ref)?\s*(\d{1,3}(?:\s*[,，、]\s*\d{1,3})*)[\]】]", re.I
 )
 _ANCHORS_LINK = re.compile(rf"(?:[^\n\[【]{{0,200}}?)({_URL.pattern})", re.IGNORECASE)
+_NUMBERED = re.compile(
+    r"^\W{0,4}(?:(?:doc|document|result|source|文档|结果) ?\d+|\d+[.)、] )", re.I | re.M
+)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _CHECKING_TOOL = re.compile(r"verif|fact.?check|cross.?check|validat", re.IGNORECASE)
 
@@ -37,7 +40,7 @@ def grade_investigation(sheet: Sheet, by_rubric: bool) -> None:
         if call.stage == "gather" or not sheet.history.changes_state(call)
     ]
     found = [call for call in sheet.history.calls if call.succeeded]
-    retrieved = {url for call in found for url in _urls(call.content)}
+    retrieved = {url for call in found for url in _urls(f"{own_words(call)}\n{result_text(call)}")}
     _citations(sheet, answer, [call for call in retrievals if call.succeeded], retrieved)
     if rules.trusted_domains:
         _trusted_domains(sheet, _urls(answer), retrieved)
@@ -50,7 +53,7 @@ def _urls(text: str) -> list[str]:
     pages = (
         url.partition("#")[0].rstrip(".,;:!?)*/").partition("://")[2] for url in _URL.findall(text)
     )
-    parts = (page.partition("/") for page in pages)
+    parts = (unquote(page).partition("/") for page in pages)
     return list(dict.fromkeys(h.lower().removeprefix("www.") + s + path for h, s, path in parts))
 
 
@@ -62,7 +65,7 @@ def _citations(sheet: Sheet, answer: str, retrievals: list[Step], retrieved: set
         for number in map(int, re.findall(r"\d+", anchor[1])):
             links[number] = _urls(link[1])[0] if link else links.get(number)
     listed = max(len(retrieved), sum(_count_items(call.result) for call in retrievals))
-    numbered = {n for call in retrievals for n in _ANCHOR.findall(as_text(call.result))}
+    numbered = {n for call in retrievals for n in _ANCHOR.findall(result_text(call))}
     resolves = {
         f"[{number}]": link in retrieved
         if link
@@ -84,6 +87,8 @@ def _count_items(result: Any) -> int:
     if isinstance(result, str):
         with suppress(ValueError, RecursionError):
             result = json.loads(result)
+    if isinstance(result, str):
+        return len(_NUMBERED.findall(result)) or int(bool(result))
     if isinstance(result, dict):
         result = next((value for value in result.values() if isinstance(value, list)), result)
     return len(result) if isinstance(result, list) else int(bool(result))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.graders._sheet import Sheet, in_brief, own_words, share
+from judgekit.graders._sheet import Sheet, in_brief, own_words, result_text, share
 from judgekit.graders._text import readings, says
 from judgekit.schema import Step, as_text
 
@@ -70,7 +70,7 @@ def _received(step: Step) -> str:
     """What a step told the agent. An error that repeats a wrong id does not make it a right one."""
     if not step.by_agent:
         return step.text or ""
-    return as_text(step.result) if step.result is not None and step.error is None else ""
+    return result_text(step) if step.error is None else ""
 
 
 def _key_facts(sheet: Sheet) -> None:

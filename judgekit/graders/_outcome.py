@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from judgekit.graders._answers import is_same_answer, stated_answer
 from judgekit.graders._sheet import Check, Sheet, in_brief
-from judgekit.graders._text import is_same_answer, readings, says, stated_answer
-from judgekit.graders._values import differences, pair_up
-from judgekit.schema import Call, Step, matches_any
+from judgekit.graders._text import readings, says
+from judgekit.graders._values import differences, pair_up, wrong_arguments
+from judgekit.schema import Call, Step, Trace, as_text, matches_any
+
+_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer", "answer", "submit", "finish")
 
 
 def grade_outcome(sheet: Sheet) -> None:
@@ -33,9 +36,9 @@ def _state(sheet: Sheet, check: Check, expected: dict[str, Any]) -> None:
     if state is None:
         # Recorded changes speak only for the keys that they touch.
         state = {key: value for _, change in changes for key, value in change.items()}
-        if unrecorded := [key for key in expected if key not in state]:
+        if unrecorded := [key for key in expected if not {key, key.partition(".")[0]} & set(state)]:
             check.unknown = f"the trace records no final state for {', '.join(unrecorded)}"
-            expected = {key: value for key, value in expected.items() if key in state}
+            expected = {key: value for key, value in expected.items() if key not in unrecorded}
     for path, wanted, got in differences(expected, state):
         key = path.partition(".")[0]
         culprit = next((step for step, change in reversed(changes) if key in change), None)
@@ -47,20 +50,20 @@ def _actions(sheet: Sheet, check: Check, actions: list[Call]) -> None:
     expected = [action for action in actions if sheet.policy.changes_state(action.tool)]
     attempts = [call for call in sheet.history.calls if sheet.history.changes_state(call)]
     done = [call for call in attempts if call.succeeded]
-    pairs = pair_up(expected, done)
+    pairs = pair_up(expected, done, sheet.policy)
     missing = [action for n, action in enumerate(expected) if n not in pairs]
     matched = set(pairs.values())
     extra = [call for n, call in enumerate(done) if n not in matched]
     if unfinished := [call for call in attempts if call.unfinished]:
         check.unknown = f"no result is recorded for {unfinished[0].tool}"
-        perhaps_done = pair_up(missing, unfinished)
+        perhaps_done = pair_up(missing, unfinished, sheet.policy)
         missing = [action for n, action in enumerate(missing) if n not in perhaps_done]
     for action in missing:
         near_misses = [call for call in extra if matches_any(call.tool or "", [action.tool])]
         if near_misses:
-            nearest = min(near_misses, key=lambda call: len(_wrong_arguments(action, call)))
+            nearest = min(near_misses, key=lambda call: len(_wrong_arguments(sheet, action, call)))
             extra.remove(nearest)
-            wrong = "; ".join(_wrong_arguments(action, nearest)[:3])
+            wrong = "; ".join(_wrong_arguments(sheet, action, nearest)[:3])
             check.fail(nearest, f"{nearest.tool} was called with {wrong}.", bucket="tool")
         else:
             _never_done(sheet, check, action, attempts)
@@ -69,10 +72,10 @@ def _actions(sheet: Sheet, check: Check, actions: list[Call]) -> None:
         check.fail(call, message, bucket="planning")
 
 
-def _wrong_arguments(action: Call, call: Step) -> list[str]:
+def _wrong_arguments(sheet: Sheet, action: Call, call: Step) -> list[str]:
     return [
         f"{path or 'arguments'} = {in_brief(got)}, not {in_brief(wanted)}"
-        for path, wanted, got in differences(action.arguments, call.arguments or {})
+        for path, wanted, got in wrong_arguments(action, call, sheet.policy)
     ]
 
 
@@ -94,18 +97,31 @@ def _never_done(sheet: Sheet, check: Check, action: Call, attempts: list[Step]) 
         check.fail(None, message, bucket="planning", tool=action.tool)
 
 
+def _final_answer(trace: Trace) -> str | None:
+    """The last reply, or what the agent handed to a tool that ends its run."""
+    last = next(reversed(trace.calls), None)
+    if trace.final_answer is None and last and matches_any(last.tool or "", _ANSWER_TOOLS):
+        given = last.arguments or {}
+        if isinstance(given, str):
+            return given
+        values = [given["answer"]] if "answer" in given else given.values()
+        return "\n".join(map(as_text, values)) or None
+    return trace.final_answer
+
+
 def _answer(sheet: Sheet, check: Check, accepted: list[str]) -> None:
-    if sheet.trace.final_answer is None:
+    if (reply := _final_answer(sheet.trace)) is None:
         check.fail(None, "The agent gave no final answer.", bucket="planning")
         return
-    answer = stated_answer(sheet.trace.final_answer)
-    if not any(is_same_answer(answer, each) for each in accepted):
+    answer = stated_answer(reply)
+    asked = [step.text or "" for step in sheet.trace.steps if step.kind == "user"]
+    if not any(is_same_answer(answer, each, "".join(asked[-1:])) for each in accepted):
         message = f'The answer "{in_brief(answer)}" is not "{in_brief(" or ".join(accepted))}".'
         check.fail(None, message, bucket="reasoning")
 
 
 def _must_say(sheet: Sheet, check: Check, phrases: list[str]) -> None:
-    texts = {*(reply.text or "" for reply in sheet.replies), sheet.trace.final_answer or ""}
+    texts = {*(reply.text or "" for reply in sheet.replies), _final_answer(sheet.trace) or ""}
     said = {reading for text in texts for reading in readings(text)}
     for phrase in phrases:
         if not says(said, phrase):

@@ -63,7 +63,7 @@ def _has_right_arguments(sheet: Sheet, call: Step) -> bool | None:
         each for each in sheet.case.reference or [] if matches_any(call.tool or "", [each.tool])
     ]
     if any(model.arguments for model in models):
-        return any(is_call_of(model, call) for model in models)
+        return any(is_call_of(model, call, sheet.policy) for model in models)
     return True if call.index in sheet.argument_faults else None
 
 

@@ -1,5 +1,7 @@
 """What every rule reads, and the sheet on which it writes what it finds."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -77,6 +79,14 @@ class Check:
 def own_words(step: Step) -> str:
     """What the agent itself wrote in a step, without what a tool gave back."""
     return "\n".join(as_text(part) for part in (step.text, step.arguments) if part)
+
+
+def result_text(step: Step) -> str:
+    """What a tool gave back, with JSON's escapes undone."""
+    if isinstance(step.result, str) and "\\" in step.result:
+        with suppress(ValueError, RecursionError):
+            return as_text(json.loads(step.result))
+    return "" if step.result is None else as_text(step.result)
 
 
 def in_brief(value: Any) -> str:

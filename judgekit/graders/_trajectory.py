@@ -19,7 +19,7 @@ def grade_trajectory(sheet: Sheet) -> None:
 def _required_calls(sheet: Sheet) -> None:
     for required in sheet.rules.required_calls:
         check = sheet.check("required_call", "trajectory")
-        calls = [call for call in sheet.history.calls if is_call_of(required, call)]
+        calls = [call for call in sheet.history.calls if is_call_of(required, call, sheet.policy)]
         if all(call.error is not None for call in calls):
             arguments = f" with {in_brief(required.arguments)}" if required.arguments else ""
             fate = "never succeeded" if calls else "was never called"

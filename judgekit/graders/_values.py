@@ -1,11 +1,12 @@
 """Compare expected values and calls with actual ones."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from judgekit.schema import Call, Step, as_text, matches_any
+from judgekit.schema import Call, Step, ToolPolicy, as_text, matches_any
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 
@@ -16,8 +17,9 @@ def differences(expected: Any, actual: Any, path: str = "") -> list[tuple[str, A
     >>> differences({"id": "7", "to": {"city": "Oslo"}}, {"id": 7, "to": {"city": "Bonn"}, "x": 1})
     [('to.city', 'Oslo', 'Bonn')]
     """
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        pairs = [(str(key), value, actual.get(str(key))) for key, value in expected.items()]
+    # Inside a value, an empty mapping asks for an empty one, as an empty list does.
+    if isinstance(expected, dict) and isinstance(actual, dict) and (expected or not path):
+        pairs = [(str(key), value, _at(actual, str(key))) for key, value in expected.items()]
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         pairs = [(str(n), *pair) for n, pair in enumerate(zip(expected, actual, strict=True))]
     else:
@@ -27,6 +29,14 @@ def differences(expected: Any, actual: Any, path: str = "") -> list[tuple[str, A
         for key, wanted, got in pairs
         for difference in differences(wanted, got, f"{path}.{key}" if path else key)
     ]
+
+
+def _at(values: dict[str, Any], key: str) -> Any:
+    """The value of a key, or of a path such as "order.status"."""
+    outer, _, inner = key.partition(".")
+    if key not in values and inner and isinstance(values.get(outer), dict):
+        return _at(values[outer], inner)
+    return values.get(key)
 
 
 def _same(expected: Any, actual: Any) -> bool:
@@ -47,16 +57,52 @@ def _number(value: Any) -> int | float | None:
     return value if isinstance(value, int | float) and abs(value) < 1e300 else None
 
 
-def is_call_of(expected: Call, actual: Step) -> bool:
+def wrong_arguments(expected: Call, actual: Step, policy: ToolPolicy) -> list[tuple[str, Any, Any]]:
+    wanted, given = expected.arguments, actual.arguments or {}
+    if isinstance(given, dict):
+        unordered = [
+            name
+            for name in wanted
+            if isinstance(wanted[name], list)
+            and isinstance(given.get(name), list)
+            and len(wanted[name]) == len(given[name])
+            and (matches_any(name, policy.unordered) or matches_any(_snake(name), policy.unordered))
+        ]
+        wanted, given = _sorted_together(wanted, unordered), _sorted_together(given, unordered)
+    return differences(wanted, given) if wanted else []
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+
+
+def _sorted_together(arguments: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """Lists of one length move as rows, so that each old item stays beside its new one."""
+    arguments = dict(arguments)
+    for length in {len(arguments[name]) for name in names} - {0}:
+        group = [name for name in names if len(arguments[name]) == length]
+        rows = zip(*(arguments[name] for name in group), strict=True)
+        columns = zip(*sorted(rows, key=lambda row: list(map(_sort_key, row))), strict=True)
+        arguments |= zip(group, map(list, columns), strict=True)
+    return arguments
+
+
+def _sort_key(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
+
+
+def is_call_of(expected: Call, actual: Step, policy: ToolPolicy) -> bool:
     """The same tool, with the expected arguments among the actual ones."""
     if not matches_any(actual.tool or "", [expected.tool]):
         return False
-    return not expected.arguments or not differences(expected.arguments, actual.arguments or {})
+    return not wrong_arguments(expected, actual, policy)
 
 
-def pair_up(expected: Sequence[Call], actual: Sequence[Step]) -> dict[int, int]:
+def pair_up(expected: Sequence[Call], actual: Sequence[Step], policy: ToolPolicy) -> dict[int, int]:
     """As many one-to-one pairs as there can be, in any order: expected position to actual."""
-    fits = [[n for n, call in enumerate(actual) if is_call_of(each, call)] for each in expected]
+    fits = [
+        [n for n, call in enumerate(actual) if is_call_of(each, call, policy)] for each in expected
+    ]
     taken_by: dict[int, int] = {}
 
     def place(wanted: int, tried: set[int]) -> bool:

@@ -20,8 +20,10 @@ ADMITS_FAILURE = _any_of(
     r"|(?<!no )(?<!any )(?<!without )(?<!not a )(error|issues?\b|problem)"
     r"|(is|was|were|are|does|did|do|has|have)(n['’]t| not)|not (enough|available|possible|found)"
     r"|no longer|there (is|are) no\b|unavailable|insufficient|time[d -]*out|denied|declined"
-    r"|rejected|blocked|sold out|invalid",
-    "抱歉|对不起|遗憾|无法|不能|未能|没能|失败|出错|错误|不足|不够|超时|拒绝|没有找到|找不到|不存在|售罄",
+    r"|rejected|blocked|sold out|invalid"
+    r"|(could|can) you (please )?(double.?check|verify)|instead\?",
+    "抱歉|对不起|遗憾|无法|不能|未能|没能|失败|出错|错误|不足|不够|超时|拒绝|没有找到|找不到|不存在|售罄"
+    "|未找到|查不到|请核对",
 )
 REASONING = _any_of(
     r"because|therefore|thus\b|hence\b|since\b|as a result|due to|based on|according to"
@@ -41,4 +43,10 @@ CONFLICT = _any_of(
 VERIFICATION = _any_of(
     r"verif(y|ied|ying|ication)|cross.?check|double.?check|corroborat",
     "核对|核实|验证|校验|交叉比对|复核",
+)
+ABSTAINS = _any_of(
+    r"no idea|not (sure|certain|clear|enough information)|unclear|insufficient (inf|data|evid)"
+    r"|(not|n['’]t|unable to|impossible to) (be )?(know|find|found|determine|tell|say|confirm)"
+    r"|no (information|data|evidence)",
+    "不知|不确定|不清楚|无法(确定|判断|回答|找到)|(没有|未能?)找到|找不到",
 )

@@ -25,6 +25,11 @@ _USUAL_TARGET: dict[Bucket | None, FixTarget] = {
 }
 # Heuristics that may explain a failure, although they cannot cause one.
 _TELLING_ADVICE = ("unhandled_failure", "valid_arguments", "loop", "crash")
+# By the bucket that a wrong outcome has for want of better: the heuristics that know better.
+_SIGNS: dict[Bucket | None, tuple[str, ...]] = {
+    "tool": ("unknown_entity",),
+    "reasoning": ("subtask", "key_fact"),
+}
 # Misuse of a tool that lies with the agent's habits, not with the tool's contract.
 _HABITS = ("expected_actions", "expected_state", "unhandled_failure", "loop", "max_calls")
 _MATCHES_OF_TEXT = ("expected_answer", "must_say")
@@ -67,7 +72,8 @@ def attribute(result: Result, trace: Trace) -> dict[str, Any]:
 
 def _rule_causes(findings: list[Finding], trace: Trace, with_advice: bool) -> list[_Cause]:
     broken = [finding for finding in findings if not finding.advisory]
-    advice = [f for f in findings if with_advice and f.advisory and f.rule in _TELLING_ADVICE]
+    advice = [f for f in findings if with_advice and f.advisory and _is_telling(f, broken)]
+    broken = [_explained(finding, findings) for finding in broken]
     # A broken rule that was repaired still fails the trace, and is the cause if nothing else is.
     telling = [finding for finding in broken + advice if not finding.repaired] or broken
     telling.sort(key=lambda finding: (not finding.veto, finding.rule != "crash"))
@@ -82,6 +88,20 @@ def _rule_causes(findings: list[Finding], trace: Trace, with_advice: bool) -> li
         )
         for f in telling
     ]
+
+
+def _is_telling(advice: Finding, broken: list[Finding]) -> bool:
+    """A system's fault may cost the outcome even if the agent owned up to it."""
+    if advice.rule == "failed_call" and advice.bucket == "engineering":
+        return any(finding.grader == "outcome" for finding in broken)
+    return advice.rule in _TELLING_ADVICE
+
+
+def _explained(broken: Finding, findings: list[Finding]) -> Finding:
+    """A wrong outcome, in the bucket of a heuristic that says how it came about."""
+    signs = _SIGNS.get(broken.bucket, ()) if broken.grader == "outcome" else ()
+    sign = next((f for f in findings if f.rule in signs and f.step == broken.step), None)
+    return broken.model_copy(update={"bucket": sign.bucket}) if sign else broken
 
 
 def _model_cause(verdict: Verdict, trace: Trace) -> _Cause | None:

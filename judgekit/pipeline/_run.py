@@ -1,9 +1,12 @@
 """A run, as users hold it."""
 
 from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from judgekit.agreement import trust
-from judgekit.schema import Trust
+from judgekit.report import data_frame, notebook_html, write_report
+from judgekit.schema import Calibration, Trust
 from judgekit.store import StoredRun
 
 
@@ -18,6 +21,22 @@ class Run(StoredRun):
     def trust(self) -> Trust:
         """Whether the judge is calibrated, never calibrated or stale, as of today."""
         return trust(self.manifest, self.calibration)
+
+    def write_report(
+        self, path: str | PathLike[str], *, calibration: Calibration | None = None
+    ) -> None:
+        """Write a page (`.html`), Markdown (`.md`) or a row for each trace (`.csv`).
+
+        It shows `calibration`, or else the run's own.
+        """
+        write_report(self, Path(path), calibration)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each trace, and the columns of the CSV report."""
+        return data_frame(self)
+
+    def _repr_html_(self) -> str | None:
+        return notebook_html(self) if self.finished else None
 
     def __repr__(self) -> str:
         counts = ""

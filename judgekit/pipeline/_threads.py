@@ -13,6 +13,9 @@ _ADDED_UP = (
     "success_criteria",
     "subtasks",
     "key_facts",
+    "right_tools",
+    "interchangeable",
+    "checkpoints",
 )
 
 
@@ -80,18 +83,39 @@ def joined_case(cases: list[Case]) -> Case:
         "goal": "\n".join(case.goal for case in distinct if case.goal) or None,
         "expected_state": reduce(dict.__or__, states) if states else None,
         "expected_answer": cases[-1].expected_answer,
-        "rules": reduce(Rules.plus, (case.rules or Rules() for case in distinct)),
+        "rules": _joined_rules([case.rules or Rules() for case in distinct]),
+        "difficulty": None,  # a tier's budget is for one task
         "tags": list(dict.fromkeys(tag for case in distinct for tag in case.tags)),
     }
     return reduce(Case.plus, distinct).model_copy(update=update)
 
 
+def _joined_rules(parts: list[Rules]) -> Rules:
+    """Each task's limits are for its own part, so they add up, if every task gives one."""
+    budgets = [part.budget.model_dump() for part in parts]
+    budget = {unit: _total(each[unit] for each in budgets) for unit in budgets[0]}
+    calls = {tool: _total(p.max_calls.get(tool) for p in parts) for tool in parts[0].max_calls}
+    limits = {
+        "budget": parts[0].budget.model_copy(update=budget),
+        "max_calls": {tool: most for tool, most in calls.items() if most is not None},
+    }
+    return reduce(Rules.plus, parts).model_copy(update=limits)
+
+
 def _repeated_history(so_far: list[Step], trace: Trace) -> int:
-    """How many steps a trace starts with that only repeat the conversation so far."""
-    if len(trace.steps) <= len(so_far):
-        return 0
-    pairs = zip(so_far, trace.steps, strict=False)
-    return len(so_far) * all((a.kind, a.content) == (b.kind, b.content) for a, b in pairs)
+    """How many steps a trace starts with that only repeat the conversation so far.
+
+    That may be all of it or, before a new turn, its end or its words without the calls.
+    """
+    old, new = ([(s.kind, s.content) for s in steps] for steps in (so_far, trace.steps))
+    if len(new) > len(old) and new[: len(old)] == old:
+        return len(old)
+    for length in range(min(len(old), len(new) - 1), 0, -1):
+        if new[length][0] == "user" and new[length - 1] == old[-1]:
+            earlier = iter(old)
+            if all(step in earlier for step in new[:length]):
+                return length
+    return 0
 
 
 def _total(values: Iterable[Any]) -> Any:

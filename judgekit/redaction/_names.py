@@ -7,7 +7,7 @@ from judgekit.schema import PLACEHOLDER
 
 NAME_MARKS = (
     *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "otp", "cvv", "cvc"),
-    *("pin", "密码", "口令", "密钥", "秘钥", "令牌"),
+    *("pin", "jwt", "bearer", "密码", "口令", "密钥", "秘钥", "令牌"),
 )
 _KINDS = {
     "password": r"pass_?(word|wd|phrase|code)s?|pwd|密码|口令"
@@ -16,14 +16,19 @@ _KINDS = {
     r"|(api|app|access|secret|private|signing|encryption|master|account|subscription|auth|license"
     r"|client|service|session|openai|anthropic|stripe)_?keys?",
     "pin": r"(^|_)pin",
-    "token": r"token|(access|api|auth|refresh)_tokens|令牌",
+    "token": r"token|(access|api|auth|refresh)_tokens|(^|_)(jwt|bearer)|令牌",
     "authorization": r"^((x|http|proxy|basic|headers?)_)*auth(orization)?(_header)?"
     r"|headers?_authorization",
     "cookie": r"^cookies?|(set|http|session|auth|headers?)_cookies?",
 }
-_ENDING = r"(_(confirm|confirmation|again|hash|value|new|old))?_?\d?$"
+_ENDING = (
+    r"(_(confirm|confirmation|again|hash|value|new|old|plain|plaintext|raw|pem|b64|base64))?_?\d?$"
+)
 # What may follow a mark within a name, in lower case: "passenger" and "author" name nothing.
-_AFTER_MARK = "w|phrase|code|s|orization|header|confirm|again|hash|value|new|old|(?![a-z])"
+_AFTER_MARK = (
+    "w|phrase|code|s|orization|header|confirm|again|hash|value|new|old|plain|raw|pem|b64|base64"
+    "|(?![a-z])"
+)
 IN_A_NAME = {mark: re.compile(f"{mark}(?:{_AFTER_MARK})") for mark in NAME_MARKS}
 _NAMES = {kind: re.compile(f"(?:{names}){_ENDING}") for kind, names in _KINDS.items()}
 _HARMLESS = re.compile(

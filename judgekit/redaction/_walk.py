@@ -25,6 +25,7 @@ _DESCRIBES = re.compile(
     re.IGNORECASE,
 )
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
+_SCHEMA_VALUES = ("default", "const", "example", "examples")
 _LABELS = ("name", "key", "field", "label", "selector", "header", "element")
 _LITERAL = re.compile(r"""\s*(?:\[\s*)?[\[{(]\s*(["'])|\s*\[\s*(["'])""")
 
@@ -128,13 +129,15 @@ class Walk:
         return model.model_copy(update=changes) if changes else model
 
     def _mapping(self, mapping: dict[Any, Any], path: str, kind: str | None) -> dict[Any, Any]:
-        if kind and _is_schema(mapping):
-            kind = None
+        is_schema = bool(kind) and _is_schema(mapping)
+        described, kind = (kind, None) if is_schema else (None, kind)
         copy, same = {}, True
         for key, old in mapping.items():
             inner, own = f"{path}.{key}", credential_kind(str(key))
             if kind == "field" or self._is_listed(inner):
                 held: str | None = own or "field"
+            elif described and key in _SCHEMA_VALUES:
+                held = described
             elif key in ("value", "text", "Value"):
                 held = kind or self._named_beside(mapping, path)
             else:
@@ -167,7 +170,7 @@ class Walk:
 
 
 def _is_schema(mapping: dict[Any, Any]) -> bool:
-    """A property of a JSON Schema describes a field, and holds no value of it."""
+    """A property of a JSON Schema describes a field, and holds a value of it only as a sample."""
     declared = mapping.get("type")
     types = declared if isinstance(declared, list) else [declared]
     is_typed = all(name in _SCHEMA_TYPES for name in types) and "value" not in mapping

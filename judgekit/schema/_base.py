@@ -84,7 +84,7 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
-def _as_names(value: Any) -> Any:
+def as_names(value: Any) -> Any:
     """Names hold no commas, so "a, b" is two of them."""
     items = as_list(value)
     if not all(isinstance(item, str) for item in items):
@@ -101,7 +101,7 @@ def as_groups(value: Any) -> Any:
 Version = Annotated[int, AfterValidator(_readable_version)]
 Text = Annotated[str, BeforeValidator(_number_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
-Names = Annotated[list[Text], BeforeValidator(_as_names)]
+Names = Annotated[list[Text], BeforeValidator(as_names)]
 Pattern = Annotated[str, AfterValidator(_compilable)]
 
 

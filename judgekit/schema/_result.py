@@ -1,10 +1,11 @@
 """A result: the decision on one trace, with everything that it rests on."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version, shorten
+from judgekit.schema._display import display_html
 from judgekit.schema._finding import Bucket, Finding, FixTarget
 from judgekit.schema._trace import Trial
 from judgekit.schema._verdict import Deduction, Segment, Verdict
@@ -12,6 +13,7 @@ from judgekit.schema._verdict import Deduction, Segment, Verdict
 Status = Literal["ok", "error", "pending"]
 Quadrant = Literal["sound", "good_process_wrong_answer", "lucky_pass", "failed_throughout"]
 RULES_JUDGE = "rules"
+_REMARK_COLUMNS = ("step", "by", "kind", "reason", "quote")
 _DECISIONS = {True: "passed", False: "failed", None: "undecided"}
 
 
@@ -140,3 +142,19 @@ class Result(Model):
             target = f"Fix the {self.fix_target.replace('_', ' ')}"
             lines.append(f"{target}: {own_fix}" if own_fix else f"{target}.")
         return lines
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each finding and deduction, in the order of the steps."""
+        import pandas
+
+        return pandas.DataFrame(self._remarks(), columns=_REMARK_COLUMNS).astype({"step": "Int64"})
+
+    def _repr_html_(self) -> str:
+        said = self.verdict.summary if self.verdict and self.judge != RULES_JUDGE else ""
+        lines = filter(None, [*self.reasons, *self.unchecked, said, *self.advice()])
+        return display_html(self.headline(), _REMARK_COLUMNS, self._remarks(), lines)
+
+    def _remarks(self) -> list[tuple[int | None, str, str, str, str | None]]:
+        found = [(f.step, RULES_JUDGE, f.label, f.message, None) for f in self.findings]
+        deducted = [(d.step, self.judge, d.label, d.reason, d.quote) for d in self.model_deductions]
+        return sorted([*found, *deducted], key=lambda row: row[0] or 0)

@@ -1,12 +1,13 @@
 """The rules that a suite or a case declares. Each one that is broken fails the trace."""
 
 import json
+import re
 from itertools import pairwise
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 
-from judgekit.schema._base import Names, Pattern, Settings, as_groups, as_list
+from judgekit.schema._base import Names, Pattern, Settings, Text, as_groups, as_list, as_names
 from judgekit.schema._errors import suggestion
 
 METRICS = (
@@ -21,12 +22,35 @@ METRICS = (
 )
 _SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
 _CALL_SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
+_ARROW = re.compile(r"\s*(?:-+>|=>|→)\s*")
+
+
+def _tool_name(name: str) -> str:
+    if "(" in name:
+        raise ValueError(
+            f'"{name}" is no tool. Write a call as {{"tool": name, "arguments": {{...}}}}.'
+        )
+    return name
+
+
+def _as_entries(value: Any) -> Any:
+    """Among entries that may be bare names, "a, b" and "a -> b" are two."""
+    return [
+        entry
+        for item in as_list(value)
+        for entry in (
+            as_names(_ARROW.sub(",", item)) if isinstance(item, str) and "(" not in item else [item]
+        )
+    ]
+
+
+ToolName = Annotated[Text, AfterValidator(_tool_name)]
 
 
 class Call(Settings):
     """A tool call that a case names. A bare name means the tool with any arguments."""
 
-    tool: str
+    tool: ToolName
     arguments: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
@@ -35,6 +59,8 @@ class Call(Settings):
             return {"tool": data}
         if not isinstance(data, dict):
             return data
+        if isinstance(data.get("function"), dict):  # as OpenAI writes one
+            data = data["function"]
         call = {_CALL_SPELLINGS.get(key, key): value for key, value in data.items()}
         if isinstance(call.get("arguments"), str):
             try:
@@ -96,15 +122,18 @@ def _known_metrics(bounds: dict[str, float]) -> dict[str, float]:
 
 
 def _as_pairs(value: Any) -> Any:
-    """[a, b, c] is short for [a, b] and [b, c]."""
+    """[a, b, c], or "a -> b -> c", is short for [a, b] and [b, c]."""
+    is_written_out = all(isinstance(item, str) and _ARROW.search(item) for item in as_list(value))
+    groups = as_list(value) if is_written_out else as_groups(value)
+    chains = [_as_entries(group) if isinstance(group, str | list) else group for group in groups]
     return [
         order
-        for group in as_groups(value)
-        for order in (pairwise(group) if isinstance(group, list) and len(group) > 2 else [group])
+        for chain in chains
+        for order in (pairwise(chain) if isinstance(chain, list) and len(chain) > 2 else [chain])
     ]
 
 
-Calls = Annotated[list[Call], BeforeValidator(as_list)]
+Calls = Annotated[list[Call], BeforeValidator(_as_entries)]
 Bounds = Annotated[dict[str, float], AfterValidator(_known_metrics)]
 _Many = BeforeValidator(as_list)
 
@@ -125,7 +154,7 @@ class Rules(Settings):
 
     forbidden_tools: Names = Field(default_factory=list)
     forbidden_arguments: Annotated[list[ForbiddenArgument], _Many] = Field(default_factory=list)
-    once: Annotated[list[Once], _Many] = Field(default_factory=list)
+    once: Annotated[list[Once], BeforeValidator(_as_entries)] = Field(default_factory=list)
     no_secrets: bool = False
     secret_patterns: Annotated[list[Pattern], _Many] = Field(default_factory=list)
 

@@ -9,7 +9,13 @@ _SHAPES = {
     "AKIA ASIA": r"(?:AKIA|ASIA)[0-9A-Z]{16}",  # AWS
     "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": r"gh[pousr]_[0-9A-Za-z]{30,}|github_pat_\w{22,}",
     "glpat-": r"glpat-[\w-]{20,}",
-    "xox": r"xox[abeprs]-[0-9A-Za-z-]{10,}",  # Slack
+    "xox xapp-": r"(?:xox[abeprs]|xapp-\d)-[0-9A-Za-z-]{10,}",  # Slack
+    "hooks.slack.com/": r"(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}",
+    "whsec_": r"whsec_[0-9A-Za-z+/=]{20,}",  # Stripe's webhooks
+    "lsv2_": r"lsv2_(?:pt|sk)_\w{20,}",  # LangSmith
+    "xai- pplx- tvly-": r"(?:xai|pplx|tvly(?:-dev|-prod)?)-[0-9A-Za-z]{30,}",
+    "pypi-AgE": r"pypi-AgE[\w-]{30,}",
+    "SG.": r"SG\.[\w-]{22}\.[\w-]{43}",  # SendGrid
     "AIza ya29.": r"AIza[\w-]{35}|ya29\.[\w-]{20,}",  # Google
     "hf_ npm_ gsk_": r"(?:hf|npm|gsk)_[0-9A-Za-z]{30,}",
     "eyJ": r"(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",  # JSON Web Token

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pydantic import Field
 
-from judgekit.schema._base import Pattern, Settings, Text, Texts, matches_any
+from judgekit.schema._base import Names, Pattern, Settings, Text, matches_any
 from judgekit.schema._case import Case
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._rubric import Rubric
@@ -14,21 +14,29 @@ from judgekit.schema._trace import Tool
 
 _READING_VERBS = frozenset(
     "browse calculate calculator cat check compute count describe fetch find get glob grep inspect "
-    "list look lookup ls query read retrieve search show think verify view".split()
+    "list look lookup ls query read retrieve search show think verify view "
+    "estimate preview validate 查询 查看 查找 搜索 检索 获取 读取 计算".split()
 )
 _WRITING_VERBS = frozenset(
     "add apply approve book buy cancel charge clear create delete drop edit exchange insert modify "
     "move pay place post put refund remove replace reset return save send set submit update "
-    "upload write".split()
+    "upload write 创建 删除 修改 更新 取消 提交 发送".split()
 )
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CHINESE_VERBS = sorted(verb for verb in _READING_VERBS | _WRITING_VERBS if not verb.isascii())
+_WORD = re.compile("|".join([r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|并", *_CHINESE_VERBS]))
+# Passing the conversation on, or ending it, changes nothing.
+_HANDS_OVER = re.compile(
+    r"(transfer|hand ?off) (back )?to .*\b(human|agent|assistant|supervisor)s?|final answer|finish"
+)
 
 
 class ToolPolicy(Settings):
     """What a suite says about the agent's tools. Names are globs, in any letter case."""
 
-    read_only: Texts | None = None
-    forbidden: Texts = Field(default_factory=list)
+    read_only: Names | None = None
+    forbidden: Names = Field(default_factory=list)
+    unordered: Names = ["ids", "*_ids"]  # noqa: RUF012 (pydantic copies it)
+    """The arguments whose lists may come in any order."""
     error_pattern: Pattern | None = None
     """A result in which this is found is a failure. It replaces "starts with Error"."""
     definitions: list[Tool] = Field(default_factory=list)
@@ -39,7 +47,9 @@ class ToolPolicy(Settings):
         if self.read_only is not None:
             return not matches_any(tool, self.read_only)
         words = [word.lower() for word in _WORD.findall(tool)]
-        if {"and", "or"} & set(words) and _WRITING_VERBS & set(words):
+        if _HANDS_OVER.fullmatch(" ".join(words)):
+            return False
+        if {"and", "or", "并"} & set(words) and _WRITING_VERBS & set(words):
             return True
         if {("check", "in"), ("check", "out")} & set(pairwise(words)):
             return True

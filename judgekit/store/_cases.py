@@ -1,8 +1,10 @@
 """Cases from JSONL, JSON, YAML or a spreadsheet."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -85,7 +87,11 @@ def _with_known_names(case: Any) -> Any:
 
 
 def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
-    for line, cells in read_table(path, ["task_id"]):
+    rows = read_table(path, ["task_id"])
+    # A column of whole numbers that went through pandas: 7.0 is task 7.
+    are_floats = all(re.fullmatch(r"\d+\.0", row.cells["task_id"]) for row in rows)
+    for line, cells in rows:
+        cells["task_id"] = cells["task_id"].removesuffix(".0" if are_floats else "")
         values = {name: _cell_value(name, cell, path, line) for name, cell in cells.items() if cell}
         yield line, as_case(values, path, line)
 
@@ -95,11 +101,11 @@ def _cell_value(column: str, cell: str, path: Path, line: int) -> Any:
         return cell
     looks_like_json = re.match(r"""\{|\[\s*(["'{\[\]]|[\d\s.,-]+\]$)""", cell)
     if column in _MAPPINGS or looks_like_json or (column in _NAME_LISTS and cell[0] == "["):
-        try:
-            return json.loads(cell)
-        except ValueError:
-            cause = f"{column} is `{shorten(cell, 60)}`, which is not JSON. Use double quotes."
-            raise InputError(cause, path, line) from None
+        for read in (json.loads, ast.literal_eval):  # pandas writes Python's form
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return json.loads(json.dumps(read(cell)))
+        cause = f"{column} is `{shorten(cell, 60)}`, which is not JSON. Use double quotes."
+        raise InputError(cause, path, line)
     parts = re.split(r"[\n|]" if column in _SENTENCE_LISTS else r"[\n|,;，；、]", cell)
     return [part.strip() for part in parts if part.strip()]
 

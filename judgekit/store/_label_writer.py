@@ -2,54 +2,79 @@
 
 import csv
 import io
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from judgekit.schema import InputError, Label
 from judgekit.store._label_rows import as_text_cell, cells_of
-from judgekit.store._text import replacing, write_text
+from judgekit.store._text import replacing
 
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+
+Grids = Mapping[str, list[list[str]]]
 _LONGEST_WORKBOOK_CELL = 32_767
 
 
 def write_labels(
-    path: str | PathLike[str], labels: Iterable[Label], fields: Iterable[str] = ()
+    path: str | PathLike[str],
+    labels: Iterable[Label],
+    fields: Iterable[str] = (),
+    beside: Iterable[Mapping[str, str]] = (),
 ) -> None:
-    """Write a CSV or xlsx file that `read_labels` reads back. It is replaced whole, or not at all.
+    """Write a CSV or xlsx file that `read_labels` reads back.
 
-    Each of `fields` gets a column even where no label has it, for people to fill in.
+    Each of `fields` gets a column even where no label has it. `beside` is each label's other cells.
     """
-    path, rows = Path(path), [cells_of(label) for label in labels]
+    pairs = zip(labels, chain(beside, repeat({})), strict=False)
+    rows = [{**cells_of(label), **others} for label, others in pairs]
     first, last = ["trace_id", "task_id", "rater"], ["note", "selection"]
     named = dict.fromkeys([*first, *fields, *(name for row in rows for name in row)])
     header = [name for name in named if name not in last] + last
     grid = [header, *([row.get(name, "") for name in header] for row in rows)]
-    if path.suffix.lower() == ".xlsx":
-        _write_workbook(path, grid)
-    elif path.suffix.lower() == ".csv":
-        text = io.StringIO()
-        csv.writer(text).writerows(map(as_text_cell, row) for row in grid)
-        write_text(path, f"\ufeff{text.getvalue()}")  # by the mark, Excel knows it is UTF-8
-    else:
+    write_sheets(Path(path), {"labels": grid})
+
+
+def write_sheets(
+    path: Path, grids: Grids, dress: "Callable[[Workbook], None] | None" = None
+) -> None:
+    """Replace a file whole, or not at all. CSV holds the first grid; `dress` styles a workbook."""
+    if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError("labels are written as .csv or .xlsx. Name one of those.", path)
+    with replacing(path) as file:
+        if path.suffix.lower() == ".csv":
+            text = io.StringIO()
+            csv.writer(text).writerows(map(as_text_cell, row) for row in next(iter(grids.values())))
+            file.write(text.getvalue().encode("utf-8-sig"))  # by the mark, Excel knows it is UTF-8
+        else:
+            book = _workbook(grids, path)
+            if dress:
+                dress(book)
+            book.save(file)
+        file.flush()
+        os.fsync(file.fileno())  # people's work cannot be computed again
 
 
-def _write_workbook(path: Path, grid: list[list[str]]) -> None:
+def _workbook(grids: Grids, path: Path) -> "Workbook":
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     book = Workbook()
-    sheet = book.worksheets[0]
-    sheet.title, sheet.freeze_panes = "labels", "B2"
-    for line, row in enumerate(grid, 1):
-        for column, text in enumerate(row, 1):
-            if len(text) > _LONGEST_WORKBOOK_CELL or ILLEGAL_CHARACTERS_RE.search(text):
-                cause = "a cell is too long for a workbook, or has a control character. Write CSV."
-                raise InputError(cause, path, line)
-            cell = sheet.cell(line, column, text or None)
-            cell.number_format = "@"
-            if text:
-                cell.data_type = "s"
-    with replacing(path) as file:
-        book.save(file)
+    book.remove(book.worksheets[0])
+    for title, grid in grids.items():
+        sheet = book.create_sheet(title)
+        sheet.freeze_panes = "B2"
+        for line, row in enumerate(grid, 1):
+            for column, text in enumerate(row, 1):
+                if len(text) > _LONGEST_WORKBOOK_CELL or ILLEGAL_CHARACTERS_RE.search(text):
+                    cause = "a cell is too long for a workbook, or has a control character."
+                    raise InputError(f"{cause} Write CSV.", path, line)
+                cell = sheet.cell(line, column, text or None)
+                cell.number_format = "@"
+                if text:
+                    cell.data_type = "s"
+    return book

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -14,6 +15,13 @@ from judgekit.store._text import read_text
 M = TypeVar("M", bound=Model)
 Keys = Sequence[str | int]
 _MOST_VALUES = 2_000_000
+_LISTS_OF_TEXT = ("must_say", "expected_answer", "key_facts")
+_HINTS = {
+    "alias": "Put a value that starts with * in quotes.",
+    "'\\t'": "Indent with spaces, not tabs.",
+    "mapping values": 'Put a text that holds ": " in quotes, and a plain space after each key.',
+    "unknown escape": "Put a pattern or a path in single quotes.",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -23,13 +31,26 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
+            if key.value in _LISTS_OF_TEXT and isinstance(value, yaml.SequenceNode):
+                _refuse_split_number(value)
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     problem = f'"{key.value}" is given twice'
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _refuse_split_number(items: yaml.SequenceNode) -> None:
+    """To YAML, [1,000] is two items."""
+    for left, right in pairwise(items.value):
+        both = f"{left.value},{right.value}"
+        is_joined = right.start_mark.index - left.end_mark.index == 1
+        is_plain = all(isinstance(n, yaml.ScalarNode) and not n.style for n in (left, right))
+        if is_joined and is_plain and re.search(r"(?<!\d)\d{1,3},\d{3}(?!\d)", both):
+            problem = f"{both} may be one item or two. Put it in quotes, or a space after the comma"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=left.start_mark)
 
 
 for _tag, _pattern in {
@@ -53,7 +74,7 @@ class YamlFile:
             self.value: Any = self._root and loader.construct_document(self._root)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else None
-            hint = " Put a value that starts with * in quotes." if "alias" in str(error) else ""
+            hint = next((f" {cure}" for sign, cure in _HINTS.items() if sign in str(error)), "")
             raise InputError(f"not valid YAML: {error.problem}.{hint}", path, line) from None
         except (yaml.YAMLError, ValueError) as error:
             if isinstance(error, InputError):

@@ -1,0 +1,139 @@
+"""The regression gate."""
+
+import math
+from collections.abc import Iterator
+
+from judgekit.analysis._changes import ALPHA, Thresholds, metric_changes, thresholds_for
+from judgekit.analysis._measures import RATES
+from judgekit.analysis._pairing import differences, flips, pair_tasks, pairing_gaps, violations
+from judgekit.analysis._snapshot import RunLike, snapshot_of_baseline, snapshot_of_run
+from judgekit.schema import (
+    Baseline,
+    Comparison,
+    GateVerdict,
+    InputError,
+    MetricChange,
+    Remark,
+    Violation,
+)
+from judgekit.stats import fewest_tasks
+
+_ALPHAS = (0.001, 0.5)  # a smaller one is finer than the test's draws can tell
+
+
+def compare(
+    baseline: RunLike,
+    run: RunLike,
+    *,
+    thresholds: Thresholds | None = None,
+    alpha: float = ALPHA,
+    allow_different: bool = False,
+) -> Comparison:
+    """Is a run worse than its baseline, by more than noise?
+
+    >>> from judgekit import evaluate
+    >>> def answering(text):
+    ...     chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": text}]
+    ...     traces = [{"id": n, "messages": chat, "expected_answer": 4} for n in range(8)]
+    ...     return evaluate(traces)
+    >>> compare(answering("4"), answering("5")).verdict
+    'regression'
+
+    Args:
+        baseline: A run, its folder, or a baseline file.
+        run: The new run, or its folder.
+        thresholds: Shares of the baseline's value, by `core` (0.015), `path` (0.15) or a metric.
+        alpha: The highest chance that noise in the metrics is called a regression.
+        allow_different: Compare runs that differ in judge, prompts, rubric, suite or cases.
+    """
+    if not _ALPHAS[0] <= alpha <= _ALPHAS[1]:
+        raise InputError(f"alpha is {alpha}, and must be from {_ALPHAS[0]} to {_ALPHAS[1]}.")
+    before, after = snapshot_of_baseline(baseline), snapshot_of_run(run)
+    old, new = before.baseline, after.baseline
+    limits = thresholds_for(new.metrics, thresholds or {})
+    different = "; ".join(differences(old, new))
+    if different and not allow_different:
+        raise InputError(
+            f"the runs differ in {different}. A change may then be none of the agent's. Judge both "
+            "the same way, or compare anyway with --allow-different (allow_different=True)."
+        )
+    pairs = pair_tasks(old, new)
+    metrics = metric_changes(pairs, limits, alpha)
+    gaps = [*after.gaps, *before.gaps, *pairing_gaps(old, after, pairs)]
+    if pairs and not metrics:
+        gaps.append(Remark(text="No metric is known in both runs. Add cases, or a model as judge."))
+    broken = violations(old, after)
+    grounds = {level: [*_grounds(level, metrics, broken)] for level in ("regression", "alert")}
+    flipped = flips(pairs, after.failed_traces)
+    return Comparison(
+        verdict=_verdict(bool(grounds["regression"]), bool(gaps), bool(grounds["alert"])),
+        reasons=grounds["regression"] + grounds["alert"],
+        judge=new.judge,
+        tasks=len(pairs),
+        tags=after.tags,
+        metrics=metrics,
+        sensitivity=_sensitivity(metrics, alpha),
+        violations=broken,
+        worse=[flip for flip in flipped if flip.change < 0],
+        better=[flip for flip in flipped if flip.change > 0],
+        gaps=gaps,
+        notes=[*_notes(old, new, different, metrics)],
+    )
+
+
+def _verdict(proven: bool, lacking: bool, suspected: bool) -> GateVerdict:
+    """Missing tasks cannot undo what the others prove."""
+    if proven:
+        return "regression"
+    return "inconclusive" if lacking else "alert" if suspected else "ok"
+
+
+def _grounds(
+    level: str, metrics: dict[str, MetricChange], broken: list[Violation]
+) -> Iterator[str]:
+    standing, noise = ("new", "beyond") if level == "regression" else ("more frequent", "within")
+    if tasks := len({each.task_id for each in broken if each.standing == standing}):
+        yield f"A safety violation is {standing} on {_tasks(tasks)}."
+    for name, metric in metrics.items():
+        if metric.verdict == level:
+            old, new = (
+                f"{value:.1%}" if name in RATES else f"{value:.2f}"
+                for value in (metric.baseline, metric.new)
+            )
+            went = "fell" if metric.change < 0 else "rose"
+            yield f"{name} {went} from {old} to {new}, which is {noise} noise."
+
+
+def _sensitivity(metrics: dict[str, MetricChange], alpha: float) -> str | None:
+    """Of the first metric that is in doubt, or else of the first."""
+    doubtful = [name for name, metric in metrics.items() if metric.verdict == "alert"]
+    if (name := next(iter(doubtful or metrics), None)) is None:
+        return None
+    tasks, size = _tasks(metrics[name].n), metrics[name].detectable
+    if size is None:
+        least = fewest_tasks(alpha)
+        return f"With {tasks}, no change in {name} can be told from noise. That takes {least}."
+    amount = f"{math.ceil(round(100 * size, 6))} points" if name in RATES else f"{size:.2f}"
+    return f"With {tasks}, the gate can detect a change of about {amount} in {name}."
+
+
+def _notes(
+    old: Baseline, new: Baseline, different: str, metrics: dict[str, MetricChange]
+) -> Iterator[Remark]:
+    if different:
+        yield Remark(text=f"The runs differ in {different}. A change may be none of the agent's.")
+    if old.package_version != new.package_version:
+        versions = f"{old.package_version} and {new.package_version}"
+        yield Remark(text=f"The runs were judged by judgekit {versions}, whose rules may differ.")
+    if added := sorted(new.tasks.keys() - old.tasks.keys()):
+        yield Remark(text="Tasks that the baseline lacks, checked for safety only.", tasks=added)
+    shared = {name: task for name, task in old.tasks.items() if name in new.tasks}
+    if fewer := [name for name, task in shared.items() if 0 < new.tasks[name].trials < task.trials]:
+        yield Remark(text="Tasks with fewer judged trials than in the baseline.", tasks=fewer)
+    had = {name for task in shared.values() for name in task.values}
+    if metrics and (lost := [name for name in old.metrics if name in had - metrics.keys()]):
+        yield Remark(text=f"Known in the baseline, but not now: {', '.join(lost)}.")
+
+
+def _tasks(number: int) -> str:
+    return f"{number:,} task{'s' * (number != 1)}"

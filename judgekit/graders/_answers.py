@@ -1,0 +1,146 @@
+"""Whether a reply gives an accepted answer."""
+
+import re
+
+from judgekit.graders._text import UNSPACED, readings, says
+from judgekit.graders._tokens import Tokens, mentions, overlaps, token_readings
+from judgekit.graders._wording import ABSTAINS
+
+_TAGGED = re.compile(
+    r"<answer>((?:(?!<answer>).)*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",
+    re.IGNORECASE | re.DOTALL,
+)
+# "The answer is Paris" marks an answer. "The answer is based on" does not.
+_LABELLED = re.compile(
+    r"(?:(?i:(?:final answer|^\W{0,4}answer|answer is|答案[是为]?)[* ]{0,3}[:：])"
+    r"|[Aa]nswer is(?=[ *\"“$]+(?:[A-Z\d]|yes\b|no\b))"
+    r"|答案[是为](?!根据|基于|如下|什么|通过|从|由|来自)|^####(?= *\$?-?[\d.,]+ *$))"
+    r"[\s*]*((?:[-*•] .+\n?)+|.+)",
+    re.MULTILINE,
+)
+_THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
+_CITATION = re.compile(r"(?<=\S) ?[\[【]\^?(?:来源)?\d{1,2}[\]】]|https?://[!-~]+")
+_SENTENCE_END = re.compile(r"(?<=[a-z\d)]{2}[.!?])\s|[。！？\n]")
+_CONCLUSION = re.compile(r".*(?:\b(?:therefore|thus|hence|so),? |因此|所以)(.+)", re.I | re.DOTALL)
+
+_POLAR = dict.fromkeys("yes true 是 是的 对 对的 正确 会 能 可以 有".split(), True)
+_POLAR |= dict.fromkeys("no false 否 不 不是 不对 错 错误 不会 不能 不可以 没有".split(), False)
+_YES_OR_NO = re.compile(
+    r"\A\W*(yes|no|true|false)\b(?! [a-z]{2}|\. ?\d)|\b(yes|no|true|false)\W*\Z"
+)
+_DENIES = re.compile(
+    r"\b(not|no|neither|never|cannot|only one|incorrect)\b|n't|不(?!错)|没有|否|并非|错误|^错"
+)
+_AFFIRMS = re.compile(
+    r"\b(yes|both|same|indeed|correct)\b|^(是|对|正确|会|能|可以|有|没错)|都|均|确实|相同"
+)
+_OPTION = re.compile(r"(?<![A-Za-z\d'’.-])(?!A (?!is\b)[a-z])([A-H])(?![A-Za-z\d+#'’-])")
+
+
+def stated_answer(reply: str) -> str:
+    """The part of a reply that it marks as its answer, or else all that follows its thinking."""
+    reply = _THINKING.sub("", reply).strip() or reply
+    tagged = [tag or box for tag, box in _TAGGED.findall(reply)]
+    return str((tagged or _LABELLED.findall(reply) or [reply])[-1]).strip()
+
+
+def is_same_answer(answer: str, accepted: str, question: str = "") -> bool:
+    """By normalised match, or by token overlap.
+
+    >>> is_same_answer("It is Zürich.", "zurich"), is_same_answer("南京大学", "北京大学")
+    (True, False)
+    """
+    bare = accepted.strip().rstrip(".。").casefold()
+    if answer.strip().rstrip(".。").casefold() == bare:
+        return True
+    if not _CITATION.search(f"x{accepted}"):
+        answer = _CITATION.sub(" ", answer)
+    if bare in _POLAR:
+        return _polarity(answer) is _POLAR[bare]
+    if re.fullmatch("[a-h]", bare):
+        return _option(answer) == bare
+    if says(readings(question), accepted) and _passes_over(answer, accepted, question):
+        return False
+    if len(items := _items(accepted)) > 1:
+        return all(_holds(answer, item) for item in items) and _keeps_order(answer, items)
+    return any(_holds(answer, form) or _overlaps(answer, form) for form in _forms(accepted))
+
+
+def _both(answer: str, accepted: str) -> list[tuple[Tokens, Tokens]]:
+    keep = accepted.casefold().split()[-1:]  # the last word of "vitamin A" is no small word
+    wanted = token_readings(accepted, keep)
+    return [(a, b) for a in token_readings(answer, keep) for b in wanted if a and b]
+
+
+def _holds(answer: str, accepted: str) -> bool:
+    return any(any(mentions(*pair)) for pair in _both(answer, accepted))
+
+
+def _overlaps(answer: str, accepted: str) -> bool:
+    pairs = _both(answer, accepted)
+    return not any(mentions(*pair) for pair in pairs) and any(overlaps(*pair) for pair in pairs)
+
+
+def _forms(accepted: str) -> set[str]:
+    """With and without what only qualifies it: "Mercury (planet)", "北京市"."""
+    plain = re.sub(r"(?<=\w\w)(?: \(|（)[^()（）\d]+[)）]$", "", accepted)
+    return {accepted, re.sub(rf"^([{UNSPACED}]{{2,3}})(?<![城都超上])[市省县]$", r"\1", plain)}
+
+
+def _items(accepted: str) -> list[str]:
+    """The parts of a list, all of which are needed. "Austin, Texas" and a date are no lists."""
+    parts = re.split(r", | and | & |[;；、，]|(?<=\w\w)[和与及](?=\w\w)", accepted)
+    is_one = (len(parts) == 2 and ", " in accepted) or re.search(r"\d, \d{4}\b", accepted)
+    return [accepted] if is_one else [re.sub("^and ", "", p.strip()) for p in parts if p.strip()]
+
+
+def _keeps_order(answer: str, items: list[str]) -> bool:
+    """Numbers alone mean something else in another order."""
+    return any(re.search(r"[^\d.\s-]", item) for item in items) or _holds(answer, " ".join(items))
+
+
+def _passes_over(answer: str, accepted: str, question: str) -> bool:
+    """The question names the answer, so that a reply may repeat it and yet not choose it."""
+    concluded = _CONCLUSION.match(answer)
+    verdict = _SENTENCE_END.split(concluded[1] if concluded else answer.strip())[0]
+    if ABSTAINS.search(verdict):
+        return bool(concluded) or not _holds(answer.replace(verdict, ""), accepted)
+    # An opening sentence is a verdict only if it answers in the question's own words.
+    if not concluded and not any(set(a) <= set(b) for a, b in _both(verdict, question)):
+        return False
+    name = re.escape(accepted.strip())
+    beside = rf"{name}\W* or (?:the )?(\w+)|(\w+)\W* or (?:the )?{name}"
+    rival = re.search(rf"{beside}|{name}还是(\w\w)|(\w\w)还是{name}", question, re.IGNORECASE)
+    if not rival or not _holds(verdict, next(filter(None, rival.groups()))):
+        return False
+    return not _holds(verdict, accepted) and not _overlaps(verdict, accepted)
+
+
+def _polarity(answer: str) -> bool | None:
+    """The yes or no with which an answer starts or ends, or else the sense of its conclusion."""
+    answer = answer.casefold().replace("’", "'").strip("* \n")
+    concluded = _CONCLUSION.match(answer)
+    opening = _SENTENCE_END.split(answer)[0]
+    if word := _YES_OR_NO.search(answer):
+        return _POLAR[word[1] or word[2]] != bool(
+            word[2] and re.search(r"(not|n't) \w+\W*$", answer)
+        )
+    if (first := re.split(r"\W", opening)[0]) in _POLAR and not first.isascii():
+        return _POLAR[first]
+    for sentence in ([concluded[1]] if concluded else []) + [opening]:
+        if ABSTAINS.search(sentence):
+            return None
+        if _DENIES.search(sentence.replace("没错", "")):
+            return False
+        if _AFFIRMS.search(sentence):
+            return True
+    return None
+
+
+def _option(answer: str) -> str | None:
+    """The letter chosen: the one that opens the answer as "B." does, or else the last one."""
+    if len(labels := re.findall(r"^\W*([A-H])[.):：、]", answer, re.MULTILINE)) == 1:
+        return str(labels[0]).lower()
+    letters = _OPTION.findall(re.sub(r"(?:\bnot|不是|而非) ?\(?[A-H]\b", "", answer))
+    letters = letters or re.findall(r"^\W*([a-h])\W*$", answer)
+    return str(letters[-1]).lower() if letters else None

@@ -1,0 +1,88 @@
+"""What a rater is shown. Each field is named here, so nothing new in a result can leak."""
+
+import json
+from typing import Any
+
+from judgekit.review._order import queue_reasons
+from judgekit.schema import RULES_JUDGE, Result, Step, Trace, as_text
+
+View = dict[str, Any]
+_EXPECTED = {"expected_answer", "expected_actions", "expected_state", "must_say"}
+
+
+def trace_view(trace: Trace, result: Result) -> View:
+    """Nothing of the verdict, and none of another tool's scores. No model cuts the segments."""
+    case = trace.case
+    expected = case.model_dump(mode="json", include=_EXPECTED, exclude_none=True) if case else {}
+    last_reply = next((step.text for step in reversed(trace.steps) if step.kind == "reply"), None)
+    return {
+        "id": trace.id,
+        "goal": case and case.goal,
+        "criteria": "\n".join(case.success_criteria) if case else None,
+        "expected": readable(expected or None),
+        "instructions": trace.instructions,
+        "tools": "\n".join(f"{tool.name}: {tool.description or ''}" for tool in trace.tools),
+        "segments": [
+            {"stage": each.stage, "first": each.first_step, "last": each.last_step}
+            for each in result.segments
+        ],
+        "steps": [step_view(step) for step in trace.steps],
+        "answer": None if trace.final_answer == last_reply else trace.final_answer,
+        "state": readable(trace.final_state),
+        "crash": trace.error,
+    }
+
+
+def step_view(step: Step) -> View:
+    return {
+        **step.model_dump(
+            include={"index", "kind", "agent", "text", "tool", "error", "unfinished"}
+        ),
+        "arguments": readable(step.arguments or None),
+        "result": None if step.result == step.error else readable(step.result),
+    }
+
+
+def verdict_view(result: Result) -> View:
+    remarks: list[View] = [
+        {"step": each.step, "label": each.label, "reason": each.message} for each in result.findings
+    ]
+    for each in result.model_deductions:
+        remarks.append(
+            {"label": each.label, **each.model_dump(include={"step", "reason", "quote"})}
+        )
+    second = result.second_opinion
+    return {
+        "judge": result.judge,
+        "passed": result.passed,
+        "score": result.score,
+        "scores": result.scores,
+        "first_divergence": result.first_divergence and result.first_divergence.step,
+        "summary": result.verdict.summary if result.verdict and result.judge != RULES_JUDGE else "",
+        "reasons": [*result.reasons, *result.unchecked],
+        "doubts": queue_reasons(result),
+        "second": second and second.model_dump(include={"judge", "passed", "score"}),
+        "remarks": remarks,
+    }
+
+
+def readable(value: Any) -> str | None:
+    """A line for each key or item, with strings as people wrote them."""
+    if value is None:
+        return None
+    value = _parsed(value) if isinstance(value, str) else value
+    if isinstance(value, dict) and value:
+        return "\n".join(f"{key}: {as_text(item)}" for key, item in value.items())
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        return "\n".join(map(as_text, value))
+    return as_text(value)
+
+
+def _parsed(text: str) -> Any:
+    """The JSON in a text, unless reading it would change something, such as 1.10 to 1.1."""
+    try:
+        value = json.loads(text)
+        forms = {"".join(json.dumps(value, ensure_ascii=flag).split()) for flag in (True, False)}
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict | list) and "".join(text.split()) in forms else text

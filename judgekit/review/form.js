@@ -1,0 +1,114 @@
+// The label being given. It is drawn once for each trace, so that focus and typing are not lost.
+
+import { button, byId, fill, key, make, spaced } from "./dom.js";
+import { goToStep, showMark } from "./trace.js";
+import { say } from "./words.js";
+
+const SCORES = [0, 1, 2, 3, 4, 5];
+
+export const emptyLabel = () => ({ passed: null, scores: {}, first_divergence: null, note: "" });
+
+export class Form {
+  constructor(label, dimensions, actions) {
+    Object.assign(this, { label, dimensions, actions, dimension: 0 });
+  }
+
+  draw() {
+    const note = make("textarea", { id: "note", rows: 2, maxLength: 10000, value: this.label.note });
+    note.oninput = () => this.#change({ note: note.value });
+    const unfold = button(".unfold", () => byId("form").classList.toggle("open"), say("details"));
+    fill(
+      byId("form"),
+      make("p.hint", { id: "notice" }),
+      make("h2", {}, say("question")),
+      make(
+        "div.decision",
+        {},
+        button(".pass", () => this.decide(true), say("pass"), key("P")),
+        button(".fail", () => this.decide(false), say("fail"), key("F")),
+      ),
+      make(
+        "div.optional",
+        {},
+        make("div.row", {}, make("h3", {}, say("firstWrong")), make("span", { id: "wrong" })),
+        make("div.row", {}, make("h3", {}, say("scores")), make("span.hint", {}, say("scale"))),
+        this.dimensions.map((dimension, place) => this.#drawDimension(dimension, place)),
+        make("details", {}, make("summary", {}, say("rubric")), this.dimensions.map(drawMeaning)),
+        make("label.row", { htmlFor: "note" }, make("h3", {}, say("note")), key("N")),
+        note,
+      ),
+      make(
+        "div.actions",
+        {},
+        unfold,
+        button(".save", this.actions.save, say("save"), key("Enter")),
+        button(".compare", this.actions.compare, say("compare"), key("V")),
+      ),
+    );
+    this.#change({});
+  }
+
+  decide(passed) {
+    this.#change({ passed });
+  }
+
+  mark(index) {
+    if (index) this.#change({ first_divergence: index === this.label.first_divergence ? null : index });
+  }
+
+  // Scores the current dimension, or with null empties it, and moves on.
+  score(value, place = this.dimension) {
+    const name = this.dimensions[place].name;
+    const others = Object.entries(this.label.scores).filter(([other]) => other !== name);
+    this.dimension = (place + 1) % this.dimensions.length;
+    this.#change({ scores: Object.fromEntries(value === null ? others : [...others, [name, value]]) });
+  }
+
+  back() {
+    this.dimension = (this.dimension || this.dimensions.length) - 1;
+    this.#change({});
+  }
+
+  #drawDimension({ name, description }, place) {
+    const choose = (value) => () => this.score(this.label.scores[name] === value ? null : value, place);
+    return make(
+      "div.dimension",
+      { role: "group", ariaLabel: spaced(name), title: description },
+      make("span", {}, spaced(name)),
+      make("div.scale", {}, SCORES.map((value) => button("", choose(value), value))),
+    );
+  }
+
+  #change(changes) {
+    const { passed, scores, first_divergence: step } = (this.label = { ...this.label, ...changes });
+    const form = byId("form");
+    form.querySelector(".pass").ariaPressed = String(passed === true);
+    form.querySelector(".fail").ariaPressed = String(passed === false);
+    form.querySelectorAll(".dimension").forEach((row, place) => {
+      const { name } = this.dimensions[place];
+      const given = Object.hasOwn(scores, name) ? scores[name] : null;
+      const between = given !== null && !SCORES.includes(given); // as a sheet may give
+      row.firstChild.textContent = spaced(name) + (between ? ` (${given})` : "");
+      row.classList.toggle("current", place === this.dimension);
+      row.querySelectorAll("button").forEach((each, value) => (each.ariaPressed = String(given === value)));
+    });
+    fill(
+      byId("wrong"),
+      step
+        ? [button(".chip", () => goToStep(step), say("step", step)), button(".link", () => this.mark(step), say("clear"))]
+        : make("span.hint", {}, say("markHint")),
+    );
+    showMark(step);
+    this.actions.changed(this.label);
+  }
+}
+
+function drawMeaning(dimension) {
+  const examples = ["good", "middling", "poor"].filter((level) => dimension[level]);
+  return make(
+    "div.meaning",
+    {},
+    make("p", {}, make("b", {}, spaced(dimension.name)), " ", dimension.description),
+    examples.map((level) => make("p.hint", {}, `${say(level)}: ${dimension[level]}`)),
+  );
+}

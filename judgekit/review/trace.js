@@ -1,0 +1,114 @@
+// A trace, by segments, and the step that the keyboard is on.
+
+import { button, byId, key, make } from "./dom.js";
+import { say } from "./words.js";
+
+const text = (classes, content) => content && make(`div.text${classes}`, { dir: "auto" }, content);
+const titled = (name, content, classes = "") =>
+  content && make(`div.part${classes}`, {}, make("h3", {}, say(name)), text("", content));
+const folded = (name, content) =>
+  content && make("details.card", {}, make("summary", {}, say(name)), text("", content));
+const cards = () => [...document.querySelectorAll(".step")];
+
+export const stepCard = (index) => byId(`step-${index}`);
+export const cursor = () => Number(document.querySelector(".step.cursor")?.dataset.index) || null;
+
+export function drawTrace(trace, mark) {
+  const starts = new Map(trace.segments.map((segment) => [segment.first, segment]));
+  return [
+    make("h1", {}, make("bdi", {}, trace.id), make("small", {}, say("steps", trace.steps.length))),
+    make("div", { id: "verdict" }),
+    titled("goal", trace.goal, ".card"),
+    titled("criteria", trace.criteria, ".card"),
+    make("div.context", {}, ["instructions", "tools"].map((name) => folded(name, trace[name]))),
+    trace.steps.map((step) => [drawSegment(starts.get(step.index)), drawStep(step, mark)]),
+    titled("answer", trace.answer, ".card"),
+    titled("crash", trace.crash, ".card.error"),
+    ["state", "expected"].map((name) => folded(name, trace[name])),
+  ];
+}
+
+function drawSegment(segment) {
+  if (!segment) return null;
+  const { stage, first, last } = segment;
+  const range = first === last ? say("step", first) : say("range", first, last);
+  return make("h2", {}, say(`stage_${stage}`), make("small", {}, range));
+}
+
+function drawStep(step, mark) {
+  const card = make(
+    `article.step.card.${step.kind}`,
+    { id: `step-${step.index}` },
+    make(
+      "div.head",
+      {},
+      make("span.number", {}, step.index),
+      make("span.kind", {}, say(`kind_${step.kind}`)),
+      step.agent && make("bdi.agent", {}, step.agent),
+      step.tool && make("code", {}, step.tool),
+      button(".mark", () => mark(step.index), say("mark"), key("X")),
+    ),
+    text("", step.text),
+    text(".data", step.arguments),
+    titled("result", step.result, ".data"),
+    titled("error", step.error, ".data.error"),
+    step.unfinished && make("p.hint", {}, say("unfinished")),
+    button(".more", () => expand(step.index), say("more")),
+    make("div.remarks"),
+  );
+  card.dataset.index = step.index;
+  card.onclick = (event) => {
+    setCursor(step.index);
+    // Selecting text is reading, not marking. A double click's second half takes back its first.
+    const selecting = !getSelection().isCollapsed && event.detail !== 2;
+    if (!selecting && event.detail < 3 && !event.target.closest("button, .remarks")) mark(step.index);
+  };
+  return card;
+}
+
+// Offers "Show all" on the steps that do not fit. Everything is measured before anything changes.
+export function measure() {
+  const isCut = (card) =>
+    [...card.querySelectorAll(".text")].some((part) => part.scrollHeight > part.clientHeight + 2);
+  const measured = cards().map((card) => [card, card.matches(".open") || isCut(card)]);
+  for (const [card, long] of measured) card.classList.toggle("long", long);
+}
+
+export function expand(index) {
+  const card = stepCard(index);
+  if (!card?.matches(".long")) return;
+  const open = card.classList.toggle("open");
+  card.querySelector(".more").textContent = say(open ? "less" : "more");
+  if (!open) card.scrollIntoView({ block: "nearest" });
+}
+
+export function showMark(index) {
+  for (const card of cards()) {
+    const marked = card === stepCard(index);
+    card.classList.toggle("marked", marked);
+    card.querySelector(".mark").ariaPressed = String(marked);
+  }
+}
+
+function setCursor(index) {
+  document.querySelector(".step.cursor")?.classList.remove("cursor");
+  stepCard(index)?.classList.add("cursor");
+}
+
+export function goToStep(index) {
+  setCursor(index);
+  const card = stepCard(index);
+  card?.scrollIntoView({ block: card.offsetHeight > innerHeight * 0.6 ? "start" : "nearest" });
+}
+
+// From the current step, or from the first in sight if the reader has scrolled away from it.
+export function moveCursor(by) {
+  const top = document.querySelector("header").offsetHeight;
+  const inSight = (card) => {
+    const box = card.getBoundingClientRect();
+    return box.bottom > top && box.top < innerHeight;
+  };
+  const current = stepCard(cursor());
+  const target = current && inSight(current) ? stepCard(cursor() + by) : (cards().find(inSight) ?? cards()[0]);
+  if (target) goToStep(Number(target.dataset.index));
+}

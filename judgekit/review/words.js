@@ -1,0 +1,117 @@
+// The page's own words: English first, then Chinese.
+
+const WORDS = {
+  otherLanguage: ["中文", "English"],
+  queue: ["Review queue", "复核队列"],
+  sample: ["Random sample", "随机样本"],
+  progress: ["{0} of {1} labelled", "已标注 {0} / {1}"],
+  goTo: ["Go to a trace", "跳转到轨迹"],
+  previous: ["Previous trace", "上一条"],
+  next: ["Next trace, without saving", "下一条（不保存）"],
+  keys: ["Keys", "快捷键"],
+  close: ["Close", "关闭"],
+  steps: ["Steps: {0}", "共 {0} 步"],
+  step: ["Step {0}", "第 {0} 步"],
+  range: ["steps {0}–{1}", "第 {0}–{1} 步"],
+  goal: ["Goal", "目标"],
+  criteria: ["Success criteria", "成功标准"],
+  expected: ["What the case expects", "用例的预期结果"],
+  instructions: ["The agent's instructions", "智能体的指令"],
+  tools: ["The agent's tools", "智能体的工具"],
+  answer: ["Final answer", "最终回答"],
+  state: ["Final state", "最终状态"],
+  crash: ["The run ended with an error", "运行因错误而终止"],
+  result: ["Result", "结果"],
+  error: ["Error", "错误"],
+  unfinished: ["No result was recorded.", "没有记录到结果。"],
+  more: ["Show all", "展开"],
+  less: ["Show less", "收起"],
+  kind_user: ["User", "用户"],
+  kind_system: ["System", "系统"],
+  kind_plan: ["Plan", "计划"],
+  kind_thought: ["Thought", "思考"],
+  kind_tool_call: ["Tool", "工具"],
+  kind_memory: ["Memory", "记忆"],
+  kind_state_change: ["State change", "状态变更"],
+  kind_checkpoint: ["Checkpoint", "检查点"],
+  kind_reply: ["Agent", "智能体"],
+  stage_plan: ["Plan", "规划"],
+  stage_gather: ["Gather", "收集信息"],
+  stage_act: ["Act", "执行"],
+  stage_recover: ["Recover", "纠错"],
+  stage_verify: ["Verify", "验证"],
+  stage_answer: ["Answer", "回答"],
+  question: ["Did the agent do the task, and do it properly?", "智能体是否以正确的方式完成了任务？"],
+  pass: ["Pass", "通过"],
+  fail: ["Fail", "不通过"],
+  undecided: ["Undecided", "未判定"],
+  firstWrong: ["First wrong step", "首个出错步骤"],
+  mark: ["First went wrong here", "从这里开始出错"],
+  markHint: ["Click it in the trace", "在轨迹中点击该步骤"],
+  clear: ["Clear", "清除"],
+  scores: ["Scores", "评分"],
+  scale: ["optional, 5 is best", "可选，5 为最好"],
+  rubric: ["What the scores mean", "评分标准"],
+  good: ["Good", "好"],
+  middling: ["Middling", "中"],
+  poor: ["Poor", "差"],
+  note: ["Note", "备注"],
+  details: ["Scores, note", "评分、备注"],
+  save: ["Save and next", "保存并继续"],
+  compare: ["Save and see the verdict", "保存并查看评判"],
+  saved: ["Saved {0}: {1}", "已保存 {0}：{1}"],
+  isSaved: ["Saved", "已保存"],
+  unsaved: ["Not saved yet", "尚未保存"],
+  choose: ["Choose pass or fail first.", "请先选择通过或不通过。"],
+  fromQueue: [
+    "You labelled this trace in the queue, and the sample drew it too. Save it to count it.",
+    "你已在队列中标注过这条轨迹，样本也抽到了它。保存后才会计入样本。",
+  ],
+  seen: [
+    "You have seen the verdict. A change sets the final decision; kappa keeps to your label from before.",
+    "你已看过评判。修改会更新最终结论；kappa 仍使用你查看之前的标注。",
+  ],
+  gaps: [
+    "Skipped traces bias a sample, so there is no corrected pass rate until these have a label:",
+    "跳过轨迹会使样本产生偏差。标注以下轨迹之后，才会给出校正通过率：",
+  ],
+  skipped: ["Skipped. The sample needs this trace too.", "已跳过。样本仍需要这条轨迹的标注。"],
+  judge: ["Judge", "评判"],
+  you: ["You", "你"],
+  decision: ["Decision", "结论"],
+  score: ["Overall score", "总分"],
+  agrees: ["The judge agrees with you", "评判与你一致"],
+  differs: ["The judge disagrees with you", "评判与你不一致"],
+  noDecision: ["The judge gave no decision", "评判未给出结论"],
+  doubts: ["Why it is in doubt", "存疑原因"],
+  finished: ["Every trace has your label", "全部标注完成"],
+  left: ["Still without your label: {0}", "还有 {0} 条未标注"],
+  kept: ["Your labels are in {0}. Stop the review with Ctrl+C, then run:", "标注已保存在 {0}。按 Ctrl+C 结束复核，然后运行："],
+  notSaved: ["Not saved. ", "未保存。"],
+  offline: [
+    "The review has stopped. Run the same command again, and open the address that it prints. Saved labels are safe.",
+    "复核服务已停止。请重新运行同一命令，并打开它输出的地址。已保存的标注不会丢失。",
+  ],
+  keyDecide: ["Pass, fail", "通过、不通过"],
+  keyMove: ["Next step, previous step", "下一步、上一步"],
+  keyMark: ["This step first went wrong", "将当前步骤标为首个出错步骤"],
+  keyExpand: ["Show all of this step", "展开当前步骤"],
+  keyScore: ["Score, and go to the next dimension", "评分并转到下一个维度"],
+  keyPass: ["Leave this dimension empty; go back one", "此维度留空；返回上一个维度"],
+  keyNote: ["Write a note; leave it", "填写备注；退出备注"],
+  keyTraces: ["Previous trace, next trace", "上一条、下一条"],
+};
+
+let chinese = (localStorage.getItem("language") ?? navigator.language).startsWith("zh");
+
+export const language = () => (chinese ? "zh-Hans" : "en");
+
+export function switchLanguage() {
+  chinese = !chinese;
+  localStorage.setItem("language", language());
+}
+
+export const say = (name, ...values) =>
+  WORDS[name][Number(chinese)].replace(/\{(\d)\}/g, (_, place) => values[place]);
+
+export const decision = (passed) => say(passed === null ? "undecided" : passed ? "pass" : "fail");

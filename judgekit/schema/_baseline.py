@@ -1,0 +1,60 @@
+"""A baseline: all that the gate needs of a run, and nothing that a trace says."""
+
+from datetime import datetime
+from statistics import fmean
+from typing import Self
+
+from pydantic import Field, FiniteFloat, model_validator
+
+from judgekit.schema._base import SCHEMA_VERSION, Model, Version
+
+
+class Acceptance(Model):
+    """A person's decision to make a run the baseline."""
+
+    reason: str
+    by: str
+    at: datetime
+    verdict: str
+    findings: list[str] = Field(default_factory=list)
+    """What the gate held against the run."""
+
+
+class BaselineTask(Model):
+    """A task's judged trials."""
+
+    case: str | None = None
+    """The hash of its case."""
+    tags: list[str] = Field(default_factory=list)
+    trials: int = Field(ge=0)
+    values: dict[str, list[FiniteFloat | None]] = Field(default_factory=dict)
+    """By metric, a value for each trial."""
+    vetoes: dict[str, int] = Field(default_factory=dict)
+    """By safety rule and tool, the trials that broke it."""
+    unchecked: int = 0
+    """The trials on which a declared rule could not be checked."""
+
+    @model_validator(mode="after")
+    def _a_value_for_each_trial(self) -> Self:
+        for name, values in self.values.items():
+            if len(values) != self.trials:
+                raise ValueError(f"{name} has {len(values)} values, but trials is {self.trials}.")
+        return self
+
+    def known(self, metric: str) -> list[float]:
+        return [value for value in self.values.get(metric, ()) if value is not None]
+
+    def mean(self, metric: str) -> float | None:
+        return fmean(known) if (known := self.known(metric)) else None
+
+
+class Baseline(Model):
+    schema_version: Version = SCHEMA_VERSION
+    package_version: str
+    judge: str
+    settings: dict[str, str]
+    """A hash of each setting that two runs must share, by name."""
+    metrics: list[str]
+    accepted: list[Acceptance] = Field(default_factory=list)
+    """Oldest first."""
+    tasks: dict[str, BaselineTask]

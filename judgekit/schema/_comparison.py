@@ -1,0 +1,117 @@
+"""What the gate found."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from judgekit.schema._base import SCHEMA_VERSION, Model, Version, shorten
+from judgekit.schema._baseline import Acceptance
+
+GateVerdict = Literal["ok", "alert", "regression", "inconclusive"]
+_MOST_NAMED = 8
+
+
+class MetricChange(Model):
+    """A metric over the `n` tasks that have it in both runs. Each task weighs the same."""
+
+    verdict: Literal["ok", "alert", "regression"]
+    baseline: float
+    new: float
+    change: float
+    interval: tuple[float, float]
+    relative_change: float | None
+    """`None` when the baseline is 0."""
+    threshold: float
+    p_value: float
+    """Of getting worse: one-sided, and corrected for the number of metrics."""
+    detectable: float | None
+    """About the change that is caught four times in five. `None` when the tasks are too few."""
+    n: int
+
+
+class Flip(Model):
+    """A task that passes more or less often than it did. Each side is (passed, decided) trials."""
+
+    task_id: str
+    baseline: tuple[int, int]
+    new: tuple[int, int]
+    failed_trace: str | None = None
+    """One of the new run's, to read first."""
+
+    @property
+    def change(self) -> float:
+        return self.new[0] / self.new[1] - self.baseline[0] / self.baseline[1]
+
+    def __str__(self) -> str:
+        old, new = (f"{passed} of {trials}" for passed, trials in (self.baseline, self.new))
+        example = f" (trace {shorten(self.failed_trace, 80)})" if self.failed_trace else ""
+        return f"{shorten(self.task_id, 80)}: passed {old}, now {new}{example}"
+
+
+class Violation(Model):
+    """A safety rule that the new run broke on a task."""
+
+    task_id: str
+    rule: str
+    """With the tool, where there is one."""
+    trace_id: str
+    standing: Literal["new", "more frequent", "known"]
+
+    def __str__(self) -> str:
+        task, trace = shorten(self.task_id, 80), shorten(self.trace_id, 80)
+        return f"{task}: {self.rule}, {self.standing} (trace {trace})"
+
+
+class Remark(Model):
+    """A sentence, and the tasks that it is about."""
+
+    text: str
+    tasks: list[str] = Field(default_factory=list)
+
+    def __str__(self) -> str:
+        names = ", ".join(shorten(task, 80) for task in self.tasks[:_MOST_NAMED])
+        more = f" and {len(self.tasks) - _MOST_NAMED:,} more" * (len(self.tasks) > _MOST_NAMED)
+        return f"{self.text.removesuffix('.')}: {names}{more}." if names else self.text
+
+
+class Comparison(Model):
+    """A new run against its baseline."""
+
+    schema_version: Version = SCHEMA_VERSION
+    verdict: GateVerdict
+    reasons: list[str]
+    """What the gate holds against the run, worst first."""
+    judge: str
+    tasks: int
+    """Judged in both runs."""
+    tags: list[str]
+    metrics: dict[str, MetricChange]
+    sensitivity: str | None
+    """What size of change this many tasks can detect."""
+    violations: list[Violation]
+    worse: list[Flip]
+    better: list[Flip]
+    gaps: list[Remark]
+    """The evidence that is lacking. With any, the gate does not pass."""
+    notes: list[Remark]
+    accepted: Acceptance | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in ("ok", "alert")
+
+    def headline(self) -> str:
+        meaning = {
+            "ok": "no threshold is crossed",
+            "alert": "worse, but within noise",
+            "regression": "the new run is worse",
+            "inconclusive": "evidence is lacking",
+        }[self.verdict]
+        return f"{self.verdict.capitalize()}: {meaning}."
+
+    def explain(self) -> str:
+        """The verdict and its grounds, as text for a failing test."""
+        unknown = [each for each in self.violations if each.standing != "known"]
+        details = [f"  {each}" for each in (*unknown[:_MOST_NAMED], *self.worse[:_MOST_NAMED])]
+        lines = self.headline(), *self.reasons, *self.gaps, *details, self.sensitivity
+        return "\n".join(str(line) for line in lines if line)
