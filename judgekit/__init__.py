@@ -4,7 +4,15 @@ from judgekit.agreement import calibrate, crosscheck
 from judgekit.analysis import compare, save_baseline
 from judgekit.formats import load_traces
 from judgekit.judges import Judge, LLMJudge, RulesJudge
-from judgekit.pipeline import Run, aevaluate, aevaluate_trace, evaluate, evaluate_trace, load_run
+from judgekit.pipeline import (
+    Run,
+    aevaluate,
+    aevaluate_trace,
+    dry_run,
+    evaluate,
+    evaluate_trace,
+    load_run,
+)
 from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, Replay, tool
 from judgekit.schema import (
     Brief,
@@ -47,6 +55,7 @@ __all__ = [
     "calibrate",
     "compare",
     "crosscheck",
+    "dry_run",
     "evaluate",
     "evaluate_trace",
     "load_run",

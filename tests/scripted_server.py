@@ -31,8 +31,13 @@ class Asked:
         return self.body["response_format"]["json_schema"]["schema"]
 
     @property
+    def is_probe(self):
+        return len(self.body["messages"]) == 1
+
+    @property
     def is_segment(self):
-        return '"left_open":' in _text_of(self.body["messages"][1]).rpartition("# What to do")[2]
+        asked = "" if self.is_probe else _text_of(self.body["messages"][1])
+        return '"left_open":' in asked.rpartition("# What to do")[2]
 
     @property
     def is_aggregate(self):
@@ -45,6 +50,8 @@ class Asked:
 
     def verdict(self, score=4, **changes):
         """A valid answer to this request."""
+        if self.is_probe:
+            return {}
         shape = _text_of(self.body["messages"][1]).rpartition('- "scores"')[2]
         names = re.findall(r'"([^"]+)": 0-5', shape)
         answer = {"summary": "Fine.", "deductions": [], "scores": dict.fromkeys(names, score)}

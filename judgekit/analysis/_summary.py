@@ -31,6 +31,8 @@ class Tally:
         figures = measures_of(result)
         if result.quadrant:
             figures |= {name: float(name == result.quadrant) for name in get_args(Quadrant)}
+        if result.repeats and "score" in result.repeats.spread:
+            figures |= {"repeat_spread": result.repeats.spread["score"]}
         self._measures.add(task_of(result), figures)
         self._problems.add(result)
         self._decisions[result.passed] += 1
@@ -63,6 +65,7 @@ class Tally:
             dimensions={name: measures.mean(f"scores.{name}", most=5) for name in self._dimensions},
             metrics={name: self._metric(name) for name in METRICS},
             quadrants={name: share for name, share in quadrants.items() if share},
+            repeat_spread=measures.mean("repeat_spread", most=5),
             buckets=self._problems.buckets(),
             trials=_trials(measures.totals.get("pass_rate", {})),
             problems=self._problems.ranked(traces),

@@ -1,5 +1,6 @@
 """The arguments and options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,9 +10,16 @@ from judgekit.judges import Judge, LLMJudge, RulesJudge
 from judgekit.schema import RULES_JUDGE, InputError
 
 
-def _judging(help: str, **settings: Any) -> Any:
-    return Option(help=help, rich_help_panel="The judge", **settings)
+def panel(title: str) -> Callable[..., Any]:
+    """Makes options, from their help and the name of their value, for one part of `--help`."""
+    return lambda help, metavar=None: Option(help=help, metavar=metavar, rich_help_panel=title)
 
+
+def switch(flag: str, help: str) -> Any:
+    return Option(flag, help=help, rich_help_panel="Cost")
+
+
+JUDGE, COST, PACE = panel("The judge"), panel("Cost"), panel("Pace")
 
 TracePaths = Annotated[
     list[Path], Argument(metavar="TRACES...", help="Files or folders of traces.")
@@ -21,19 +29,11 @@ Format = Annotated[str | None, Option(help="The traces' format. By default it is
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
 
 Model = Annotated[
-    str | None,
-    _judging("A litellm model, such as openai/gpt-4o. By default, rules.", metavar="MODEL"),
+    str | None, JUDGE("A litellm model, such as openai/gpt-4o. By default, rules.", "MODEL")
 ]
-ApiBase = Annotated[str | None, _judging("The address of the model's server.", metavar="URL")]
-Strategy = Annotated[Literal["segments", "whole"], _judging("Judge by stages, or in one call.")]
-Language = Annotated[str, _judging("The language of the explanations.")]
-Prompts = Annotated[Path | None, _judging("A folder of your own templates.", metavar="DIR")]
-Concurrency = Annotated[int, _judging("The most requests at once.", min=1)]
-CacheDir = Annotated[Path | None, _judging("Where answers are kept.", metavar="DIR")]
-MaxRequestTokens = Annotated[int, _judging("The budget of one request, without its answer.")]
-MaxAnswerTokens = Annotated[int | None, _judging("The longest answer.", min=1)]
-Timeout = Annotated[float, _judging("Seconds to wait for one reply.")]
-Retries = Annotated[int, _judging("Further tries after a fault that can pass.")]
+ApiBase = Annotated[str | None, JUDGE("The address of the model's server.", "URL")]
+Concurrency = Annotated[int, PACE("The most requests at once.", "N")]
+CacheDir = Annotated[Path | None, COST("Where answers are kept.", "DIR")]
 
 
 def make_judge(model: str | None, api_base: str | None, **settings: Any) -> Judge:

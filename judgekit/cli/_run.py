@@ -1,78 +1,61 @@
 """`judgekit run`."""
 
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, NoReturn
 
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
-from judgekit.cli import _options as options
+from judgekit import pipeline
 from judgekit.cli._console import Exit, stderr, stdout
+from judgekit.cli._flags import RunFlags, with_run_flags
+from judgekit.cli._options import COST, PACE, Concurrency, switch
 from judgekit.formats import Traces, load_traces
-from judgekit.judges import DEFAULT_REQUEST_TOKENS
 from judgekit.pipeline import Run, evaluate
-from judgekit.report import plain, show_summary
+from judgekit.report import plain, show_forecast, show_summary
 from judgekit.schema import Summary
+from judgekit.store import REPORT
 
 
+@with_run_flags
 def run(
-    traces: options.TracePaths,
-    out: Annotated[Path, typer.Option(help="The run folder to write.", metavar="DIR")],
-    suite: Annotated[Path | None, typer.Option(help="A YAML file of rules.")] = None,
-    cases: Annotated[Path | None, typer.Option(help="Cases, in place of the suite's.")] = None,
-    rubric: Annotated[
-        str | None, typer.Option(help="general, trajectory, investigation, support, or a file.")
+    flags: RunFlags,
+    dry_run: Annotated[
+        bool, switch("--dry-run", "Estimate requests, tokens and price. Call no model.")
+    ] = False,
+    max_cost: Annotated[float | None, COST("Stop before spending more.", "DOLLARS")] = None,
+    offline: Annotated[bool, switch("--offline", "Answer from the cache alone.")] = False,
+    concurrency: Concurrency = 8,
+    requests_per_minute: Annotated[
+        float | None, PACE("The first judge's limit, to stay under.", "N")
     ] = None,
-    format: options.Format = None,
-    level: Annotated[
-        Literal["trace", "thread"], typer.Option(help="Judge each trace, or each thread.")
-    ] = "trace",
-    tag: Annotated[
-        list[str] | None, typer.Option(help="Judge only the cases with this tag. Repeatable.")
-    ] = None,
-    fail_on: Annotated[
-        Literal["veto", "failure"] | None, typer.Option(help="Exit with 1 if there is one.")
-    ] = None,
-    overwrite: options.Overwrite = False,
-    judge: options.Model = None,
-    api_base: options.ApiBase = None,
-    strategy: options.Strategy = "segments",
-    language: options.Language = "English",
-    prompts: options.Prompts = None,
-    concurrency: options.Concurrency = 8,
-    cache_dir: options.CacheDir = None,
-    max_request_tokens: options.MaxRequestTokens = DEFAULT_REQUEST_TOKENS,
-    max_answer_tokens: options.MaxAnswerTokens = None,
-    timeout: options.Timeout = 180,
-    retries: options.Retries = 7,
+    tokens_per_minute: Annotated[float | None, PACE("The same, for tokens.", "N")] = None,
+    timeout: Annotated[float, PACE("The longest wait for one reply.", "SECONDS")] = 180,
+    retries: Annotated[int, PACE("Further tries after a fault that can pass.", "N")] = 7,
+    workers: Annotated[int | None, PACE("Use so many local Dask processes.", "N")] = None,
+    scheduler: Annotated[str | None, PACE("Use a Dask cluster.", "ADDRESS")] = None,
 ) -> None:
     """Judge traces: by rules, and with --judge by a model too."""
-    settings = {
-        "strategy": strategy,
-        "language": language,
-        "prompts": prompts,
-        "concurrency": concurrency,
-        "cache_dir": cache_dir,
-        "max_request_tokens": max_request_tokens,
-        "max_answer_tokens": max_answer_tokens,
-        "timeout": timeout,
-        "retries": retries,
-    }
-    finished = evaluate_with_progress(
-        load_traces(traces, format=format),
-        judge=options.make_judge(judge, api_base, **settings),
-        suite=suite,
-        cases=cases,
-        rubric=rubric,
-        level=level,
-        tags=tag or (),
-        out=out,
-        overwrite=overwrite,
-    )
+    limits = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
+    arguments = flags.arguments(limits, concurrency=concurrency, timeout=timeout, retries=retries)
+    arguments.update(max_cost=max_cost, offline=offline, workers=workers, scheduler=scheduler)
+    traces = load_traces(flags.traces, format=flags.format)
+    if dry_run:
+        show_forecast(pipeline.dry_run(traces, **arguments), traces.notices, stdout())
+        return
+    try:
+        finished = evaluate_with_progress(traces, **arguments)
+    except KeyboardInterrupt:
+        stderr().print("Stopped. What was answered is kept: the same command goes on from here.")
+        raise typer.Exit(Exit.INTERRUPTED) from None
+    conclude(finished, flags)
+
+
+def conclude(finished: Run, flags: RunFlags) -> NoReturn:
     console = stdout()
     show_summary(finished.summary, console)
-    console.print(plain(f"\nRead a trace with: judgekit show {out} TRACE_ID"), soft_wrap=True)
-    raise typer.Exit(exit_code(finished.summary, fail_on))
+    console.print(plain(f"\nThe report: {flags.out / REPORT}"), soft_wrap=True)
+    console.print(plain(f"One trace: judgekit show {flags.out} TRACE_ID"), soft_wrap=True)
+    raise typer.Exit(exit_code(finished.summary, flags.fail_on))
 
 
 def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
@@ -82,7 +65,8 @@ def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, transient=True) as progress:
         bar = progress.add_task("Reading", total=None)
-        total = None if arguments.get("level") == "thread" else len(traces)
+        is_partial = arguments.get("level") == "thread" or arguments.get("tags")
+        total = None if is_partial else len(traces)
         progress.update(bar, description="Judging", total=total)
         return evaluate(traces, on_result=lambda _: progress.advance(bar), **arguments)
 

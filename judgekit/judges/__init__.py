@@ -5,6 +5,15 @@ from judgekit.judges._llm_judge import LLMJudge
 from judgekit.judges._protocol import Judge
 from judgekit.judges._rules_judge import RulesJudge
 from judgekit.judges._segmenter import segment
+from judgekit.judges._together import together
 from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
 
-__all__ = ["DEFAULT_REQUEST_TOKENS", "Judge", "LLMJudge", "QuoteChecker", "RulesJudge", "segment"]
+__all__ = [
+    "DEFAULT_REQUEST_TOKENS",
+    "Judge",
+    "LLMJudge",
+    "QuoteChecker",
+    "RulesJudge",
+    "segment",
+    "together",
+]

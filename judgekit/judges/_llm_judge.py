@@ -8,7 +8,7 @@ from judgekit.judges._hearing import Hearing
 from judgekit.judges._prompts import Prompts
 from judgekit.judges._requests import RequestWriter
 from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
-from judgekit.llm import Client, Endpoint, default_cache_dir
+from judgekit.llm import Client, Endpoint, Pacer, Sender, default_cache_dir
 from judgekit.schema import Brief, InputError, Verdict, suggestion
 
 Strategy = Literal["segments", "whole"]
@@ -29,6 +29,9 @@ class LLMJudge:
         language: That of the explanations.
         prompts: A folder of templates that take the place of judgekit's own.
         concurrency: The most requests at once.
+        requests_per_minute: The provider's limit, to stay under.
+        tokens_per_minute: The same, for tokens in and out.
+        price: Dollars for a million tokens in, and out. By default, from litellm's list.
         cache_dir: Where valid answers are kept; `False` keeps none.
         max_request_tokens: The budget of one request, without its answer.
         max_answer_tokens: By default, the provider's limit.
@@ -47,6 +50,9 @@ class LLMJudge:
         language: str = "English",
         prompts: str | PathLike[str] | None = None,
         concurrency: int = 8,
+        requests_per_minute: float | None = None,
+        tokens_per_minute: float | None = None,
+        price: tuple[float, float] | None = None,
         cache_dir: str | PathLike[str] | Literal[False] | None = None,
         max_request_tokens: int = DEFAULT_REQUEST_TOKENS,
         max_answer_tokens: int | None = None,
@@ -62,8 +68,14 @@ class LLMJudge:
             raise InputError("api_base must start with http:// or https://.")
         if "temperature" in (options or {}):
             raise InputError("options cannot hold temperature: a judge runs at 0.")
-        _require_at_least(1, concurrency=concurrency)
-        _require_at_least(0, retries=retries, timeout=timeout)
+        _require_at_least(
+            1,
+            concurrency=concurrency,
+            max_answer_tokens=max_answer_tokens,
+            requests_per_minute=requests_per_minute,
+            tokens_per_minute=tokens_per_minute,
+        )
+        _require_at_least(0, retries=retries, timeout=timeout, price=min(price or [0]))
         _require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
         self.name = model
         self.concurrency = concurrency
@@ -71,10 +83,12 @@ class LLMJudge:
         self._language = language
         self._budget = max_request_tokens
         self._prompts = Prompts(prompts)
+        endpoint = Endpoint(
+            model, api_base, api_key, max_answer_tokens, timeout, price, options or {}
+        )
+        pacer = Pacer(requests_per_minute, tokens_per_minute)
         self._client = Client(
-            Endpoint(model, api_base, api_key, max_answer_tokens, timeout, options or {}),
-            concurrency=concurrency,
-            retries=retries,
+            Sender(endpoint, concurrency, retries, pacer),
             cache_dir=None if cache_dir is False else Path(cache_dir or default_cache_dir()),
         )
 
@@ -97,7 +111,7 @@ class LLMJudge:
         return await (hearing.in_one_call() if self._strategy == "whole" else hearing.by_segments())
 
 
-def _require_at_least(least: int, **settings: float) -> None:
+def _require_at_least(least: int, **settings: float | None) -> None:
     for name, value in settings.items():
-        if value < least:
+        if value is not None and value < least:
             raise InputError(f"{name} is {value}, and must be at least {least}.")

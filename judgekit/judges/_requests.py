@@ -1,11 +1,13 @@
 """Write the requests for one trace, each within the token budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+from uuid import uuid4
 
 from judgekit.judges._context import StepTexts
 from judgekit.judges._prompts import Prompts
 from judgekit.judges._tokens import SEGMENT_SHARE, Excerpt, clip, count_tokens, fit, step_tokens
+from judgekit.llm import Messages
 from judgekit.schema import (
     Brief,
     Evidence,
@@ -15,14 +17,14 @@ from judgekit.schema import (
     as_text,
 )
 
-Messages = list[dict[str, str]]
-
 # The templates' own words, beside the rubric; and the least that must be left for the trace.
 _TEMPLATE_TOKENS = 1000
 _LEAST_ROOM = 800
 # Shares of the room. The rest, with what the steps leave over, is for the instructions and task.
 _STEPS, _CONTEXT, _FINDINGS, _MISQUOTE, _INVALID = 0.5, 0.1, 0.04, 0.08, 0.04
 _SETTING = 1 - _STEPS - _CONTEXT - _FINDINGS - _MISQUOTE - _INVALID
+_SHRINK_TO = 0.7
+_END_OF_SHARED = uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,19 @@ class Draft:
     """A request's messages, and whether any text that was to be judged is missing from them."""
 
     messages: Messages
+    shared_length: int
     cut: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return sum(count_tokens(message["content"]) for message in self.messages)
 
 
 class RequestWriter:
     def __init__(self, brief: Brief, prompts: Prompts, language: str, budget: int) -> None:
         self._brief = brief
         self._prompts = prompts
+        self._language = language
         self._texts = StepTexts(brief.trace)
         self._system = prompts.render("system.j2", rubric=brief.rubric, language=language)
         names = count_tokens(as_text(list(brief.rubric.dimensions)))
@@ -49,28 +57,28 @@ class RequestWriter:
         self.capacity = min(int(budget * SEGMENT_SHARE), self._share(_STEPS))
         """The tokens that one segment's own steps may take."""
 
-    def for_segments(self, segments: list[Segment]) -> list[Draft]:
-        # One setting for all the segments, so that a provider can cache the prefix.
-        fullest = min(self.capacity, max(map(self._tokens_of, segments)))
-        setting = self._setting(self._share(_SETTING + _STEPS) - fullest)
+    def smaller_than(self, draft: Draft) -> "RequestWriter":
+        """A writer for a model that found this draft too long."""
+        budget = int(_SHRINK_TO * (draft.tokens + _TEMPLATE_TOKENS))
+        return RequestWriter(self._brief, self._prompts, self._language, budget)
+
+    def for_segment(self, own: Segment, fullest: int) -> Draft:
+        """`fullest` is the tokens of the trace's largest segment.
+
+        It gives all the segments one setting, so that a provider can cache the prefix.
+        """
+        setting = self._setting(self._share(_SETTING + _STEPS) - min(self.capacity, fullest))
         request = self._brief.trace.request
-        before_request = setting | {"request": Excerpt("")}
-        return [
-            self._with_steps(
-                "segment.j2",
-                each,
-                self.capacity,
-                setting=setting if request and request.index <= each.last_step else before_request,
-                context=self._texts.earlier_steps(each, self._share(_CONTEXT)),
-            )
-            for each in segments
-        ]
+        if not request or request.index > own.last_step:
+            setting["request"] = Excerpt("")
+        context = self._texts.earlier_steps(own, self._share(_CONTEXT))
+        return self._with_steps("segment.j2", own, self.capacity, setting=setting, context=context)
 
     def for_whole(self, whole: Segment) -> Draft:
         room = self._share(_SETTING + _STEPS + _CONTEXT)
-        setting = self._setting(max(self._share(_SETTING), room - self._tokens_of(whole)))
+        setting = self._setting(max(self._share(_SETTING), room - self.tokens_of(whole)))
         room -= sum(text.tokens for text in setting.values())
-        if room < 50 * whole.last_step and room < self._tokens_of(whole):
+        if room < 50 * whole.last_step and room < self.tokens_of(whole):
             raise JudgeError(
                 "The trace has too many steps for one request. Use the segments strategy, "
                 "or raise max_request_tokens (--max-request-tokens)."
@@ -87,14 +95,12 @@ class RequestWriter:
         ]
         stretch = range(judged[0].first_step, judged[-1].last_step + 1)
         findings = [f for f in self._brief.findings if is_final or f.step in stretch]
-        return Draft(
-            self._messages(
-                "aggregate.j2",
-                setting=self._setting(self._share(_SETTING), with_agent=False),
-                verdicts=verdicts,
-                findings=self._findings(findings),
-                is_final=is_final,
-            )
+        return self._draft(
+            "aggregate.j2",
+            setting=self._setting(self._share(_SETTING), with_agent=False),
+            verdicts=verdicts,
+            findings=self._findings(findings),
+            is_final=is_final,
         )
 
     def after_invalid(self, reply: str, fault: str, attempt: int) -> Messages:
@@ -124,7 +130,7 @@ class RequestWriter:
             for finding in self._brief.findings
             if finding.step in segment or (finding.step is None and template == "whole.j2")
         ]
-        messages = self._messages(
+        draft = self._draft(
             template,
             segment=segment,
             steps=steps,
@@ -133,12 +139,15 @@ class RequestWriter:
             ending=clip((trace.error or "") if is_last else "", self._share(_FINDINGS / 4)),
             **values,
         )
-        return Draft(messages, cut=any(step.text.cut for step in steps))
+        return replace(draft, cut=any(step.text.cut for step in steps))
 
-    def _messages(self, template: str, **values: Any) -> Messages:
+    def _draft(self, template: str, **values: Any) -> Draft:
         dimensions = list(self._brief.rubric.dimensions)
-        request = self._prompts.render(template, dimensions=dimensions, **values)
-        return [{"role": "system", "content": self._system}, {"role": "user", "content": request}]
+        shared, _, own = self._prompts.render(
+            template, dimensions=dimensions, end_of_shared=_END_OF_SHARED, **values
+        ).rpartition(_END_OF_SHARED)
+        system = {"role": "system", "content": self._system}
+        return Draft([system, {"role": "user", "content": shared + own}], len(shared))
 
     def _setting(self, room: int, with_agent: bool = True) -> dict[str, Excerpt]:
         trace, case = self._brief.trace, self._brief.case
@@ -161,7 +170,7 @@ class RequestWriter:
         gravest_first = sorted(findings, key=lambda finding: finding.advisory)
         return clip("\n".join(map(str, gravest_first)), self._share(_FINDINGS * 3 / 4))
 
-    def _tokens_of(self, segment: Segment) -> int:
+    def tokens_of(self, segment: Segment) -> int:
         return sum(
             map(step_tokens, self._brief.trace.steps[segment.first_step - 1 : segment.last_step])
         )

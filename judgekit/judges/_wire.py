@@ -1,6 +1,10 @@
 """The answers that a model is asked for: their JSON Schemas, and reading them."""
 
-from typing import Any, TypeVar, get_args
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar, get_args
+from uuid import uuid4
 
 from pydantic import Field, ValidationError
 
@@ -33,9 +37,19 @@ class Conclusion(Verdict):
     repaired_steps: list[int] = Field(default_factory=list)
 
 
-def segment_schema(rubric: Rubric) -> Schema:
+@dataclass(frozen=True)
+class Form(Generic[V]):
+    """One kind of answer."""
+
+    name: str
+    schema: Schema
+    read: Callable[[dict[str, Any]], V]
+    stand_in: Callable[[], V]
+
+
+def segment_form(rubric: Rubric) -> Form[SegmentVerdict]:
     notes = _list(_object(step=_STEP, quote=_TEXT, what=_TEXT))
-    return _object(
+    schema = _object(
         summary=_TEXT,
         asked=notes,
         changed=notes,
@@ -45,10 +59,15 @@ def segment_schema(rubric: Rubric) -> Schema:
         deductions=_deductions(rubric),
         scores=_scores(rubric),
     )
+    read = partial(_read, SegmentVerdict, rubric=rubric, required=("deductions", "scores"))
+    # Each stand-in differs, as real verdicts do, or their aggregates would count as one request.
+    return Form(
+        "segment_verdict", schema, read, lambda: SegmentVerdict(summary=uuid4().hex + " a" * 400)
+    )
 
 
-def conclusion_schema(rubric: Rubric) -> Schema:
-    return _object(
+def conclusion_form(rubric: Rubric, steps: int) -> Form[Conclusion]:
+    schema = _object(
         deductions=_deductions(rubric),
         repaired_steps=_list(_STEP),
         summary=_TEXT,
@@ -59,13 +78,11 @@ def conclusion_schema(rubric: Rubric) -> Schema:
         fix_target=_or_null(_one_of(get_args(FixTarget))),
         fix=_or_null(_TEXT),
     )
+    read = partial(_read_conclusion, rubric=rubric, steps=steps)
+    return Form("verdict", schema, read, Conclusion)
 
 
-def read_segment_verdict(answer: dict[str, Any], rubric: Rubric) -> SegmentVerdict:
-    return _read(SegmentVerdict, answer, rubric, required=("deductions", "scores"))
-
-
-def read_conclusion(answer: dict[str, Any], rubric: Rubric, steps: int) -> Conclusion:
+def _read_conclusion(answer: dict[str, Any], rubric: Rubric, steps: int) -> Conclusion:
     conclusion = _read(Conclusion, answer, rubric, required=("deductions", "scores", "goal_met"))
     if all(score is None for score in conclusion.scores.values()):
         raise InvalidAnswerError("every score is null. Score each dimension that applies.")

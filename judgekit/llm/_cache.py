@@ -47,6 +47,10 @@ class AnswerCache:
         with self._explaining_faults():
             self._disk.set(key, json.dumps(entry), retry=True)
 
+    def delete(self, key: str) -> None:
+        with self._explaining_faults():
+            self._disk.delete(key, retry=True)
+
     @cached_property
     def _disk(self) -> Any:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

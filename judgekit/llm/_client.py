@@ -1,118 +1,189 @@
 """Ask a model for a valid answer, once."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt
 
-from judgekit.llm._answers import InvalidAnswerError, json_objects
+from judgekit.llm._answers import InvalidAnswerError
+from judgekit.llm._batch import Batch, Line, Ticket
 from judgekit.llm._cache import AnswerCache
-from judgekit.llm._endpoint import Endpoint, Reply, Request
+from judgekit.llm._faults import (
+    PARAMETERS,
+    ContextOverflowError,
+    Parameter,
+    RefusedParameterError,
+    UnusableReplyError,
+    mendable_fault,
+)
 from judgekit.llm._ledger import Ledger, current_ledger
 from judgekit.llm._loop import on_request_loop
+from judgekit.llm._messages import Question, Reply, Request
 from judgekit.llm._sender import Sender
-from judgekit.schema import JudgeError, Spend, fingerprint
+from judgekit.schema import InputError, PendingError, Spend, fingerprint
 
 T = TypeVar("T")
 ATTEMPTS = 5
+_BATCH_PRICE = 0.5
 _REFUSALS = {
     "temperature": "does not accept temperature 0 and ran at its own, so its answers may vary.",
     "response_format": "does not accept a response schema, and was asked for JSON in words only.",
 }
 
 
-@dataclass(frozen=True)
-class Question(Generic[T]):
-    request: Request
-    read: Callable[[dict[str, Any]], T]
-    """Turns a JSON object into the answer, or raises `InvalidAnswerError`."""
-    follow_up: Callable[[str, str, int], list[dict[str, str]]]
-    """The messages that ask again, from the invalid reply, its fault and the attempt's number."""
+@dataclass
+class _InFlight:
+    """Identical requests wait their turn here, and then find the first one's answer."""
 
-    def answer_in(self, reply: str) -> T:
-        faults = []
-        for candidate in json_objects(reply):
-            try:
-                return self.read(candidate)
-            except InvalidAnswerError as fault:
-                faults.append(fault)
-        raise faults[0] if faults else InvalidAnswerError("the reply holds no JSON object.")
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    entry: dict[str, Any] | None = None
 
 
 class Client:
-    """Answers questions from the cache, or else from the model."""
+    """Answers questions from the cache, or else from the model or a batch."""
 
-    def __init__(
-        self, endpoint: Endpoint, *, concurrency: int, retries: int, cache_dir: Path | None
-    ) -> None:
-        self.endpoint = endpoint
-        self._sender = Sender(endpoint, concurrency, retries)
+    def __init__(self, sender: Sender, cache_dir: Path | None) -> None:
+        self.endpoint = sender.endpoint
+        self._sender = sender
         self._cache = AnswerCache(cache_dir) if cache_dir else None
-        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._in_flight: WeakValueDictionary[str, _InFlight] = WeakValueDictionary()
 
     async def ask(self, question: Question[T]) -> T:
         """The answer. `JudgeError` if there is none, `ProviderError` if there can be none."""
         return await on_request_loop(self._ask(question, current_ledger()))
 
-    async def _ask(self, question: Question[T], ledger: Ledger) -> T:
-        request = question.request
-        key = fingerprint([self.endpoint.identity(), request.messages, request.schema], length=64)
-        # An identical request waits here, and then finds the first one's answer in the cache.
-        async with self._asking.setdefault(key, asyncio.Lock()):
-            if self._cache and (entry := self._cache.get(key)):
-                with suppress(InvalidAnswerError):
-                    answer = question.answer_in(entry["reply"])
-                    ledger.spend += Spend(cached_answers=1)
-                    self._note(entry["refused"], ledger)
-                    return answer
-            answer, reply = await self._insist(question, ledger)
-            refused = sorted(self._sender.refused)
-            self._note(list(refused), ledger)
-            if self._cache:
-                self._cache.put(key, {"reply": reply, "refused": refused})
-            return answer
+    def forget(self, request: Request) -> None:
+        if self._cache and not current_ledger().dry_run:
+            self._cache.delete(self._key(request))
 
-    async def _insist(self, question: Question[T], ledger: Ledger) -> tuple[T, str]:
+    def _key(self, request: Request) -> str:
+        asked = [self.endpoint.identity(), request.messages, request.schema, request.repeat]
+        return fingerprint(asked, length=64)
+
+    async def _ask(self, question: Question[T], ledger: Ledger) -> T:
+        key = self._key(question.request)
+        line = ledger.batch.line_for(key) if ledger.batch else None
+        flight = self._in_flight.setdefault(key, _InFlight())
+        async with flight.turn:
+            if entry := flight.entry or (self._cache and self._cache.get(key)):
+                with suppress(InvalidAnswerError):
+                    answer = self._answer_in(entry, question, ledger)
+                    ledger.spend += Spend(cached_answers=1)
+                    return answer
+            if ledger.dry_run:
+                if key not in ledger.forecast:
+                    ledger.forecast.add(key)
+                    ledger.spend += self.endpoint.forecast(question.request)
+                return question.stand_in()
+            flight.entry = await self._new_entry(question, key, line, ledger)
+            if self._cache:
+                self._cache.put(key, flight.entry)
+            return self._answer_in(flight.entry, question, ledger)
+
+    def _answer_in(self, entry: dict[str, Any], question: Question[T], ledger: Ledger) -> T:
+        if entry.get("overflow"):
+            raise ContextOverflowError(entry["overflow"])
+        model, refused = self.endpoint.model, entry["refused"]
+        ledger.notes.update(f"{model} {_REFUSALS[name]}" for name in refused)
+        if ledger.batch:
+            ledger.batch.refused.setdefault(model, set()).update(refused)
+        return question.answer_in(entry["reply"])
+
+    async def _new_entry(
+        self, question: Question[T], key: str, line: Line | None, ledger: Ledger
+    ) -> dict[str, Any]:
+        try:
+            if ledger.batch:
+                return self._from_batch(question, key, line, ledger.batch, ledger)
+            if ledger.offline:
+                raise PendingError("The answer is not in the cache, and the run is offline.")
+            return _entry(await self._insist(question, ledger), self._sender.refused)
+        except (ContextOverflowError, UnusableReplyError) as error:
+            if question.fallback:
+                return _entry(question.fallback, ())
+            if isinstance(error, UnusableReplyError):
+                raise
+            return _entry("", ()) | {"overflow": str(error)}  # so that it is never sent again
+
+    async def _insist(self, question: Question[T], ledger: Ledger) -> str:
         """Ask until the reply is valid, each time naming what was wrong with the last."""
         request, attempts = question.request, 0
 
-        async def attempt() -> tuple[T, str]:
+        async def attempt() -> str:
             nonlocal request, attempts
             attempts += 1
-            reply = self._text_of(await self._sender.send(request, ledger))
+            reply = await self._sender.send(request, ledger)
             try:
-                return question.answer_in(reply), reply
+                return self._valid_text(reply, question, attempts)
             except InvalidAnswerError as fault:
-                follow_up = question.follow_up(reply, str(fault), attempts + 1)
-                request = replace(request, messages=question.request.messages + follow_up)
+                request = question.asked_again(reply.text, fault, attempts + 1)
                 raise
 
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(InvalidAnswerError),
-            stop=stop_after_attempt(ATTEMPTS),
-            reraise=True,
-        )
-        try:
-            return await retrying(attempt)
-        except InvalidAnswerError as fault:
-            raise JudgeError(
-                f"{self.endpoint.model} gave no valid answer in {ATTEMPTS} attempts: {fault}"
-            ) from None
+        again = retry_if_exception_type(InvalidAnswerError)
+        return await AsyncRetrying(retry=again, stop=stop_after_attempt(ATTEMPTS))(attempt)
 
-    def _text_of(self, reply: Reply) -> str:
+    def _from_batch(
+        self, question: Question[T], key: str, line: Line | None, batch: Batch, ledger: Ledger
+    ) -> dict[str, Any]:
+        """The answer in the line, if it is valid. If not, the request joins the next file."""
+        if self._cache is None:
+            raise InputError("a batch needs the cache, which keeps its answers between rounds.")
+        refused = batch.refused.setdefault(self.endpoint.model, set())
+        request, attempt = question.request, 1
+        if line and line.reply:
+            spend = line.reply.spend
+            cost = self.endpoint.cost(spend.input_tokens, spend.output_tokens)
+            ledger.spend += spend.model_copy(update={"cost": cost and cost * _BATCH_PRICE})
+            refused |= line.ticket.refused
+            try:
+                text = self._valid_text(line.reply, question, line.ticket.attempt)
+                batch.imported += 1
+                return _entry(text, line.ticket.refused)
+            except UnusableReplyError as error:
+                batch.fail(line, str(error))
+                raise
+            except InvalidAnswerError as fault:
+                batch.fail(line, f"the answer is not valid: {fault}")
+                attempt = line.ticket.attempt + 1
+                request = question.asked_again(line.reply.text, fault, attempt)
+        elif line:
+            said = self.endpoint.without_secrets(line.error)
+            batch.fail(line, f"the provider failed: {said}")
+            sent = PARAMETERS - line.ticket.refused
+            mendable = mendable_fault(line.error, self.endpoint.model, said, sent)
+            if isinstance(mendable, RefusedParameterError):
+                refused |= {mendable.parameter, *line.ticket.refused}
+            elif mendable:
+                raise mendable
+        if not self.endpoint.takes_temperature:
+            refused.add("temperature")
+        body = self.endpoint.batch_body(request, PARAMETERS - refused)
+        batch.request(Ticket(key, attempt, frozenset(refused)), body)
+        raise PendingError("The trace waits for the answers to a batch.")
+
+    def _valid_text(self, reply: Reply, question: Question[T], attempt: int) -> str:
+        """`InvalidAnswerError` where it is worth asking again."""
+        model = self.endpoint.model
         if reply.finish_reason == "length":
-            raise JudgeError(
-                f"The answer of {self.endpoint.model} was cut off. "
-                "Raise max_answer_tokens (--max-answer-tokens)."
+            raise UnusableReplyError(
+                f"The answer of {model} was cut off. Raise max_answer_tokens (--max-answer-tokens)."
             )
         if reply.finish_reason == "content_filter":
-            raise JudgeError(f"A content filter withheld the answer of {self.endpoint.model}.")
+            raise UnusableReplyError(f"A content filter withheld the answer of {model}.")
+        try:
+            question.answer_in(reply.text)
+        except InvalidAnswerError as fault:
+            if attempt < ATTEMPTS:
+                raise
+            cause = f"{model} gave no valid answer in {ATTEMPTS} attempts: {fault}"
+            raise UnusableReplyError(cause) from None
         return reply.text
 
-    def _note(self, refused: list[str], ledger: Ledger) -> None:
-        ledger.notes.update(f"{self.endpoint.model} {_REFUSALS[name]}" for name in refused)
+
+def _entry(reply: str, refused: Iterable[Parameter]) -> dict[str, Any]:
+    return {"reply": reply, "refused": sorted(refused)}

@@ -5,11 +5,12 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from judgekit.schema import JudgeError, ProviderError
 
 Parameter = Literal["temperature", "response_format"]
+PARAMETERS: frozenset[Parameter] = frozenset(get_args(Parameter))
 _LONGEST_PAUSE = 900
 
 # litellm has no types for these, and providers give them various status codes.
@@ -25,11 +26,17 @@ _OVERFLOW = re.compile(
     r"|too many (input )?tokens|exceeds the maximum number of tokens",
     re.I,
 )
+# One request that alone exceeds the limit on tokens a minute.
+_NEVER_FITS = re.compile(r"request too large", re.I)
 _SCHEMA = re.compile(r"response.?format|json.?schema|structured output|grammar", re.I)
 
 
 class ContextOverflowError(JudgeError):
     """The request is longer than the model's context."""
+
+
+class UnusableReplyError(JudgeError):
+    """The model replied, and asking the same again would not help."""
 
 
 @dataclass
@@ -49,7 +56,7 @@ class PassingError(Exception):
     unreachable: bool = False
 
 
-def sort_fault(error: Exception, model: str, said: str, sent: set[Parameter]) -> Exception:
+def sort_fault(error: Exception, model: str, said: str, sent: frozenset[Parameter]) -> Exception:
     """The error to raise in place of litellm's. `said` is its text, without any key."""
     status = getattr(error, "status_code", None)
     detail = f"{error} {getattr(error, 'body', None) or ''}"
@@ -61,15 +68,12 @@ def sort_fault(error: Exception, model: str, said: str, sent: set[Parameter]) ->
             f"The key for {model} is missing or was refused. Set the provider's key, "
             f"such as OPENAI_API_KEY. ({said})"
         )
-    if (status != 429 and _OVERFLOW.search(detail)) or status == 413:
-        return ContextOverflowError(
-            f"The request is too long for {model}. Lower max_request_tokens "
-            f"(--max-request-tokens). ({said})"
-        )
-    if rejected and "temperature" in sent and "temperature" in detail.lower():
-        return RefusedParameterError("temperature")
-    if rejected and "response_format" in sent and _SCHEMA.search(detail):
-        return RefusedParameterError("response_format")
+    if status == 413 or (status == 429 and _NEVER_FITS.search(detail)):
+        return _overflow(model, said)
+    if status != 429 and (
+        mendable := mendable_fault(detail, model, said, sent if rejected else frozenset())
+    ):
+        return mendable
     if status in (404, 405) or (rejected and _NO_MODEL.search(detail)):
         return ProviderError(
             f'The model "{model}" was not found. Name it as litellm does, provider first '
@@ -83,6 +87,26 @@ def sort_fault(error: Exception, model: str, said: str, sent: set[Parameter]) ->
             f"{model} asks for a pause of {pause / 60:.0f} minutes. Run again then."
         )
     return PassingError(said, pause, status == 429, unreachable=_is_unreachable(error))
+
+
+def mendable_fault(
+    detail: str, model: str, said: str, sent: frozenset[Parameter]
+) -> ContextOverflowError | RefusedParameterError | None:
+    """The fault, if it is one that a changed request avoids."""
+    if _OVERFLOW.search(detail):
+        return _overflow(model, said)
+    if "temperature" in sent and "temperature" in detail.lower():
+        return RefusedParameterError("temperature")
+    if "response_format" in sent and _SCHEMA.search(detail):
+        return RefusedParameterError("response_format")
+    return None
+
+
+def _overflow(model: str, said: str) -> ContextOverflowError:
+    return ContextOverflowError(
+        f"The request is too long for {model}. Lower max_request_tokens "
+        f"(--max-request-tokens), or give the model more context. ({said})"
+    )
 
 
 def _is_about_key(error: Exception, said: str) -> bool:

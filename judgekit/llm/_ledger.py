@@ -1,29 +1,70 @@
-"""What the requests of one run have in common: their bill, their notes, and a reason to stop."""
+"""What the requests of one run have in common: their terms, their bill, and a reason to stop."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
-from judgekit.schema import ProviderError, Spend
+from judgekit.llm._batch import Batch
+from judgekit.schema import PendingError, ProviderError, Spend
+
+Remote = Callable[[Callable[[], Any]], Awaitable[Any]]
+"""Calls a function in another process."""
+
+
+class Budget:
+    """The most dollars that a run may spend. Requests in flight count at their estimate."""
+
+    def __init__(self, dollars: float) -> None:
+        self._dollars = self._left = dollars
+        self._reserved: list[float] = []
+        self._is_used_up = False
+        self._settled = asyncio.Event()
+
+    @asynccontextmanager
+    async def reserving(self, estimate: float) -> AsyncIterator[None]:
+        while self._reserved and sum(self._reserved) + estimate > self._left:
+            self._settled.clear()
+            await self._settled.wait()
+        # For good, or small requests would go on to start traces that cannot be finished.
+        self._is_used_up |= estimate > self._left
+        if self._is_used_up:
+            raise PendingError(
+                f"The run reached its cost limit of ${self._dollars:g}. Run it again to go on."
+            )
+        self._reserved.append(estimate)
+        try:
+            yield
+        finally:
+            self._reserved.remove(estimate)
+            self._settled.set()
+
+    def charge(self, dollars: float) -> None:
+        self._left -= dollars
 
 
 @dataclass
 class Ledger:
+    offline: bool = False
+    dry_run: bool = False
+    budget: Budget | None = None
+    batch: Batch | None = None
+    remote: Remote | None = None
     spend: Spend = field(default_factory=Spend)
     notes: set[str] = field(default_factory=set)
+    forecast: set[str] = field(default_factory=set)
+    """In a dry run, the keys of the requests that were counted."""
     stopped_by: ProviderError | None = None
-    given_up: int = 0
-    """Requests in a row that used all their retries while no other got an answer."""
 
 
 _current: ContextVar[Ledger] = ContextVar("ledger")
 
 
 @contextmanager
-def open_ledger() -> Iterator[Ledger]:
-    """Book every request made in this block, by whichever judge, on one new ledger."""
-    ledger = Ledger()
+def booking_on(ledger: Ledger) -> Iterator[Ledger]:
+    """Book every request made in this block, by whichever judge, on one ledger."""
     token = _current.set(ledger)
     try:
         yield ledger

@@ -8,6 +8,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import Future
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,8 +24,16 @@ def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-async def on_request_loop(work: Coroutine[Any, Any, T]) -> T:
-    """Await `work` on the request loop. Context variables and cancellation carry over."""
+def _start(work: Coroutine[Any, Any, T]) -> Future[T]:
     with _starting:
         loop = _loop_of(os.getpid())
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+    return asyncio.run_coroutine_threadsafe(work, loop)
+
+
+async def on_request_loop(work: Coroutine[Any, Any, T]) -> T:
+    """Await `work` on the request loop. Context variables and cancellation carry over."""
+    return await asyncio.wrap_future(_start(work))
+
+
+def wait_on_request_loop(work: Coroutine[Any, Any, T]) -> T:
+    return _start(work).result()

@@ -20,7 +20,7 @@ def prune_answers(folder: Path, before: float, dry_run: bool = False) -> int:
             with closing(cache._disk):
                 old = [key for key in keys if _is_answer(cache, key)]
                 for key in [] if dry_run else old:
-                    cache._disk.delete(key, retry=True)
+                    cache.delete(key)
             if old and not dry_run:
                 # SQLite keeps a deleted row's text in the file until the file is rebuilt.
                 connection.execute("VACUUM")

@@ -1,19 +1,35 @@
 """Get a reply out of a provider that limits, stalls and fails."""
 
 import asyncio
-import time
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    wait_exponential,
+    wait_random_exponential,
+)
+from tenacity.wait import wait_base
 
-from judgekit.llm._endpoint import Endpoint, Reply, Request
-from judgekit.llm._faults import Parameter, PassingError, RefusedParameterError
+from judgekit.llm._endpoint import Endpoint
+from judgekit.llm._faults import PARAMETERS, Parameter, PassingError, RefusedParameterError
 from judgekit.llm._ledger import Ledger
+from judgekit.llm._litellm import litellm
+from judgekit.llm._loop import wait_on_request_loop
+from judgekit.llm._messages import Reply, Request
+from judgekit.llm._pacer import Pacer
 from judgekit.schema import JudgeError, ProviderError
 
-_PARAMETERS: set[Parameter] = {"temperature", "response_format"}
 _TRIES_TO_CONNECT = 4
-_GIVEN_UP_WHEN_DOWN = 16
+_FAILURES_IN_DOUBT = 12
+_BACKOFF = wait_random_exponential(multiplier=0.4, max=15)
+_PROBE_BACKOFF = wait_exponential(multiplier=0.5, max=30)
+_NOTHING = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+# Tells an outage from a handful of requests that the provider always fails on.
+_PROBE = Request([{"role": "user", "content": "{}"}], "empty", _NOTHING)
 
 
 @dataclass
@@ -32,6 +48,8 @@ class _Patience:
         self.replies_seen = self.sender.replies
         # Losing the race for a limited rate is no sign that the request cannot succeed.
         self.failures += not (fault.rate_limited and others_got_through)
+        # Nor is a first request to wait a sign of an outage.
+        self.sender.failures_in_a_row += self.failures > 1 or fault.retry_after is None
         wrong_address = fault.unreachable and not self.sender.replies
         return self.failures > self.sender.retries or (
             wrong_address and self.failures >= _TRIES_TO_CONNECT
@@ -41,55 +59,95 @@ class _Patience:
 class Sender:
     """Sends at most `concurrency` requests at once. It lives on the request loop."""
 
-    def __init__(self, endpoint: Endpoint, concurrency: int, retries: int) -> None:
+    def __init__(self, endpoint: Endpoint, concurrency: int, retries: int, pacer: Pacer) -> None:
         self.endpoint = endpoint
         self.retries = retries
-        self.replies = 0
+        self.replies = self.failures_in_a_row = 0
         self.refused: set[Parameter] = set()
+        self._pacer = pacer
         self._slots = asyncio.Semaphore(concurrency)
-        self._paused_until = 0.0
+        self._probing = asyncio.Lock()
 
     async def send(self, request: Request, ledger: Ledger) -> Reply:
-        model = self.endpoint.model
-        if ledger.given_up >= _GIVEN_UP_WHEN_DOWN:
-            raise ProviderError(f"{model} keeps failing, whatever it is asked. Run again later.")
-        replies_before = self.replies
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type((PassingError, RefusedParameterError)),
-            stop=_Patience(self, self.replies),
-            wait=wait_random_exponential(multiplier=0.4, max=15),
-            reraise=True,
-        )
         try:
-            return await retrying(self._try, request, ledger)
+            reply: Reply = await self._retrying(_BACKOFF)(self._in_a_slot, request, ledger)
         except PassingError as fault:
             if fault.unreachable:
-                address = self.endpoint.identity()["api_base"] or "its provider"
-                raise ProviderError(
-                    f"{model} cannot be reached at {address}. Check the address and the network."
-                ) from None
-            ledger.given_up += self.replies == replies_before
-            raise JudgeError(f"{model} failed on every try: {fault.cause}") from None
+                raise self._outage(fault) from None
+            raise JudgeError(f"{self.endpoint.model} failed on every try: {fault.cause}") from None
+        self.replies += 1
+        return reply
+
+    def _retrying(self, backoff: wait_base) -> AsyncRetrying:
+        return AsyncRetrying(
+            retry=retry_if_exception_type((PassingError, RefusedParameterError)),
+            stop=_Patience(self, self.replies),
+            wait=backoff,
+            reraise=True,
+        )
+
+    async def _in_a_slot(self, request: Request, ledger: Ledger) -> Reply:
+        async with self._slots:
+            async with self._probing:
+                if self.failures_in_a_row >= _FAILURES_IN_DOUBT:
+                    await self._sit_out_outage(ledger)
+            return await self._try(request, ledger)
+
+    async def _sit_out_outage(self, ledger: Ledger) -> None:
+        """While every other request waits, one tiny one uses up its retries for them all."""
+        try:
+            with suppress(JudgeError):  # to be rejected is to be heard
+                await self._retrying(_PROBE_BACKOFF)(self._try, _PROBE, ledger)
+        except PassingError as fault:
+            ledger.stopped_by = self._outage(fault)
+            raise ledger.stopped_by from None
+        finally:
+            self.failures_in_a_row = 0
 
     async def _try(self, request: Request, ledger: Ledger) -> Reply:
-        async with self._slots:
-            while (pause := self._paused_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
+        if not ledger.remote:
+            litellm()  # takes seconds the first time, which must not come out of a pause
+        tokens = request.rough_tokens, self.endpoint.answer_allowance
+        estimate = self.endpoint.known_cost(*tokens) if ledger.budget else 0
+        async with ledger.budget.reserving(estimate) if ledger.budget else nullcontext():
+            await self._pacer.take_turn(sum(tokens))
             if ledger.stopped_by:
                 raise ledger.stopped_by
-            try:
-                reply = await self.endpoint.send(request, _PARAMETERS - self.refused)
-            except PassingError as fault:
-                resume_at = time.monotonic() + (fault.retry_after or 0)
-                self._paused_until = max(self._paused_until, resume_at)
-                raise
-            except RefusedParameterError as refusal:
-                self.refused.add(refusal.parameter)
-                raise
-            except ProviderError as error:
-                ledger.stopped_by = error
-                raise
-        self.replies += 1
-        ledger.given_up = 0
-        ledger.spend += reply.spend
-        return reply
+            reply = await self._transmit(request, ledger)
+            self.failures_in_a_row = 0
+            ledger.spend += reply.spend
+            if ledger.budget:
+                ledger.budget.charge(reply.spend.cost or estimate)
+            return reply
+
+    async def _transmit(self, request: Request, ledger: Ledger) -> Reply:
+        sent = PARAMETERS - self.refused
+        try:
+            if not ledger.remote:
+                return await self.endpoint.send(request, sent)
+            reply: Reply = await ledger.remote(partial(_send_here, self.endpoint, request, sent))
+            return reply
+        except PassingError as fault:
+            self._pacer.hold(fault.retry_after or 0)
+            raise
+        except RefusedParameterError as refusal:
+            self.refused.add(refusal.parameter)
+            raise
+        except ProviderError as error:
+            ledger.stopped_by = error
+            raise
+
+    def _outage(self, fault: PassingError) -> ProviderError:
+        model = self.endpoint.model
+        if not fault.unreachable:
+            return ProviderError(
+                f"{model} keeps failing, whatever it is asked. Run again later. ({fault.cause})"
+            )
+        address = self.endpoint.identity()["api_base"] or "its provider"
+        return ProviderError(
+            f"{model} cannot be reached at {address}. Check the address and the network."
+        )
+
+
+def _send_here(endpoint: Endpoint, request: Request, sent: frozenset[Parameter]) -> Reply:
+    return wait_on_request_loop(endpoint.send(request, sent))

@@ -1,13 +1,23 @@
 """`evaluate`, and the decision on each trace."""
 
-from judgekit.pipeline._evaluate import aevaluate, aevaluate_trace, evaluate, evaluate_trace
+from judgekit.pipeline._batching import Round, batch_round
+from judgekit.pipeline._evaluate import (
+    aevaluate,
+    aevaluate_trace,
+    dry_run,
+    evaluate,
+    evaluate_trace,
+)
 from judgekit.pipeline._run import Run, load_run
 from judgekit.pipeline._setup import package_version
 
 __all__ = [
+    "Round",
     "Run",
     "aevaluate",
     "aevaluate_trace",
+    "batch_round",
+    "dry_run",
     "evaluate",
     "evaluate_trace",
     "load_run",

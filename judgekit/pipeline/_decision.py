@@ -7,6 +7,7 @@ from judgekit.schema import (
     Brief,
     Grades,
     JudgeError,
+    PendingError,
     Quadrant,
     Result,
     Segment,
@@ -43,13 +44,14 @@ def decide(
         name: verdict.scores.get(name) if verdict else None for name in brief.rubric.dimensions
     }
     evidence = [quote for each in segments if each.verdict for quote in each.verdict.evidence]
+    is_unverified = model and not all(quote.verified for quote in model.evidence + evidence)
     result = Result(
         trace_id=trace.id,
         task_id=trace.task_id,
         trial=trace.trial,
         tags=brief.case.tags,
         judge=judge,
-        status="ok" if verdict else "error",
+        status="ok" if verdict else "pending" if isinstance(answer, PendingError) else "error",
         error=None if verdict else str(answer),
         passed=passed,
         outcome_passed=outcome,
@@ -66,7 +68,7 @@ def decide(
         unchecked=grades.unchecked,
         segments=segments,
         verdict=verdict,
-        needs_review=bool(model and not all(q.verified for q in model.evidence + evidence)),
+        review_reasons=["A quote was not found in its step."] if is_unverified else [],
     )
     update = attribute(result, trace) if passed is False else {}
     return result.model_copy(update={**update, "reasons": _reasons(result, model_faults)})

@@ -1,122 +1,93 @@
-"""The way of one trace: rules, redaction, the judge, the decision."""
+"""The way of one trace: its briefing, the judge, a second judge, the decision."""
 
-import inspect
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
-from pydantic_core import to_jsonable_python
-
-from judgekit.formats import mark_failures
-from judgekit.graders import GraderFunction, grade
-from judgekit.judges import Judge, RulesJudge, segment
+from judgekit.agreement import disagreement
+from judgekit.judges import Judge, RulesJudge, segment, together
+from judgekit.llm import Remote
+from judgekit.pipeline._asking import verdict_of
+from judgekit.pipeline._briefing import Briefer, Briefing
 from judgekit.pipeline._decision import decide
-from judgekit.redaction import Redactor
-from judgekit.schema import (
-    Brief,
-    Case,
-    Grades,
-    InputError,
-    JudgeError,
-    ProviderError,
-    Result,
-    Rubric,
-    Suite,
-    Trace,
-    Verdict,
-    suggestion,
-)
-
-StateReader = Callable[[Trace, Case], dict[str, Any] | None]
+from judgekit.pipeline._repeats import median_verdict, spread_of
+from judgekit.schema import RULES_JUDGE, Case, JudgeError, Result, Trace, Verdict, fingerprint
 
 
 @dataclass(frozen=True)
 class Examiner:
+    briefer: Briefer
     judge: Judge
-    suite: Suite
-    rubric: Rubric
-    graders: Sequence[GraderFunction] = ()
-    read_state: StateReader | None = None
+    second_judge: Judge | None = None
+    cross_check: float = 0
+    repeats: int = 1
+    skip_failed: bool = False
 
-    async def examine(self, trace: Trace, case: Case) -> tuple[Trace, Result]:
+    async def examine(
+        self, trace: Trace, case: Case, remote: Remote | None = None
+    ) -> tuple[Trace, Result]:
         """The redacted trace, and its result."""
+        prepare = partial(self.briefer, trace, case)
+        briefing: Briefing = await remote(prepare) if remote else prepare()
+        result, redacted = await self._result(briefing), briefing.brief.trace
+        reasons = _review_reasons(result)
         # A goal that the trace itself carries is a prompt, whose wording may change at every run.
         own_goal = trace.case is not None and trace.case.goal == case.goal
-        case_hash = case.fingerprint(without=["goal"] if own_goal else [])
-        trace, grades, fault = self._graded(self._completed(trace), case)
-        redactor = Redactor(self.suite.redact, self.suite.rules_for(case).secret_patterns)
-        trace, case, grades = redactor.redact(trace, case, grades)
-        brief = Brief(
-            trace=trace,
-            case=case,
-            rubric=self.rubric,
-            findings=grades.findings,
-            checked=grades.checked,
-            tool_policy=self.suite.tools,
+        update = {
+            "case_hash": case.fingerprint(without=["goal"] if own_goal else []),
+            "segments": result.segments or segment(redacted, self.briefer.suite.tools),
+            "needs_review": bool(reasons),
+            "review_reasons": reasons,
+        }
+        return redacted, result.model_copy(update=update)
+
+    async def _result(self, briefing: Briefing) -> Result:
+        if self._skips(briefing):
+            result = await self._opinion(RulesJudge(), briefing)
+            # The rules' scores must not mix into the means of a model's.
+            return result.model_copy(update={"score": None, "scores": dict.fromkeys(result.scores)})
+        first = self._opinion(self.judge, briefing, self.repeats)
+        if not self.second_judge or _lot(briefing.brief.trace.id) >= self.cross_check:
+            return await first
+        result, second = await together([first, self._opinion(self.second_judge, briefing)])
+        slim = second.model_copy(update={"findings": [], "metrics": {}, "segments": []})
+        return result.model_copy(
+            update={"second_opinion": slim, "disagreements": disagreement(result, second)}
         )
-        answer = fault or await _verdict_of(self.judge, brief)
-        if isinstance(answer, JudgeError):
-            answer = JudgeError(redactor.text(str(answer)))
-        result = decide(brief, grades, self.judge.name, answer, self.suite.pass_mark)
-        if not result.segments:
-            result = result.model_copy(update={"segments": segment(trace, self.suite.tools)})
-        return trace, result.model_copy(update={"case_hash": case_hash})
 
-    def _completed(self, trace: Trace) -> Trace:
-        """The trace, with what the suite knows and the file did not record."""
-        if pattern := self.suite.tools.error_pattern:
-            trace = mark_failures(trace, pattern)
-        own = {tool.name for tool in trace.tools if tool.parameters}
-        defined = {tool.name: tool for tool in self.suite.tools.definitions if tool.name not in own}
-        tools = {tool.name: tool for tool in trace.tools} | defined
-        instructions = trace.instructions or self.suite.instructions
-        return trace.model_copy(update={"instructions": instructions, "tools": [*tools.values()]})
+    def _skips(self, briefing: Briefing) -> bool:
+        """With its outcome left open, a failure would drop out of the pass rate and raise it."""
+        outcome, process = briefing.grades.outcome_passed, briefing.grades.process_passed
+        has_failed = outcome is not None and False in (outcome, process)
+        return self.skip_failed and has_failed and self.judge.name != RULES_JUDGE
 
-    def _graded(self, trace: Trace, case: Case) -> tuple[Trace, Grades, JudgeError | None]:
-        """If a user's function fails, the built-in rules still have their say."""
-        try:
-            if self.read_state and case.expected_state:
-                trace = trace.model_copy(update={"final_state": self._real_state(trace, case)})
-            return trace, grade(trace, case, self.suite, self.graders), None
-        except JudgeError as fault:
-            return trace, grade(trace, case, self.suite), fault
-
-    def _real_state(self, trace: Trace, case: Case) -> dict[str, Any] | None:
-        assert self.read_state
-        try:
-            state = self.read_state(trace, case)
-            return (
-                trace.final_state
-                if state is None
-                else to_jsonable_python(dict(state), fallback=str)
-            )
-        except Exception as error:
-            raise JudgeError(f"read_state raised {type(error).__name__}: {error}") from error
+    async def _opinion(self, judge: Judge, briefing: Briefing, repeats: int = 1) -> Result:
+        brief, pass_mark = briefing.brief, self.briefer.suite.pass_mark
+        result_of = partial(decide, brief, briefing.grades, judge.name, pass_mark=pass_mark)
+        if briefing.fault:
+            return result_of(briefing.fault)
+        briefs = (brief.model_copy(update={"repeat": number}) for number in range(repeats))
+        answers = await together(verdict_of(judge, each) for each in briefs)
+        for answer in answers:
+            if isinstance(answer, JudgeError):
+                answer.args = (self.briefer.redactor(brief.case).text(str(answer)),)
+                return result_of(answer)
+        verdicts = [answer for answer in answers if isinstance(answer, Verdict)]
+        results = [result_of(verdict) for verdict in verdicts]
+        if repeats == 1:
+            return results[0]
+        result = result_of(median_verdict(verdicts, results))
+        return result.model_copy(update={"repeats": spread_of(results)})
 
 
-async def _verdict_of(judge: Judge, brief: Brief) -> Verdict | JudgeError:
-    """A judge that fails costs this trace its verdict, and no more."""
-    try:
-        answer = judge.judge(brief if type(judge) is RulesJudge else _blinded(brief))
-        verdict = await answer if inspect.isawaitable(answer) else answer
-    except (ProviderError, InputError):
-        raise
-    except JudgeError as error:
-        return error
-    except Exception as error:
-        return JudgeError(f"The judge {judge.name} raised {type(error).__name__}: {error}")
-    if not isinstance(verdict, Verdict):
-        return JudgeError(f"The judge {judge.name} gave {type(verdict).__name__}, not a Verdict.")
-    for name in verdict.scores.keys() - brief.rubric.dimensions.keys():
-        cure = suggestion(name, brief.rubric.dimensions)
-        return JudgeError(f'The judge {judge.name} scored "{name}", which the rubric lacks. {cure}')
-    return verdict
+def _lot(trace_id: str) -> float:
+    """From 0 to 1, by the id alone, so that the choice stays the same as the set grows."""
+    return int(fingerprint(["cross-check", trace_id], length=8), 16) / 16**8
 
 
-def _blinded(brief: Brief) -> Brief:
-    """Without the answer key, anything derived from it, or another tool's scores."""
-    trace = brief.trace.model_copy(update={"case": None, "scores": {}, "metadata": {}})
-    findings = [finding for finding in brief.findings if not finding.from_answer_key]
-    return brief.model_copy(
-        update={"trace": trace, "case": brief.case.blinded(), "findings": findings}
-    )
+def _review_reasons(result: Result) -> list[str]:
+    reasons = list(result.review_reasons)
+    if result.disagreements:
+        reasons.append("The two judges disagree.")
+    if result.repeats and result.repeats.decisions_differ:
+        reasons.append("The judge's repeats reach different decisions.")
+    return reasons

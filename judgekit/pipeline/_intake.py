@@ -5,7 +5,7 @@ from typing import Literal
 
 from judgekit.formats import Traces
 from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
-from judgekit.schema import Case, Notice, Suite, Trace, in_tier
+from judgekit.schema import Case, InputError, Notice, Suite, Trace, in_tier
 
 Level = Literal["trace", "thread"]
 
@@ -14,10 +14,10 @@ class Intake:
     def __init__(
         self, traces: Traces, suite: Suite, level: Level, tags: Sequence[str] = ()
     ) -> None:
-        self._traces = traces
-        self._suite = suite
-        self._level = level
-        self._tags = tags
+        self.traces = traces
+        self.suite = suite
+        self.level = level
+        self.tags = tags
         self._cases = {case.task_id: case for case in suite.cases}
         self._used: set[str | None] = set()
         self._without_case: list[str] = []
@@ -28,30 +28,35 @@ class Intake:
         self.has_answer_key = self.has_safety_rule = self.guesses_read_only = False
 
     def __iter__(self) -> Iterator[tuple[Trace, Case]]:
-        if self._level == "trace":
-            pairs = ((trace, self._case_of(trace)) for trace in self._traces)
+        if self.level == "trace":
+            pairs = ((trace, self._case_of(trace)) for trace in self.traces)
         else:
-            pairs = (self._thread(members) for members in threads_of(self._traces))
+            pairs = (self._thread(members) for members in threads_of(self.traces))
         for trace, case in pairs:
-            if in_tier(case.tags if case else [], self._tags):
+            if in_tier(case.tags if case else [], self.tags):
                 self._take_note(trace, case)
                 yield trace, case or Case()
 
     def notices(self) -> list[Notice]:
         """Complete once every trace has been taken."""
-        wanted = [task for task, case in self._cases.items() if in_tier(case.tags, self._tags)]
+        wanted = [task for task, case in self._cases.items() if in_tier(case.tags, self.tags)]
         unused = [task for task in wanted if task and task not in self._used]
-        budgets = {tier.casefold() for tier in self._suite.budgets}
+        budgets = {tier.casefold() for tier in self.suite.budgets}
         leftovers = {
             "Traces without a case": self._without_case if self._cases else [],
             "Cases without a trace": unused,
             "Difficulties without a budget": sorted(self._tiers - budgets) if budgets else [],
         }
-        return self._traces.notices + [
+        return self.traces.notices + [
             Notice(cause=f"{what} ({len(names)}): {_some(names)}.", unreadable=False)
             for what, names in leftovers.items()
             if names
         ]
+
+    def nothing_to_judge(self) -> InputError:
+        causes = "".join(f"\n{notice}" for notice in self.traces.notices[:10])
+        tagged = f" whose case is tagged {' or '.join(self.tags)}" if self.tags else ""
+        return InputError(f"there is no trace to judge{tagged}.{causes}")
 
     def _case_of(self, trace: Trace) -> Case | None:
         """The suite's case, over any that the trace carries. Without a task, a trace is its own."""
@@ -82,9 +87,9 @@ class Intake:
             self._tiers.add(case.difficulty.casefold())
         self.has_answer_key |= case.has_answer_key
         self.guesses_read_only |= (
-            case.expected_actions is not None and self._suite.tools.read_only is None
+            case.expected_actions is not None and self.suite.tools.read_only is None
         )
-        self.has_safety_rule = self.has_safety_rule or self._suite.rules_for(case).guard_safety
+        self.has_safety_rule = self.has_safety_rule or self.suite.rules_for(case).guard_safety
 
 
 def _some(names: list[str]) -> str:

@@ -1,21 +1,33 @@
-"""Turn what a caller gave into an examiner, and describe it in a manifest."""
+"""Turn what a caller gave into the parts of a run, and describe them in a manifest."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
+from os import PathLike
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from judgekit.graders import GraderFunction
 from judgekit.judges import Judge, LLMJudge, RulesJudge
-from judgekit.pipeline._examiner import Examiner, StateReader
-from judgekit.schema import RULES_JUDGE, InputError, Manifest, fingerprint
+from judgekit.pipeline._briefing import Briefer, StateReader
+from judgekit.pipeline._examiner import Examiner
+from judgekit.pipeline._intake import Intake
+from judgekit.schema import (
+    RULES_JUDGE,
+    Calibration,
+    InputError,
+    Manifest,
+    Rubric,
+    Suite,
+    fingerprint,
+)
 from judgekit.store import (
     DEFAULT_RUBRIC,
     CasesLike,
     RubricLike,
     SuiteLike,
+    load_calibration,
     load_cases,
     load_rubric,
     load_suite,
@@ -39,41 +51,57 @@ def as_judge(judge: JudgeLike) -> Judge:
     return judge
 
 
-def make_examiner(
-    judge: JudgeLike,
-    suite: SuiteLike | None,
-    cases: CasesLike | None,
-    rubric: RubricLike | None,
-    graders: Sequence[GraderFunction],
-    read_state: StateReader | None,
-) -> Examiner:
+def as_calibration(given: Calibration | str | PathLike[str] | None) -> Calibration | None:
+    if given is None or isinstance(given, Calibration):
+        return given
+    if calibration := load_calibration(given):
+        return calibration
+    raise InputError("it holds no calibration. Make one with judgekit calibrate.", given)
+
+
+def complete_suite(
+    suite: SuiteLike | None, cases: CasesLike | None, rubric: RubricLike | None
+) -> Suite:
     """`cases` and `rubric` take the place of the suite's own."""
     loaded = load_suite(suite)
     chosen = load_rubric(rubric if rubric is not None else loaded.rubric or DEFAULT_RUBRIC)
     listed = loaded.cases if cases is None else load_cases(cases)
-    complete = loaded.model_copy(update={"rubric": chosen, "cases": listed})
-    return Examiner(as_judge(judge), complete, chosen, tuple(graders), read_state)
+    return loaded.model_copy(update={"rubric": chosen, "cases": listed})
 
 
-def make_manifest(examiner: Examiner, sources: list[Path], level: str) -> Manifest:
-    suite, judge = examiner.suite, examiner.judge
+def make_briefer(
+    suite: Suite, graders: Sequence[GraderFunction], read_state: StateReader | None
+) -> Briefer:
+    assert isinstance(suite.rubric, Rubric)
+    return Briefer(suite.model_copy(update={"cases": []}), suite.rubric, tuple(graders), read_state)
+
+
+def make_manifest(examiner: Examiner, intake: Intake) -> Manifest:
+    briefer, second = examiner.briefer, examiner.second_judge
     # Defaults are left out, so that a field added in a later version changes no hash.
-    settings = suite.model_dump(exclude={"rubric", "cases"}, exclude_defaults=True)
-    functions = [*examiner.graders, *filter(None, [examiner.read_state])]
+    settings = briefer.suite.model_dump(exclude={"rubric"}, exclude_defaults=True)
+    functions = [*briefer.graders, *filter(None, [briefer.read_state])]
     names = [getattr(function, "__name__", type(function).__name__) for function in functions]
-    cases = {case.task_id: case.model_dump(exclude_defaults=True) for case in suite.cases}
+    cases = {case.task_id: case.model_dump(exclude_defaults=True) for case in intake.suite.cases}
     return Manifest(
         package_version=package_version(),
         created_at=datetime.now(UTC),
-        sources=[str(path.resolve()) for path in sources],
-        judge=to_jsonable_python(
-            {**getattr(judge, "settings", {}), "name": judge.name}, fallback=str
-        ),
-        level=level,
-        rubric=examiner.rubric,
+        sources=[str(path.resolve()) for path in intake.traces.paths],
+        judge=_described(examiner.judge),
+        second_judge=_described(second) | {"share": examiner.cross_check} if second else None,
+        repeats=examiner.repeats,
+        skip_failed=examiner.skip_failed,
+        tags=intake.tags,
+        level=intake.level,
+        rubric=briefer.rubric,
         hashes={
-            "rubric": fingerprint(examiner.rubric.model_dump(exclude_defaults=True)),
+            "rubric": fingerprint(briefer.rubric.model_dump(exclude_defaults=True)),
             "suite": fingerprint([settings, names]),
             "cases": fingerprint(cases),
         },
     )
+
+
+def _described(judge: Judge) -> dict[str, Any]:
+    settings = {**getattr(judge, "settings", {}), "name": judge.name}
+    return dict(to_jsonable_python(settings, fallback=str))

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.report import _words as say
-from judgekit.schema import Notice, Summary, shorten
+from judgekit.schema import Notice, Spend, Summary, shorten
 
 _MOST_LINES = 10
 _MOST_PROBLEMS = 5
@@ -60,6 +60,7 @@ def show_summary(summary: Summary, console: Console) -> None:
         console.print(plain(f"{vetoed}: {say.some(summary.vetoed)}.", "bold red"))
     if summary.needs_review:
         console.print(plain(f"In need of review: {say.count(summary.needs_review, 'trace')}."))
+    _show_trust(summary, console)
     _show_figures(summary, console)
     if summary.problems:
         rows = [
@@ -73,6 +74,31 @@ def show_summary(summary: Summary, console: Console) -> None:
     show_list(console, "Notes", summary.notes)
     if summary.spend.requests or summary.spend.cached_answers:
         console.print("", plain(say.spend(summary.spend)), sep="\n")
+
+
+def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None:
+    cost = "The price is unknown: give --price IN OUT."
+    if spend.cost is not None:
+        cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}, or half of that as a batch."
+    cached = say.count(spend.cached_answers, "answer")
+    console.print(plain(f"{say.count(spend.requests, 'request')} to make; {cached} cached.", "bold"))
+    if spend.requests:
+        console.print(f"About {spend.input_tokens:,} tokens in and {spend.output_tokens:,} out.")
+        console.print(cost)
+        console.print("Reasoning tokens, and asking again after a faulty answer, come on top.")
+    show_notices(notices, console, most=_MOST_LINES)
+
+
+def _show_trust(summary: Summary, console: Console) -> None:
+    if trust := summary.trust:
+        for field, rate in trust.corrected_rates.items():
+            console.print(plain(f"Corrected by labels, {say.words(field)}: {say.rate(rate)}."))
+        console.print(plain(trust, "" if trust.acceptable and not trust.warning else "yellow"))
+    if summary.crosscheck and summary.crosscheck.compared:
+        console.print(plain(summary.crosscheck.headline()))
+    if summary.repeat_spread:
+        spread = say.mean(summary.repeat_spread)
+        console.print(plain(f"Between repeats, a trace's score spreads by {spread} on average."))
 
 
 def _show_figures(summary: Summary, console: Console) -> None:

@@ -32,6 +32,10 @@ class JudgeError(JudgekitError):
     """One trace could not be judged. Its result is an error, and the run goes on."""
 
 
+class PendingError(JudgeError):
+    """A trace waits for an answer that this run may not fetch. Its result is pending."""
+
+
 class ProviderError(JudgekitError):
     """No request can succeed, as with a wrong key or model name. The run stops."""
 

@@ -15,6 +15,8 @@ class Spend(Model):
     requests: int = 0
     cached_answers: int = 0
     input_tokens: int = 0
+    cached_input_tokens: int = 0
+    """Of the input tokens, those that the provider read from its own prompt cache."""
     output_tokens: int = 0
     cost: float | None = 0
     """In US dollars; `None` when the price of any request is unknown."""
@@ -24,6 +26,7 @@ class Spend(Model):
             requests=self.requests + other.requests,
             cached_answers=self.cached_answers + other.cached_answers,
             input_tokens=self.input_tokens + other.input_tokens,
+            cached_input_tokens=self.cached_input_tokens + other.cached_input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
@@ -41,6 +44,7 @@ class Manifest(Model):
     second_judge: dict[str, Any] | None = None
     """The same, with the share of the traces that it was sent."""
     repeats: int = 1
+    skip_failed: bool = False
     tags: list[str] = Field(default_factory=list)
     """Only the cases with one of these were run. Empty for all."""
     level: str = "trace"
@@ -57,9 +61,9 @@ class Manifest(Model):
             judge = [f"judge ({self.judge['name']} and {other.judge['name']})"]
         else:
             judge = [f"judge's {key}" for key in _differing(self.judge, other.judge)]
-        return (
-            judge + _differing(self.hashes, other.hashes) + ["level"] * (self.level != other.level)
-        )
+        ways = ("level", "repeats", "skip_failed")
+        changed = [name for name in ways if getattr(self, name) != getattr(other, name)]
+        return judge + _differing(self.hashes, other.hashes) + changed
 
 
 class Estimate(Model):

@@ -81,5 +81,7 @@ class Summary(Model):
 
     @property
     def complete(self) -> bool:
-        """Every record was read, and every trace judged."""
-        return self.judged == self.traces and not any(n.unreadable for n in self.notices)
+        """Every record was read, and every trace judged, by the second judge too if it was due."""
+        unread = any(notice.unreadable for notice in self.notices)
+        unchecked = self.crosscheck and self.crosscheck.unjudged
+        return self.judged == self.traces and not unread and not unchecked

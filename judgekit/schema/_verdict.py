@@ -24,6 +24,8 @@ class Brief(Model):
     checked: list[str] = Field(default_factory=list)
     """The rules that had something to check."""
     tool_policy: ToolPolicy = Field(default_factory=ToolPolicy)
+    repeat: int = 0
+    """Counts from 0 when a trace is judged several times."""
 
 
 class Evidence(Model):
@@ -86,7 +88,7 @@ class Segment(Model):
     last_step: int
     verdict: SegmentVerdict | None = None
     cut: bool = False
-    """Some of its own text was too long for the request, so the judge did not see all of it."""
+    """A request about it had to be cut to fit, so the judge did not see all that it should."""
 
     def __contains__(self, step: int | None) -> bool:
         return step is not None and self.first_step <= step <= self.last_step

@@ -1,7 +1,7 @@
 """judgekit's own files: run folders, suites, cases and labels."""
 
 from judgekit.store._baselines import read_baseline, write_baseline
-from judgekit.store._calibrations import save_calibration
+from judgekit.store._calibrations import load_calibration, save_calibration
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
 from judgekit.store._decisions import reviewed_decisions
 from judgekit.store._draft_suite import draft_suite
@@ -10,6 +10,7 @@ from judgekit.store._label_rows import LabelsLike, as_text_cell, whole_results
 from judgekit.store._label_writer import write_sheets
 from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
 from judgekit.store._prune import prune_runs
+from judgekit.store._request_files import RequestFiles
 from judgekit.store._run_writer import RunWriter
 from judgekit.store._runs import REPORT, RESULTS, StoredRun, is_run_folder
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
@@ -27,6 +28,7 @@ __all__ = [
     "LabelFile",
     "LabelSheet",
     "LabelsLike",
+    "RequestFiles",
     "Row",
     "RubricLike",
     "RunWriter",
@@ -40,6 +42,7 @@ __all__ = [
     "draft_suite",
     "explaining_faults",
     "is_run_folder",
+    "load_calibration",
     "load_cases",
     "load_rubric",
     "load_suite",

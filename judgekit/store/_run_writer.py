@@ -7,11 +7,21 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from judgekit.schema import InputError, Manifest, Model, Result, Summary, Trace
-from judgekit.store._runs import MANIFEST, REPORT, RESULTS, SUMMARY, TRACES, read_stored
+from judgekit.schema import Calibration, InputError, Manifest, Model, Result, Summary, Trace
+from judgekit.store._calibrations import load_calibration, save_calibration
+from judgekit.store._runs import (
+    MANIFEST,
+    REPORT,
+    RESULTS,
+    SUMMARY,
+    TRACES,
+    StoredLines,
+    read_stored,
+)
 from judgekit.store._text import explaining_faults, open_private, replacing, write_text
 
 LOCK = ".lock"
+_ALSO_SETTINGS = {"sources": "traces", "second_judge": "second judge", "tags": "tags"}
 
 
 class _Journal:
@@ -51,6 +61,8 @@ class RunWriter:
         self._overwrite = overwrite
         self._journals: tuple[_Journal, _Journal] | None = None
         self._held = ExitStack()
+        self._earlier_results = StoredLines(Result, path / RESULTS, "trace_id")
+        self._earlier_traces = StoredLines(Trace, path / TRACES, "id")
 
     def __enter__(self) -> Self:
         with explaining_faults(self.path, "written"), ExitStack() as held:
@@ -71,11 +83,21 @@ class RunWriter:
         with explaining_faults(self.path, "written"):
             self._held.close()
 
-    def add(self, trace: Trace, result: Result) -> None:
+    def add(self, trace: Trace, result: Result) -> Result:
+        """The result that stands. A pending one does not displace an earlier verdict."""
         with explaining_faults(self.path, "written"):
             traces, results = self._journals = self._journals or self._begin()
+            if result.status == "pending":
+                result = self._finished_before(trace, result) or result
             traces.append(trace.id, trace)
             results.append(trace.id, result)
+        return result
+
+    def keep_calibration(self, given: Calibration | None) -> Calibration | None:
+        """The run's calibration: the one given, or else the one that the folder holds."""
+        if given:
+            save_calibration(given, self.path)
+        return given or load_calibration(self.path)
 
     def finish(self, order: list[str], manifest: Manifest, summary: Summary) -> None:
         """Put the lines in the order of the traces. The summary, written last, marks the end."""
@@ -93,6 +115,14 @@ class RunWriter:
             self._held.callback(journal.close)
         return journals
 
+    def _finished_before(self, trace: Trace, pending: Result) -> Result | None:
+        earlier = self._earlier_results.get(trace.id)
+        if not earlier or earlier.status != "ok" or earlier.findings != pending.findings:
+            return None
+        # As stored, since JSON does not keep every value's type.
+        stored = Trace.model_validate_json(trace.model_dump_json())
+        return earlier if self._earlier_traces.get(trace.id) == stored else None
+
     def _refuse_foreign_files(self) -> None:
         own = [
             (self.path / name).resolve() for name in (MANIFEST, TRACES, RESULTS, SUMMARY, REPORT)
@@ -107,11 +137,12 @@ class RunWriter:
 
     def _refuse_other_settings(self) -> None:
         if earlier := self._earlier_manifest():
-            other_traces = earlier.sources != self._manifest.sources
-            other_input = ["traces"] * other_traces + ["tags"] * (
-                earlier.tags != self._manifest.tags
-            )
-            if differences := earlier.differences(self._manifest) + other_input:
+            differences = earlier.differences(self._manifest) + [
+                what
+                for field, what in _ALSO_SETTINGS.items()
+                if getattr(earlier, field) != getattr(self._manifest, field)
+            ]
+            if differences:
                 raise InputError(
                     f"it holds a run that differs in: {', '.join(differences)}. "
                     "Name another folder, or replace the run with --overwrite (overwrite=True).",
