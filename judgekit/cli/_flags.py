@@ -39,9 +39,9 @@ class RunFlags:
 
     judge: options.Model = None
     api_base: options.ApiBase = None
-    strategy: Annotated[
-        Literal["segments", "whole"], JUDGE("Judge by stages, or in one call.")
-    ] = "segments"
+    strategy: Annotated[Literal["segments", "whole"], JUDGE("Judge by stages, or in one call.")] = (
+        "segments"
+    )
     language: Annotated[str, JUDGE("The language of the explanations.")] = "English"
     prompts: Annotated[Path | None, JUDGE("A folder of your own templates.", "DIR")] = None
     max_request_tokens: Annotated[int, JUDGE("The budget of one request, without its answer.")] = (

@@ -81,7 +81,9 @@ def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None
     if spend.cost is not None:
         cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}, or half of that as a batch."
     cached = say.count(spend.cached_answers, "answer")
-    console.print(plain(f"{say.count(spend.requests, 'request')} to make; {cached} cached.", "bold"))
+    console.print(
+        plain(f"{say.count(spend.requests, 'request')} to make; {cached} cached.", "bold")
+    )
     if spend.requests:
         console.print(f"About {spend.input_tokens:,} tokens in and {spend.output_tokens:,} out.")
         console.print(cost)
