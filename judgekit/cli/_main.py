@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from judgekit.cli._batch import batch
 from judgekit.cli._calibrate import calibrate, crosscheck
 from judgekit.cli._compare import baseline, compare
 from judgekit.cli._console import Exit, stderr
@@ -13,6 +14,7 @@ from judgekit.cli._demo import demo
 from judgekit.cli._prepare import convert, init, reference
 from judgekit.cli._prune import prune
 from judgekit.cli._report import report
+from judgekit.cli._review import review
 from judgekit.cli._run import run
 from judgekit.cli._show import show
 from judgekit.pipeline import package_version
@@ -29,6 +31,8 @@ for command in (
     crosscheck,
     compare,
     baseline,
+    review,
+    batch,
     init,
     convert,
     reference,
