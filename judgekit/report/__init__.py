@@ -3,7 +3,7 @@
 from judgekit.report._agreement_text import show_calibration, show_crosscheck
 from judgekit.report._comparison import comparison_markdown, show_comparison
 from judgekit.report._files import ReportFormat, format_of, report_text, write_report
-from judgekit.report._html import MOST_TRACES, notebook_html, write_report
+from judgekit.report._html import MOST_TRACES, notebook_html
 from judgekit.report._rows import data_frame
 from judgekit.report._terminal import (
     plain,
