@@ -1,25 +1,18 @@
 """From the records of one file, or of one list in memory, to traces and notices."""
 
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
-
-from pydantic import ValidationError
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 from judgekit.formats import _limits
 from judgekit.formats._conversation import from_messages
 from judgekit.formats._fields import CASE_FIELDS
 from judgekit.formats._groups import SURPRISES, Found, Group, Place, attempt, cause_of, linked
-from judgekit.formats._history import conversations
 from judgekit.formats._layouts import layouts_of
 from judgekit.formats._piece import Piece
 from judgekit.formats._records import Record
-from judgekit.formats._span import Span
 from judgekit.formats._spans import from_spans
-from judgekit.formats._tree import echoes, in_order
 from judgekit.formats._values import mapping, shape
-from judgekit.schema import InputError, Notice, Trace, shorten
+from judgekit.schema import InputError, Notice, shorten
 
 
 class Assembly:

@@ -7,18 +7,12 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from judgekit.formats import _limits
-from judgekit.formats._conversation import from_messages
-from judgekit.formats._fields import CASE_FIELDS
 from judgekit.formats._history import conversations
-from judgekit.formats._layouts import layouts_of
-from judgekit.formats._piece import Piece
-from judgekit.formats._records import Record
 from judgekit.formats._span import Span
 from judgekit.formats._spans import from_spans
 from judgekit.formats._tree import echoes, in_order
-from judgekit.formats._values import mapping, shape
-from judgekit.schema import InputError, Notice, Trace, shorten
+from judgekit.formats._values import shape
+from judgekit.schema import InputError, Notice, Trace
 
 # Readers look before they leap. Should a shape still surprise one, it costs only that record.
 SURPRISES = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
