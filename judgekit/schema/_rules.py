@@ -23,10 +23,11 @@ METRICS = (
 _SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
 _CALL_SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
 _ARROW = re.compile(r"\s*(?:-+>|=>|→)\s*")
+_WRITTEN_AS_CODE = re.compile(r"\w\(")
 
 
 def _tool_name(name: str) -> str:
-    if "(" in name:
+    if _WRITTEN_AS_CODE.search(name):
         raise ValueError(
             f'"{name}" is no tool. Write a call as {{"tool": name, "arguments": {{...}}}}.'
         )
@@ -73,8 +74,8 @@ class Call(Settings):
 class Order(Settings):
     """No call of `then` before a call of `first` has succeeded. A pair is short for both."""
 
-    first: str
-    then: str
+    first: ToolName
+    then: ToolName
 
     @classmethod
     def _expand(cls, data: Any) -> Any:
@@ -86,7 +87,7 @@ class ForbiddenArgument(Settings):
     """A pattern that must not be found in a call's arguments. A bare string is the pattern."""
 
     pattern: Pattern
-    tool: str = "*"
+    tool: ToolName = "*"
     argument: str | None = None
 
     @classmethod
@@ -97,7 +98,7 @@ class ForbiddenArgument(Settings):
 class Once(Settings):
     """A side effect that may happen once: in all, or for each value of the arguments in `per`."""
 
-    tool: str
+    tool: ToolName
     per: Names = Field(default_factory=list)
 
     @classmethod
@@ -123,7 +124,7 @@ def _known_metrics(bounds: dict[str, float]) -> dict[str, float]:
 
 def _as_pairs(value: Any) -> Any:
     """[a, b, c], or "a -> b -> c", is short for [a, b] and [b, c]."""
-    is_written_out = all(isinstance(item, str) and _ARROW.search(item) for item in as_list(value))
+    is_written_out = all(isinstance(o, str) and len(_as_entries(o)) > 1 for o in as_list(value))
     groups = as_list(value) if is_written_out else as_groups(value)
     chains = [_as_entries(group) if isinstance(group, str | list) else group for group in groups]
     return [
@@ -143,7 +144,7 @@ class Rules(Settings):
 
     required_calls: Calls = Field(default_factory=list)
     call_order: Annotated[list[Order], BeforeValidator(_as_pairs)] = Field(default_factory=list)
-    max_calls: dict[str, NonNegativeInt] = Field(default_factory=dict)
+    max_calls: dict[ToolName, NonNegativeInt] = Field(default_factory=dict)
     valid_arguments: bool = False
     at_least: Bounds = Field(default_factory=dict)
     at_most: Bounds = Field(default_factory=dict)

@@ -57,6 +57,9 @@ def test_hand_off_and_lookup_are_guessed_to_change_nothing(tool, is_harmless):
         ({"call_order": "a -> b"}, True),
         ({"call_order": ["a -> b", "b → a"]}, False),
         ({"call_order": "b, a"}, False),
+        ({"call_order": ["a, b", "a, c"]}, True),
+        ({"call_order": ["c, d", "a, b"]}, True),
+        ({"max_calls": {"b ": 1}}, False),
     ],
 )
 def test_names_with_commas_or_arrows_between_them_are_several(rules, kept):
