@@ -16,6 +16,8 @@ _CANDIDATE_CUTS = 24
 _IMBALANCE_COST = 14
 # Each segment costs a request, so one more has to buy a clear stage change and better balance.
 _SEGMENT_COST = 2.8
+# It also repeats the rubric and the instructions, which a few short steps do not repay.
+_TOKENS_THAT_EARN_A_SEGMENT = 1500
 
 
 def segment(trace: Trace, policy: ToolPolicy, capacity: int = DEFAULT_CAPACITY) -> list[Segment]:
@@ -83,7 +85,8 @@ def _best_cuts(
 
     paths = {0: (0.0, [0])}
     complete = []
-    for segments in range(1, MOST_SEGMENTS + 1):
+    earned = max(FEWEST_SEGMENTS, len(feasible) - 1, offsets[-1] // _TOKENS_THAT_EARN_A_SEGMENT)
+    for segments in range(1, min(earned, MOST_SEGMENTS) + 1):
         options = {
             end: [
                 extended(path, end)
