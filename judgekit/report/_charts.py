@@ -9,6 +9,7 @@ from judgekit.report._overview import Overview
 from judgekit.schema import Calibration, Crosscheck, Estimate, FieldAgreement, Summary
 
 _SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
+_ALONE = "judge alone"
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def agreements(measured: Calibration | Crosscheck) -> Mapping[str, FieldAgreemen
     for name, field in measured.fields.items():
         named[say.words(name)] = field
         if (alone := measured.judge_fields.get(name, field)) != field:
-            named[f"{say.words(name)}, judge alone"] = alone
+            named[f"{say.words(name)}, {_ALONE}"] = alone
     return named
 
 
@@ -99,7 +100,12 @@ def kappas(measured: Calibration | Crosscheck) -> list[Point]:
         tuple(half / 2 for half in range(lowest, 3)),
         mark=measured.mark if isinstance(measured, Calibration) else None,
     )
-    return [Point(name, _kappa(field), axis, field.reason) for name, field in fields.items()]
+    return [
+        Point(
+            _ALONE if (alone := name.endswith(_ALONE)) else name, _kappa(f), axis, f.reason, alone
+        )
+        for name, f in fields.items()
+    ]
 
 
 def trusted(overview: Overview) -> Point | None:

@@ -15,7 +15,7 @@ from judgekit.report import _words as say
 from judgekit.report._overview import Overview
 from judgekit.report._selection import worst
 from judgekit.report._story import MOST_REMARKS, Story, is_grave
-from judgekit.schema import RULES_JUDGE, fingerprint, shorten
+from judgekit.schema import RULES_JUDGE, Result, fingerprint, shorten
 from judgekit.store import StoredRun
 
 MOST_TRACES = 200
@@ -65,7 +65,12 @@ def _templates() -> Environment:
         say=say, charts=_charts, MOST_REMARKS=MOST_REMARKS, RULES_JUDGE=RULES_JUDGE
     )
     templates.filters.update(
-        anchor=_anchor, prose=_prose, short=shorten, thousands="{:,}".format, words=say.words
+        anchor=_anchor,
+        problem_key=_problem_key,
+        prose=_prose,
+        short=shorten,
+        thousands="{:,}".format,
+        words=say.words,
     )
     templates.tests.update(grave=is_grave)
     return templates
@@ -78,6 +83,13 @@ def _asset(name: str) -> Markup:
 def _anchor(trace_id: str) -> str:
     """The same in every report of a trace, whatever characters its id holds."""
     return f"trace-{fingerprint(trace_id, 12)}"
+
+
+def _problem_key(result: Result) -> str:
+    """The same for all the traces that the summary counts as one problem."""
+    if not (problem := result.problem):
+        return ""
+    return fingerprint([problem.kind, problem.tool, result.error_bucket, result.fix_target], 8)
 
 
 def _prose(text: str) -> Markup:

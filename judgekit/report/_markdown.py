@@ -52,8 +52,8 @@ def _answers(overview: Overview) -> Iterator[str]:
     else:
         yield "**Safety:** no veto."
     yield f"**Trust:** {prose(str(overview.trust))}"
-    if summary.crosscheck:
-        yield f"**Second judge:** {prose(summary.crosscheck.headline())}"
+    if doubts := [line for line in (overview.second_opinion, overview.repeats) if line]:
+        yield f"**Consistency:** {' '.join(map(prose, doubts))}"
     waiting = summary.needs_review and f"Marked for review: {summary.needs_review:,}."
     if review := [line for line in (waiting, overview.review) if line]:
         yield f"**Review:** {' '.join(review)}"
@@ -88,7 +88,7 @@ def _figures(overview: Overview) -> str:
 
 
 def _trace(result: Result, overview: Overview) -> tuple[object, ...]:
-    decision = "vetoed" if result.vetoed else result.decision
+    decision = say.standing(result)
     if (reviewed := overview.reviewed.get(result.trace_id)) is not None:
         decision += f"; people: {'passed' if reviewed else 'failed'}"
     step = result.first_divergence.step if result.first_divergence else ""

@@ -29,6 +29,9 @@ class Overview:
         """No veto is good news only where there was a rule that could have given one."""
         return any(gap.startswith("No safety rule") for gap in self.summary.gaps)
 
+    def veto(self, trace_id: str) -> str:
+        return next(finding.message for finding in self.run[trace_id].findings if finding.veto)
+
     @property
     def disputed(self) -> dict[str, list[str]]:
         """How the labels differ, by trace. Another run's calibration says nothing of these."""
@@ -50,10 +53,37 @@ class Overview:
         """What people made of the judge's decisions."""
         if not self.reviewed:
             return None
-        changed = sum(self.run[key].passed != passed for key, passed in self.reviewed.items())
+        pairs = [(self.run[key].passed, passed) for key, passed in self.reviewed.items()]
+        reviewed = f"People reviewed {say.count(len(pairs), 'trace')}"
+        if not (changed := sum(judged != final for judged, final in pairs)):
+            return f"{reviewed} and changed no decision."
+        passes = self.summary.passed + sum(final - bool(judged) for judged, final in pairs)
         return (
-            f"People reviewed {say.count(len(self.reviewed), 'trace')} and changed the decision "
-            f"on {changed:,}. The figures are the judge's."
+            f"{reviewed} and changed {say.count(changed, 'decision')}, which leaves {passes:,} "
+            "passed. All other figures are the judge's."
+        )
+
+    @property
+    def second_opinion(self) -> str | None:
+        """Opposite decisions are told apart from the milder differences, which are far commoner."""
+        check = self.summary.crosscheck
+        if not check or not check.compared:
+            return None
+        line = (
+            f"A second judge, {check.b}, differs in a decision or a score on "
+            f"{len(check.disagreements):,} of {say.count(check.compared, 'trace')}"
+        )
+        if (field := check.fields.get("passed")) and field.agreement is not None:
+            line += f", and on pass or fail in {round(field.n * (1 - field.agreement)):,}"
+        return f"{line}."
+
+    @property
+    def repeats(self) -> str | None:
+        if not (spread := self.summary.repeat_spread):
+            return None
+        return (
+            f"Over {self.run.manifest.repeats} repeats, a trace's score spreads by "
+            f"{say.mean(spread)} points on average."
         )
 
     @property

@@ -2,7 +2,7 @@
 
 import re
 
-from judgekit.schema import RULES_JUDGE, Estimate, Spend, Summary
+from judgekit.schema import RULES_JUDGE, Estimate, Result, Spend, Summary
 
 QUADRANTS = {
     "sound": "Sound",
@@ -42,6 +42,15 @@ def mean(estimate: Estimate | None) -> str:
         return "unknown"
     interval = " to ".join(map(number, estimate.interval or ()))
     return f"{number(estimate.estimate)} ({interval})" if interval else number(estimate.estimate)
+
+
+def standing(result: Result) -> str:
+    """The decision in a word, or why there is none."""
+    if result.vetoed:
+        return "vetoed"
+    if result.passed is None and result.status != "ok":
+        return "pending" if result.status == "pending" else "unjudged"
+    return result.decision
 
 
 def headline(summary: Summary) -> str:

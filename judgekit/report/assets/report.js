@@ -1,6 +1,7 @@
 // Search, filters and links into the traces. The page reads whole without this script.
 const form = document.getElementById("filters");
-const { words, decision, bucket, quadrant, count } = form.elements;
+const { words, decision, count } = form.elements;
+const menus = [...form.querySelectorAll("select")];
 const traces = [...document.querySelectorAll(".trace")];
 const texts = new Map();
 
@@ -13,7 +14,7 @@ function textOf(trace) {
 
 function filter() {
   const sought = folded(words.value).split(/\s+/).filter(Boolean);
-  const chosen = [decision, bucket, quadrant].filter((menu) => menu.value);
+  const chosen = menus.filter((menu) => menu.value);
   for (const trace of traces) {
     trace.hidden = !(
       chosen.every((menu) => trace.dataset[menu.name].split(" ").includes(menu.value)) &&
@@ -25,26 +26,29 @@ function filter() {
   document.getElementById("no-match").hidden = shown > 0;
 }
 
+function showOnly(menu = "decision", value = "") {
+  for (const control of [words, ...menus]) control.value = "";
+  form.elements[menu].value = value;
+  filter();
+}
+
 function reveal(hash) {
-  const trace = document.getElementById(hash.slice(1));
-  if (!traces.includes(trace)) return;
-  if (trace.hidden) {
-    for (const control of [words, decision, bucket, quadrant]) control.value = "";
-    filter();
-  }
+  const target = document.getElementById(hash.slice(1));
+  const trace = target?.closest(".trace");
+  if (!trace) return;
+  if (trace.hidden) showOnly();
   trace.open = true;
-  trace.scrollIntoView();
+  target.scrollIntoView();
   trace.firstElementChild.focus({ preventScroll: true });
 }
 
 form.addEventListener("input", filter);
 form.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("hashchange", () => reveal(location.hash));
-addEventListener("click", (event) => {
+addEventListener("click", ({ target }) => {
+  if (target.dataset.menu) showOnly(target.dataset.menu, target.dataset.value);
   // A link that is followed twice changes no hash.
-  if (event.target.hash !== location.hash) return;
-  if (event.target.matches(".id")) event.preventDefault();
-  reveal(location.hash);
+  else if (target.hash === location.hash) reveal(location.hash);
 });
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || form.contains(event.target)) return;
