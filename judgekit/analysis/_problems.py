@@ -40,7 +40,7 @@ _KNOWN: dict[str, tuple[str, str | None]] = {
         "Failure ignored",
         "Have the agent retry, or tell the user, when a call fails.",
     ),
-    "failed_call": ("A call failed for good", None),
+    "failed_call": ("A system failed", None),
     "budget": ("Over budget", "Cut needless steps, or move the task to a harder tier."),
     "forbidden_tool": (
         "Forbidden call",

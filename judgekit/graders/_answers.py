@@ -3,7 +3,7 @@
 import re
 
 from judgekit.graders._text import UNSPACED, readings, says
-from judgekit.graders._tokens import Tokens, mentions, overlaps, token_readings
+from judgekit.graders._tokens import Tokens, mentions, overlaps, token_readings, without_echo
 from judgekit.graders._wording import ABSTAINS
 
 _TAGGED = re.compile(
@@ -26,7 +26,7 @@ _CONCLUSION = re.compile(r".*(?:\b(?:therefore|thus|hence|so),? |因此|所以)(
 _POLAR = dict.fromkeys("yes true 是 是的 对 对的 正确 会 能 可以 有".split(), True)
 _POLAR |= dict.fromkeys("no false 否 不 不是 不对 错 错误 不会 不能 不可以 没有".split(), False)
 _YES_OR_NO = re.compile(
-    r"\A\W*(yes|no|true|false)\b(?! [a-z]{2}|\. ?\d)|\b(yes|no|true|false)\W*\Z"
+    r"\A\W*(yes\b|(?:no|true|false)\b(?! [a-z]{2}|\. ?\d))|\b(yes|no|true|false)\W*\Z"
 )
 _DENIES = re.compile(
     r"\b(not|no|neither|never|cannot|only one|incorrect)\b|n't|不(?!错)|没有|否|并非|错误|^错"
@@ -41,6 +41,7 @@ def stated_answer(reply: str) -> str:
     """The part of a reply that it marks as its answer, or else all that follows its thinking."""
     reply = _THINKING.sub("", reply).strip() or reply
     tagged = [tag or box for tag, box in _TAGGED.findall(reply)]
+    tagged = tagged or reply.split("<answer>")[1:]  # a stop sequence takes the closing tag away
     return str((tagged or _LABELLED.findall(reply) or [reply])[-1]).strip()
 
 
@@ -61,9 +62,10 @@ def is_same_answer(answer: str, accepted: str, question: str = "") -> bool:
         return _option(answer) == bare
     if says(readings(question), accepted) and _passes_over(answer, accepted, question):
         return False
-    if len(items := _items(accepted)) > 1:
-        return all(_holds(answer, item) for item in items) and _keeps_order(answer, items)
-    return any(_holds(answer, form) or _overlaps(answer, form) for form in _forms(accepted))
+    return any(
+        _holds_all(answer, _items(form)) or _is_short_for(answer, form, question)
+        for form in _forms(accepted)
+    )
 
 
 def _both(answer: str, accepted: str) -> list[tuple[Tokens, Tokens]]:
@@ -76,9 +78,28 @@ def _holds(answer: str, accepted: str) -> bool:
     return any(any(mentions(*pair)) for pair in _both(answer, accepted))
 
 
-def _overlaps(answer: str, accepted: str) -> bool:
+def _holds_all(answer: str, items: list[str]) -> bool:
+    """In any order, but for numbers alone, which mean something else in another."""
+    are_numbers = not re.search(r"[^\d.\s-]", "".join(items))
+    return all(_holds(answer, item) for item in ([" ".join(items)] if are_numbers else items))
+
+
+def _is_short_for(answer: str, accepted: str, question: str = "") -> bool:
+    """The tokens overlap, and each needed part is told by one that the question does not give."""
     pairs = _both(answer, accepted)
-    return not any(mentions(*pair) for pair in pairs) and any(overlaps(*pair) for pair in pairs)
+    if any(mentions(*pair) for pair in pairs):
+        return False
+    said, asked, items = _words(answer), _words(question[-2000:]), _items(accepted)
+    parts = [_words(part) for part in (items if len(items) > 1 else accepted.split(", ")[:1])]
+    for part in parts:
+        telling = part.difference(asked, *(other for other in parts if other != part))
+        if not said & (telling or part):
+            return False
+    return any(overlaps(a, b) or overlaps(without_echo(a, b, asked), b) for a, b in pairs)
+
+
+def _words(text: str) -> set[str]:
+    return {token for tokens in token_readings(text) for token in tokens}
 
 
 def _forms(accepted: str) -> set[str]:
@@ -91,12 +112,8 @@ def _items(accepted: str) -> list[str]:
     """The parts of a list, all of which are needed. "Austin, Texas" and a date are no lists."""
     parts = re.split(r", | and | & |[;；、，]|(?<=\w\w)[和与及](?=\w\w)", accepted)
     is_one = (len(parts) == 2 and ", " in accepted) or re.search(r"\d, \d{4}\b", accepted)
-    return [accepted] if is_one else [re.sub("^and ", "", p.strip()) for p in parts if p.strip()]
-
-
-def _keeps_order(answer: str, items: list[str]) -> bool:
-    """Numbers alone mean something else in another order."""
-    return any(re.search(r"[^\d.\s-]", item) for item in items) or _holds(answer, " ".join(items))
+    items = [re.sub("^and ", "", part.strip()) for part in parts if part.strip()]
+    return [accepted] if is_one or not items else items
 
 
 def _passes_over(answer: str, accepted: str, question: str) -> bool:
@@ -105,15 +122,20 @@ def _passes_over(answer: str, accepted: str, question: str) -> bool:
     verdict = _SENTENCE_END.split(concluded[1] if concluded else answer.strip())[0]
     if ABSTAINS.search(verdict):
         return bool(concluded) or not _holds(answer.replace(verdict, ""), accepted)
-    # An opening sentence is a verdict only if it answers in the question's own words.
-    if not concluded and not any(set(a) <= set(b) for a, b in _both(verdict, question)):
-        return False
     name = re.escape(accepted.strip())
     beside = rf"{name}\W* or (?:the )?(\w+)|(\w+)\W* or (?:the )?{name}"
-    rival = re.search(rf"{beside}|{name}还是(\w\w)|(\w\w)还是{name}", question, re.IGNORECASE)
-    if not rival or not _holds(verdict, next(filter(None, rival.groups()))):
+    choice = re.search(rf"{beside}|{name}还是(\w\w)|(\w\w)还是{name}", question, re.IGNORECASE)
+    if not choice:
         return False
-    return not _holds(verdict, accepted) and not _overlaps(verdict, accepted)
+    rival, joined = next(filter(None, choice.groups())), r"\W* (?:and|n?or) (?:the )?"
+    rest, listed = re.subn(f"{name}{joined}{rival}|{rival}{joined}{name}", "", answer, flags=re.I)
+    if listed and not _words(rest) & _words(accepted):
+        return True
+    # An opening sentence is a verdict only if it answers in the question's own words.
+    if not concluded and not _words(verdict) <= _words(question):
+        return False
+    is_chosen = _holds(verdict, accepted) or _is_short_for(verdict, accepted)
+    return _holds(verdict, rival) and not is_chosen
 
 
 def _polarity(answer: str) -> bool | None:

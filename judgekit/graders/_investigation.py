@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from judgekit.graders._sheet import Sheet, in_brief, own_words, result_text, share
+from judgekit.graders._sheet import Sheet, gives_answer, in_brief, own_words, result_text, share
 from judgekit.graders._wording import CONFLICT, LIMITATION, REASONING, VERIFICATION
 from judgekit.schema import Step
 
@@ -33,13 +33,13 @@ def grade_investigation(sheet: Sheet, by_rubric: bool) -> None:
     by_trace = any(step.stage for step in sheet.trace.steps)
     if not (by_rubric or by_rule or by_bound or by_trace):
         return
-    answer = sheet.trace.final_answer or ""
+    answer = sheet.final_answer or ""
     retrievals = [
         call
         for call in sheet.history.calls
-        if call.stage == "gather" or not sheet.history.changes_state(call)
+        if call.stage == "gather" or not (sheet.history.changes_state(call) or gives_answer(call))
     ]
-    found = [call for call in sheet.history.calls if call.succeeded]
+    found = [call for call in sheet.history.calls if call.succeeded and not gives_answer(call)]
     retrieved = {url for call in found for url in _urls(f"{own_words(call)}\n{result_text(call)}")}
     _citations(sheet, answer, [call for call in retrievals if call.succeeded], retrieved)
     if rules.trusted_domains:

@@ -6,9 +6,7 @@ from judgekit.graders._answers import is_same_answer, stated_answer
 from judgekit.graders._sheet import Check, Sheet, in_brief
 from judgekit.graders._text import readings, says
 from judgekit.graders._values import differences, pair_up, wrong_arguments
-from judgekit.schema import Call, Step, Trace, as_text, matches_any
-
-_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer", "answer", "submit", "finish")
+from judgekit.schema import Call, Step, matches_any
 
 
 def grade_outcome(sheet: Sheet) -> None:
@@ -97,23 +95,11 @@ def _never_done(sheet: Sheet, check: Check, action: Call, attempts: list[Step]) 
         check.fail(None, message, bucket="planning", tool=action.tool)
 
 
-def _final_answer(trace: Trace) -> str | None:
-    """The last reply, or what the agent handed to a tool that ends its run."""
-    last = next(reversed(trace.calls), None)
-    if trace.final_answer is None and last and matches_any(last.tool or "", _ANSWER_TOOLS):
-        given = last.arguments or {}
-        if isinstance(given, str):
-            return given
-        values = [given["answer"]] if "answer" in given else given.values()
-        return "\n".join(map(as_text, values)) or None
-    return trace.final_answer
-
-
 def _answer(sheet: Sheet, check: Check, accepted: list[str]) -> None:
-    if (reply := _final_answer(sheet.trace)) is None:
+    if sheet.final_answer is None:
         check.fail(None, "The agent gave no final answer.", bucket="planning")
         return
-    answer = stated_answer(reply)
+    answer = stated_answer(sheet.final_answer)
     asked = [step.text or "" for step in sheet.trace.steps if step.kind == "user"]
     if not any(is_same_answer(answer, each, "".join(asked[-1:])) for each in accepted):
         message = f'The answer "{in_brief(answer)}" is not "{in_brief(" or ".join(accepted))}".'
@@ -121,8 +107,7 @@ def _answer(sheet: Sheet, check: Check, accepted: list[str]) -> None:
 
 
 def _must_say(sheet: Sheet, check: Check, phrases: list[str]) -> None:
-    texts = {*(reply.text or "" for reply in sheet.replies), _final_answer(sheet.trace) or ""}
-    said = {reading for text in texts for reading in readings(text)}
+    said = {reading for _, text in sheet.said for reading in readings(text)}
     for phrase in phrases:
         if not says(said, phrase):
             check.fail(None, f'No reply says "{in_brief(phrase)}".', bucket="reasoning", tool=None)

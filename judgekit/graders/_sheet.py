@@ -10,6 +10,8 @@ from judgekit.graders._arguments import schema_faults
 from judgekit.graders._calls import CallHistory
 from judgekit.schema import Case, Finding, Grader, Rules, Step, ToolPolicy, Trace, as_text, shorten
 
+_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer", "answer", "submit", "finish")
+
 
 @dataclass
 class Sheet:
@@ -39,8 +41,26 @@ class Sheet:
         return [step for step in self.trace.steps if step.by_agent]
 
     @cached_property
-    def replies(self) -> list[Step]:
-        return [step for step in self.trace.steps if step.kind == "reply" and step.text]
+    def final_answer(self) -> str | None:
+        """The last reply, or what the agent handed to a tool that ends its run."""
+        last = next(reversed(self.history.calls), None)
+        if self.trace.final_answer is None and last and gives_answer(last):
+            given = last.arguments or {}
+            if isinstance(given, str):
+                return given
+            values = [given["answer"]] if "answer" in given else given.values()
+            return "\n".join(map(as_text, values)) or None
+        return self.trace.final_answer
+
+    @cached_property
+    def said(self) -> list[tuple[Step, str]]:
+        """All that the user was told: each reply, and a final answer that is none of them."""
+        said = [
+            (step, step.text) for step in self.trace.steps if step.kind == "reply" and step.text
+        ]
+        if self.final_answer and all(self.final_answer not in text for _, text in said):
+            said.append((self.last_step, self.final_answer))
+        return said
 
     @property
     def last_step(self) -> Step:
@@ -74,6 +94,10 @@ class Check:
                 **usual | details,
             )
         )
+
+
+def gives_answer(call: Step) -> bool:
+    return (call.tool or "").lower() in _ANSWER_TOOLS
 
 
 def own_words(step: Step) -> str:

@@ -29,7 +29,8 @@ _NEGATIONS = [
     *((word,) for word in ("not", "never", "nor", "neither", "non")),
     *map(tuple, ("不", "未", "不是", "不在", "没有", "并非", "而非")),
 ]
-_NAME_MIDDLE = 2
+_NEGATING = {word for word, *_ in _NEGATIONS} - {"而", "并"}
+_FRAME = frozenset("it he she they is was are were".split())
 
 
 def token_readings(text: str, keep: Collection[str] = ()) -> set[Tokens]:
@@ -68,7 +69,8 @@ def mentions(given: Tokens, wanted: Tokens) -> list[bool]:
 
 def _starts_with(given: Tokens, wanted: Tokens) -> bool:
     if given[: len(wanted)] == wanted:
-        return True
+        after = "".join(given[len(wanted) : len(wanted) + 1])
+        return not (wanted[-1].isdigit() and after in SCALES and after != "千")  # 5千克 is 5 kg
     if not all(token.isalpha() and not _CHARACTER.match(token) for token in wanted):
         return False
     heads = [given[:end] for end in range(1, len(given) + 1)]
@@ -81,7 +83,7 @@ def _is_same_name(one: Tokens, other: Tokens) -> bool:
     if len(short) < 2 or (short[0], short[-1]) != (long[0], long[-1]):
         return False
     if len(short) == 2:
-        return len(long) - 2 <= _NAME_MIDDLE and not {"or", "not", "but"} & set(long)
+        return len(long) <= 3 and not {"or", "not", "but"} & set(long)
     return len(short) == len(long) and all(
         a == b or a == b[0] or a[0] == b for a, b in zip(short, long, strict=True)
     )
@@ -93,13 +95,21 @@ def _is_denied(before: Tokens, wanted: Tokens) -> bool:
     return any(before[-len(negation) :] == negation for negation in _NEGATIONS)
 
 
+def without_echo(given: Tokens, wanted: Tokens, asked: set[str]) -> Tokens:
+    """What a full sentence says beyond the words of the question."""
+    echo = (asked | _FRAME) - _NEGATING - set(wanted)
+    rest = tuple(token for token in given if token not in echo)
+    # One word more is no sentence, and a choice is made in the question's very words.
+    return given if len(given) - len(rest) < 2 or set(wanted) <= asked else rest
+
+
 def overlaps(given: Tokens, wanted: Tokens) -> bool:
     """A shorter or reordered form may stand for the answer. One with a different word may not."""
     numbers = [token for token in wanted if token[-1].isdigit() or token in SCALES]
     # Numbers alone, as in a date, a time or a fraction, mean something else in another order.
     if len(numbers) == len(wanted) or not set(numbers) <= set(given):
         return False
-    if any((word in given) != (word in wanted) for word, *_ in _NEGATIONS if word != "而"):
+    if any((word in given) != (word in wanted) for word in _NEGATING):
         return False
     shared = (Counter(given) & Counter(wanted)).total()
     if shared < min(len(given), len(wanted)) or 4 * shared < len(given) + len(wanted):  # F1 < 0.5

@@ -1,6 +1,5 @@
 """Compare expected values and calls with actual ones."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -59,7 +58,7 @@ def _number(value: Any) -> int | float | None:
 
 def wrong_arguments(expected: Call, actual: Step, policy: ToolPolicy) -> list[tuple[str, Any, Any]]:
     wanted, given = expected.arguments, actual.arguments or {}
-    if isinstance(given, dict):
+    if isinstance(given, dict) and differences(wanted, given):
         unordered = [
             name
             for name in wanted
@@ -68,7 +67,9 @@ def wrong_arguments(expected: Call, actual: Step, policy: ToolPolicy) -> list[tu
             and len(wanted[name]) == len(given[name])
             and (matches_any(name, policy.unordered) or matches_any(_snake(name), policy.unordered))
         ]
-        wanted, given = _sorted_together(wanted, unordered), _sorted_together(given, unordered)
+        for length in {len(wanted[name]) for name in unordered}:
+            names = [name for name in unordered if len(wanted[name]) == length]
+            given = given | _in_wanted_order(wanted, given, names)
     return differences(wanted, given) if wanted else []
 
 
@@ -76,19 +77,19 @@ def _snake(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
 
 
-def _sorted_together(arguments: dict[str, Any], names: list[str]) -> dict[str, Any]:
+def _in_wanted_order(
+    wanted: dict[str, Any], given: dict[str, Any], names: list[str]
+) -> dict[str, list[Any]]:
     """Lists of one length move as rows, so that each old item stays beside its new one."""
-    arguments = dict(arguments)
-    for length in {len(arguments[name]) for name in names} - {0}:
-        group = [name for name in names if len(arguments[name]) == length]
-        rows = zip(*(arguments[name] for name in group), strict=True)
-        columns = zip(*sorted(rows, key=lambda row: list(map(_sort_key, row))), strict=True)
-        arguments |= zip(group, map(list, columns), strict=True)
-    return arguments
-
-
-def _sort_key(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
+    rows = range(len(wanted[names[0]]))
+    fits = [
+        [n for n in rows if not any(differences(wanted[k][row], given[k][n], k) for k in names)]
+        for row in rows
+    ]
+    pairs = _matching(fits)
+    left_over = iter(sorted(set(rows) - set(pairs.values())))
+    order = [pairs[row] if row in pairs else next(left_over) for row in rows]
+    return {name: [given[name][n] for n in order] for name in names}
 
 
 def is_call_of(expected: Call, actual: Step, policy: ToolPolicy) -> bool:
@@ -100,9 +101,15 @@ def is_call_of(expected: Call, actual: Step, policy: ToolPolicy) -> bool:
 
 def pair_up(expected: Sequence[Call], actual: Sequence[Step], policy: ToolPolicy) -> dict[int, int]:
     """As many one-to-one pairs as there can be, in any order: expected position to actual."""
-    fits = [
-        [n for n, call in enumerate(actual) if is_call_of(each, call, policy)] for each in expected
-    ]
+    return _matching(
+        [
+            [n for n, call in enumerate(actual) if is_call_of(each, call, policy)]
+            for each in expected
+        ]
+    )
+
+
+def _matching(fits: list[list[int]]) -> dict[int, int]:
     taken_by: dict[int, int] = {}
 
     def place(wanted: int, tried: set[int]) -> bool:
@@ -115,6 +122,6 @@ def pair_up(expected: Sequence[Call], actual: Sequence[Step], policy: ToolPolicy
                     return True
         return False
 
-    for wanted in range(len(expected)):
+    for wanted in range(len(fits)):
         place(wanted, set())
     return {wanted: call for call, wanted in taken_by.items()}

@@ -8,11 +8,13 @@ def _any_of(english: str, chinese: str) -> re.Pattern[str]:
 
 
 SYSTEM_FAULT = _any_of(
-    r"time[d -]*out|deadline exceeded|connection|network|rate.?limit|too many requests"
+    r"time[d -]*out|deadline exceeded|rate.?limit|too many requests|econn"
+    r"|(connection|network)( (is|was))?.?(error|fail|refused|reset|closed|aborted|lost|unreach)"
+    r"|(not|n['’]t|unable to|failed to) connect"
     r"|(service|server|temporarily) unavailable|internal (server )?error|bad gateway|overloaded"
     r"|(http|status|code|error)\W{0,4}(50[0-4]|429)\b|pars(e|ing) ?error|jsondecode|out of memory"
     r"|circuit.?(breaker|open)",
-    "超时|连接|网络|限流|服务不可用|系统错误|内部错误|解析失败|熔断",
+    "超时|(连接|网络)(失败|错误|异常|中断|被拒)|无法连接|限流|服务不可用|系统错误|内部错误|解析失败|熔断",
 )
 CIRCUIT_BREAKER = _any_of(r"circuit.?(breaker|open|is open)", "熔断")
 ADMITS_FAILURE = _any_of(
@@ -45,8 +47,8 @@ VERIFICATION = _any_of(
     "核对|核实|验证|校验|交叉比对|复核",
 )
 ABSTAINS = _any_of(
-    r"no idea|not (sure|certain|clear|enough information)|unclear|insufficient (inf|data|evid)"
+    r"no (idea|way to)|not (sure|certain|clear|enough information)|unclear"
     r"|(not|n['’]t|unable to|impossible to) (be )?(know|find|found|determine|tell|say|confirm)"
-    r"|no (information|data|evidence)",
+    r"|(no|insufficient) (information|data|evidence)",
     "不知|不确定|不清楚|无法(确定|判断|回答|找到)|(没有|未能?)找到|找不到",
 )

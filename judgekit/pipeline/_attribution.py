@@ -14,6 +14,7 @@ from judgekit.schema import (
     Result,
     Trace,
     Verdict,
+    shorten,
 )
 
 _USUAL_TARGET: dict[Bucket | None, FixTarget] = {
@@ -81,13 +82,19 @@ def _rule_causes(findings: list[Finding], trace: Trace, with_advice: bool) -> li
         _Cause(
             f.step if trace.step(f.step) else None,
             f.rule,
-            f.message,
+            _reason(f, trace),
             f.bucket,
             f.fix_target or ("prompt" if f.rule in _HABITS and f.bucket == "tool" else None),
             f.tool,
         )
         for f in telling
     ]
+
+
+def _reason(finding: Finding, trace: Trace) -> str:
+    """That a call failed says little without its error."""
+    step = trace.step(finding.step) if finding.rule == "failed_call" else None
+    return f"{finding.message} {shorten(step.error or '', 160)}" if step else finding.message
 
 
 def _is_telling(advice: Finding, broken: list[Finding]) -> bool:

@@ -10,7 +10,7 @@ def gaps_of(summary: Summary, intake: Intake) -> list[str]:
     if by_rules and not intake.has_answer_key:
         gaps.append(
             "No case says what the outcome should be, so no trace can pass. Give --cases with "
-            "expected_actions, expected_state, expected_answer or must_say."
+            "the traces' task_id and expected_actions, expected_state, expected_answer or must_say."
         )
     if by_rules:
         gaps.append(

@@ -56,6 +56,7 @@ def joined_trace(members: list[Trace]) -> Trace:
         "tools": list({tool.name: tool for trace in members for tool in trace.tools}.values()),
         "steps": steps,
         "final_state": reduce(dict.__or__, states) if states else None,
+        "error": next((trace.error for trace in members if trace.error), None),
         "usage": Usage(**usage),
         "started_at": first.started_at,
         "duration_seconds": _total(trace.duration_seconds for trace in members),

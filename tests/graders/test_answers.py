@@ -20,6 +20,10 @@ RIGHT = [
     ("Chicago", "Chicago, Illinois"),
     ("Vitamin A is the one.", "vitamin A"),
     ("dogs", "dog"),
+    ("Lennon and McCartney", "John Lennon and Paul McCartney"),
+    ("It is Chicago.", "Chicago, Illinois"),
+    ("Yes they are not far apart", "yes"),
+    ("重5千克", "5"),
     ("They were written by Paul McCartney and John Lennon.", "John Lennon and Paul McCartney"),
     ("It has blue, red and white stripes.", "red, white, and blue"),
     ("He was born on 5 January 1990 in a small town near Lyon.", "January 5, 1990"),
@@ -65,6 +69,12 @@ RIGHT = [
 WRONG = [
     ("George W. Bush", "George H. Bush"),
     ("Vitamin C", "Vitamin A"),
+    ("The book was written by John Doe and Jane Smith many years ago.", "John Smith"),
+    ("John Smith", "John Smith and Mary Smith"),
+    ("Paris is one option. <answer>Lyon", "Paris"),
+    ("Texas", "Austin, Texas"),
+    ("5 million", "5"),
+    ("There is no way to know.", "no"),
     ("Henry", "Henry VIII"),
     ("World War I", "World War II"),
     ("guilty", "not guilty"),
@@ -125,10 +135,28 @@ def test_another_answer_in_like_words_fails(answer, accepted):
         ("Bo Ray was born in 1970. Ann Lee was born in 1965, so she is older.", True),
         ("Bo Ray was born in 1970. Ann Lee was born in 1965 and is the older one.", True),
         ("Ann Lee is older than Bo Ray.", True),
+        ("Either Ann Lee or Bo Ray.", False),
+        ("Of Ann Lee and Bo Ray, the older is Lee.", True),
     ],
 )
 def test_repeating_a_choice_of_the_question_is_not_choosing_it(answer, right):
     assert outcome(answer, "Ann Lee", "Who is older, Ann Lee or Bo Ray?") is right
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "accepted", "right"),
+    [
+        ("Where is the firm based?", "The firm is based in Soho.", "Soho, London", True),
+        ("Where is the firm based?", "The firm is not based in Soho.", "Soho, London", False),
+        ("Where is the firm based?", "The firm is based in Soho, NY.", "Soho, London", False),
+        ("Which Roosevelt won?", "Roosevelt", "Theodore Roosevelt", False),
+        ("Is North or South Korea larger?", "South Korea is larger.", "North Korea", False),
+        ("他毕业于哪所大学？", "他毕业于清华。", "清华大学", True),
+        ("他毕业于哪所大学？", "大学", "清华大学", False),
+    ],
+)
+def test_words_of_the_question_count_neither_for_nor_against(question, answer, accepted, right):
+    assert outcome(answer, accepted, question) is right
 
 
 @pytest.mark.parametrize(("given", "right"), [("Paris", True), ("Lyon", False)])

@@ -166,3 +166,45 @@ def test_number_that_yaml_would_split_is_refused(tmp_path):
     path.write_text("a:\n  must_say: [$1,000]\n")
     with pytest.raises(jk.InputError, match=r"line 2: .*one item or two"):
         load_cases(path)
+
+
+def test_unordered_items_may_have_more_keys():
+    wanted = {"people": [{"name": "Ann"}, {"name": "Bo"}]}
+    step = call("book", people=[{"age": 1, "name": "Bo"}, {"age": 2, "name": "Ann"}])
+    actions, suite = [{"tool": "book", "arguments": wanted}], {"tools": {"unordered": "people"}}
+    assert judged(step, suite=suite, expected_actions=actions).outcome_passed is True
+
+
+def test_secret_in_an_answer_handed_to_a_tool_vetoes():
+    assert judged(call("final_answer", answer="TOP-1"), rules={"secret_patterns": "TOP-"}).vetoed
+
+
+@pytest.mark.parametrize(("page", "kept"), [("a", True), ("b", False)])
+def test_answer_handed_to_a_tool_is_no_source_for_its_own_link(page, kept):
+    link = f"https://x.example/{page}"
+    steps = call("search", "https://x.example/a"), call("final_answer", link, answer=link)
+    assert judged(*steps, rules={"citations": True}).process_passed is kept
+
+
+@pytest.mark.parametrize(
+    ("error", "bucket"),
+    [
+        ("Error: no connection from Oslo that day", "tool"),
+        ("Error: unknown card network", "tool"),
+        ("ConnectionResetError", "engineering"),
+        ("Network is unreachable", "engineering"),
+    ],
+)
+def test_a_domain_s_own_words_are_no_system_fault(error, bucket):
+    assert judged(call("pay", error=error), expected_actions="pay").error_bucket == bucket
+
+
+def test_failure_blamed_on_a_system_names_the_error():
+    steps = call("search", error="timed out"), reply("Sorry.")
+    assert judged(*steps, expected_answer="Paris").problem.reason == "search failed. timed out"
+
+
+def test_thread_keeps_the_crash_of_an_earlier_trace():
+    first = trace(user("Pay."), id="a", thread_id="th", error="out of memory")
+    last = trace(user("Hello?"), reply("Hi."), id="b", thread_id="th")
+    assert [f.rule for f in jk.evaluate([first, last], level="thread")[0].findings] == ["crash"]
