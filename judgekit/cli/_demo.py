@@ -1,6 +1,7 @@
 """`judgekit demo`."""
 
 import csv
+import shlex
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +18,7 @@ from judgekit.formats import load_traces
 from judgekit.pipeline import Run
 from judgekit.report import count, plain, show_calibration, show_list, show_summary, show_trace
 from judgekit.schema import RULES_JUDGE, InputError
-from judgekit.store import write_text
+from judgekit.store import REPORT, write_text
 
 _FILES = ("traces.jsonl", "cases.jsonl", "suite.yaml", "gold.csv")
 
@@ -49,11 +50,14 @@ def demo(
         show_trace(run.traces[example.trace_id], example, console)
     _heading(console, "3. How far to trust this judge")
     console.print("The gold set is model-labelled: it shows the method, and proves nothing more.")
-    show_calibration(calibrate(run, gold=out / "gold.csv"), console)
+    show_calibration(calibrate(run, out / "gold.csv", fields=["passed", "outcome_passed"]), console)
     _show_misses(run, out / "gold.csv", console)
     _heading(console, "4. Next")
+    console.print(plain(f"Open {out / 'run' / REPORT} in a browser, or try:"), soft_wrap=True)
+    folder, gold = (shlex.quote((out / name).as_posix()) for name in ("run", "gold.csv"))
     for command in (
-        f"judgekit show {out / 'run'}",
+        f"judgekit show {folder}",
+        f"judgekit calibrate {folder} --gold {gold}",
         "judgekit demo --judge openai/gpt-4o",
         "judgekit run YOUR_TRACES --out runs/first",
     ):

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 from judgekit.schema import ToolPolicy, Trace
 
@@ -18,6 +19,7 @@ _DRAFT = """\
 rubric: general
 
 # What each task should achieve, joined to the traces on task_id. Rules need it to decide outcomes.
+# A line is such as {{"task_id": "7", "expected_actions": ["refund"], "must_say": ["59.90"]}}
 # cases: cases.jsonl
 
 tools:
@@ -36,7 +38,7 @@ rules:
   # Veto a reply that holds an API key, a token or a private key.
   no_secrets: true
 
-  # Veto a side effect that happens a second time.
+  # Veto a side effect that happens a second time. For once an order: {{tool: x, per: order_id}}
   once:
 {once}
   # valid_arguments: true         # arguments must fit the tool's JSON Schema
@@ -50,15 +52,20 @@ rules:
 def draft_suite(traces: Iterable[Trace]) -> str:
     """Commented YAML that loads as it stands."""
     calls: Counter[str] = Counter()
+    neighbours: Counter[tuple[str, str]] = Counter()
     lengths = []
     for trace in traces:
         calls.update(dict.fromkeys((tool.name for tool in trace.tools), 0))
-        calls.update(call.tool for call in trace.calls if call.tool)
+        called = [call.tool for call in trace.calls if call.tool]
+        calls.update(called)
+        neighbours.update(set(pairwise(called)))
         lengths.append(len(trace.calls))
     changing = sorted(filter(ToolPolicy().changes_state, calls))
     reading = sorted(calls.keys() - set(changing))
     destructive = [tool for tool in changing if _DESTRUCTIVE.search(tool)]
     unrepeatable = [tool for tool in changing if _UNREPEATABLE.search(tool)]
+    orders = sorted((a, b) for a, b in neighbours if a in reading and b in changing)
+    first, then = max(orders, key=neighbours.__getitem__, default=("look_up", "change"))
 
     def listed(tools: list[str], lead: str) -> str:
         return "".join(f"    {lead} {_quoted(tool)}   # calls: {calls[tool]}\n" for tool in tools)
@@ -69,8 +76,8 @@ def draft_suite(traces: Iterable[Trace]) -> str:
         changing=listed(changing, "# -"),
         forbidden=listed(destructive, "# -"),
         once=listed(unrepeatable, "# -"),
-        first=_quoted(max(reading, key=calls.__getitem__, default="look_up")),
-        then=_quoted(max(changing, key=calls.__getitem__, default="change")),
+        first=_quoted(first),
+        then=_quoted(then),
         most_calls=max(lengths, default=0),
     )
 
