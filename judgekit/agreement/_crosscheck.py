@@ -7,7 +7,7 @@ from judgekit.agreement._differences import differences, gravest_first, weighty
 from judgekit.agreement._measure import Pair, measure, share
 from judgekit.agreement._pairing import Pairing, listed
 from judgekit.agreement._sides import Judged
-from judgekit.schema import RESULT_FIELDS, Crosscheck, FieldCrosscheck
+from judgekit.schema import RESULT_FIELDS, RULES_JUDGE, Crosscheck, FieldCrosscheck, Manifest
 
 
 def crosscheck(
@@ -33,7 +33,10 @@ def crosscheck(
     has_model = first.has_model or second.has_model
     final = {name: _field(pairing, name, alone=False) for name in pairing.fields}
     alone = {name: _field(pairing, name, alone=True) for name in pairing.fields if has_model}
-    found = {key: differences(x, y, weighty(pairing.fields)) for key, x, y in pairing.opinions()}
+    decisive = weighty(pairing.fields)
+    if not decisive and (first.sheet or second.sheet):
+        decisive = pairing.fields  # a sheet that labels only steps or buckets
+    found = {key: differences(x, y, decisive) for key, x, y in pairing.opinions()}
     disagreements = gravest_first(found)
     unjudged = [key for key in pairing.shared if key not in found]
     only_in_a = [key for key in first.opinions if key not in second.opinions]
@@ -42,15 +45,15 @@ def crosscheck(
     notes = [
         f"Left out, {why}: {len(ids)} ({listed(ids)})." for why, ids in left_out.items() if ids
     ]
-    if first.manifest and second.manifest and first.manifest.rubric != second.manifest.rubric:
-        notes.append("The runs have different rubrics, so their scores may mean different things.")
+    if first.manifest and second.manifest:
+        notes += _about_runs(first.manifest, second.manifest)
     return Crosscheck(
         a=first.name,
         b=second.name,
         fields=final,
         judge_fields=alone,
         harsher=_harsher(alone) or _harsher(final),
-        compared=len(found),
+        compared=sum(bool({*final} & {*x.final} & {*y.final}) for _, x, y in pairing.opinions()),
         disagreements=disagreements,
         reasons={key: [each.describe("A", "B") for each in found[key]] for key in disagreements},
         unjudged=unjudged,
@@ -59,6 +62,14 @@ def crosscheck(
         ignored_columns=pairing.ignored,
         notes=notes + pairing.notes() + pairing.warnings(),
     )
+
+
+def _about_runs(a: Manifest, b: Manifest) -> list[str]:
+    if a.rubric != b.rubric:
+        return ["The runs have different rubrics, so their scores may mean different things."]
+    if a.judge == b.judge and a.judge["name"] != RULES_JUDGE:
+        return ["The runs have the same judge. If they shared a cache, they got the same answers."]
+    return []
 
 
 def _field(pairing: Pairing, name: str, alone: bool) -> FieldCrosscheck:

@@ -3,20 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, ValuesView
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import IOBase
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from judgekit.agreement._opinions import Opinion, opinion_of_raters, opinion_of_result
-from judgekit.schema import (
-    FieldKind,
-    InputError,
-    Label,
-    Manifest,
-    Result,
-)
+from judgekit.schema import RULES_JUDGE, FieldKind, InputError, Label, Manifest, Result
 from judgekit.store import (
     RESULTS,
     LabelSheet,
@@ -105,6 +99,10 @@ def _side_of_results(results: Iterable[Result], manifest: Manifest | None) -> Si
         opinions[result.trace_id] = opinion_of_result(result)
         judges[result.judge] = None
         dimensions.update(dict.fromkeys(result.scores))
+    if len(judges) > 1 and RULES_JUDGE in judges:
+        # The model was spared the traces that rules had failed, and gets no credit for them.
+        del judges[RULES_JUDGE]
+        opinions = {key: replace(each, alone=each.alone or {}) for key, each in opinions.items()}
     return Side(" and ".join(judges), opinions, manifest, list(dimensions))
 
 

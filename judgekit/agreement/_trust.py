@@ -57,10 +57,12 @@ def trust(
 def identity(manifest: Manifest) -> dict[str, Any]:
     """What a calibration is tied to. The server's address is not, as a model may move."""
     settings = ("prompts", "strategy", "language", "options")
+    by_rules = manifest.judge["name"] == RULES_JUDGE
     return {
         "model": manifest.judge["name"],
         **{name: manifest.model_dump(mode="json")["judge"].get(name) for name in settings},
         "rubric": manifest.hashes.get("rubric"),
+        "suite": manifest.hashes.get("suite") if by_rules else None,
     }
 
 
@@ -71,13 +73,14 @@ def is_provisional(fields: Collection[FieldCalibration]) -> bool:
 
 
 def self_judging(manifest: Manifest) -> str | None:
-    judge = manifest.judge["name"]
-    if judge == RULES_JUDGE or _bare(judge) not in map(_bare, manifest.agent_models):
-        return None
-    return (
-        f"The judge, {judge}, is the model that the agent used, and may share its blind spots. "
-        "Use a clearly stronger one."
-    )
+    agents = set(map(_bare, manifest.agent_models)) - {RULES_JUDGE}
+    for role, judge in (("judge", manifest.judge), ("second judge", manifest.second_judge)):
+        if judge and _bare(judge["name"]) in agents:
+            return (
+                f"The {role}, {judge['name']}, is the model that the agent used, and may share "
+                "its blind spots. Use a clearly stronger one."
+            )
+    return None
 
 
 def _bare(model: str) -> str:

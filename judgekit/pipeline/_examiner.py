@@ -76,7 +76,11 @@ class Examiner:
         if repeats == 1:
             return results[0]
         result = result_of(median_verdict(verdicts, results))
-        return result.model_copy(update={"repeats": spread_of(results)})
+        is_split = result.passed is None and any(v.goal_met is not None for v in verdicts)
+        reasons = (
+            ["The judge's repeats have no majority on the goal."] if is_split else result.reasons
+        )
+        return result.model_copy(update={"repeats": spread_of(results), "reasons": reasons})
 
 
 def _lot(trace_id: str) -> float:

@@ -36,13 +36,13 @@ class Summing:
                 "crosscheck": crosscheck(*zip(*pairs, strict=True)) if pairs else None,
                 "trust": trust(manifest, calibration),
                 "spend": ledger.spend,
-                "notes": sorted(ledger.notes) + self._notes(),
+                "notes": sorted(ledger.notes) + self._notes(manifest),
                 "notices": self._intake.notices(),
                 "gaps": gaps_of(summary, self._intake),
             }
         )
 
-    def _notes(self) -> list[str]:
+    def _notes(self, manifest: Manifest) -> list[str]:
         notes = []
         if self._cut:
             notes.append(
@@ -56,6 +56,11 @@ class Summing:
             )
         if self._examiner.second_judge and not self._judged_twice:
             notes.append("No trace fell in the second judge's share. Raise --cross-check.")
+        if manifest.second_judge == manifest.judge | {"share": self._examiner.cross_check}:
+            notes.append(
+                "The second judge is the same as the first, so their agreement says nothing. "
+                "Name another model, or use --repeats."
+            )
         seconds = [second for _, second in self._judged_twice.values()]
         if errors := sorted(second.error for second in seconds if second.error):
             notes.append(

@@ -118,6 +118,8 @@ class Crosscheck(Model):
 
     def headline(self) -> str:
         """The result in two sentences."""
+        if not self.compared:
+            return f"A ({self.a}) and B ({self.b}) have no trace that both judged."
         return (
             f"A ({self.a}) and B ({self.b}) disagree on {len(self.disagreements)} of "
             f"{self.compared} traces. {(self.harsher or 'neither').capitalize()} is the harsher."

@@ -40,3 +40,14 @@ def test_harsher_judge_and_what_was_left_out_are_named():
     assert (check.unjudged, check.only_in_a, check.only_in_b) == (["e"], ["f"], ["g"])
     assert "B is the harsher" in check.explain()
     assert crosscheck(b, a).harsher == "a"
+
+
+def test_trace_without_a_value_is_not_counted_as_agreed():
+    a = [{"trace_id": n, "passed": word} for n, word in enumerate(["y", "n", ""])]
+    b = [{"trace_id": n, "passed": "y"} for n in range(3)]
+    assert "disagree on 1 of 2 traces" in crosscheck(a, b).headline()
+
+
+def test_steps_disagree_where_nothing_weightier_is_labelled():
+    a, b = ([{"trace_id": "t", "first_divergence": step}] for step in (2, 5))
+    assert crosscheck(a, b).disagreements == ["t"]

@@ -101,3 +101,20 @@ def test_model_is_not_trusted_for_what_rules_decided():
 def test_judge_that_is_the_agents_model_gets_a_warning(run, judge, agent, same):
     manifest = run.manifest.model_copy(update={"judge": {"name": judge}, "agent_models": [agent]})
     assert ("the agent used" in str(trust(manifest, None))) == same
+
+
+def test_model_gets_no_credit_for_the_traces_that_it_was_spared():
+    cases = [{"task_id": n, "must_say": ["refunded" if n % 2 else "sorry"]} for n in range(30)]
+    run = evaluate(Judge(sees=False), cases=cases, skip_failed=True)
+    calibration = jk.calibrate(run, GOLD)
+    own = calibration.judge_fields["outcome_passed"]
+    assert (calibration.judge, own.kappa, own.n, own.undecided) == ("model", None, 15, 15)
+    assert not trust(run.manifest, calibration).acceptable
+
+
+def test_calibration_of_rules_is_stale_when_they_change():
+    cases = [{"task_id": n, "must_say": ["refunded" if n % 2 else "sorry"]} for n in range(30)]
+    calibration = jk.calibrate(evaluate(None, cases=cases), GOLD)
+    assert evaluate(None, calibration=calibration).trust.status == "calibrated"
+    changed = evaluate(None, calibration=calibration, suite={"tools": {"forbidden": ["refund"]}})
+    assert "stale: the suite changed" in str(changed.trust)
