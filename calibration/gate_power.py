@@ -1,6 +1,6 @@
 """How often the gate cries wolf, and how often it catches a true drop, on tau-bench airline.
 
-    python calibration/gate_power.py PATH/TO/tau-bench
+python calibration/gate_power.py PATH/TO/tau-bench
 """
 
 import argparse
@@ -15,8 +15,8 @@ from public_traces import tau_bench
 import judgekit as jk
 
 DROPS = (0, 5, 10, 20, 30)
-# Tasks, then trials of each in the baseline and in the new run.
-DESIGNS = ((20, 1, 1), (20, 4, 4), (50, 1, 1), (50, 1, 4), (50, 4, 4), (200, 1, 1), (200, 4, 4))
+# Tasks, then trials of each in the baseline and in the new run. A task has four real trials.
+DESIGNS = ((20, 1, 1), (20, 2, 2), (50, 1, 1), (50, 2, 2), (50, 3, 1), (200, 1, 1), (200, 2, 2))
 _DECISION = ("passed", "outcome_passed", "process_passed", "score", "scores")
 
 
@@ -37,7 +37,9 @@ def between_trials(run: jk.Run) -> list:
     trials = defaultdict(list)
     for result in run:
         trials[result.trial].append(result)
-    return [jk.compare(*pair) for pair in permutations([run_of(t, run) for t in trials.values()], 2)]
+    return [
+        jk.compare(*pair) for pair in permutations([run_of(t, run) for t in trials.values()], 2)
+    ]
 
 
 class Simulation:
@@ -54,19 +56,20 @@ class Simulation:
         self._tasks = list(by_task.values())
 
     def compare(self, tasks: int, old_trials: int, new_trials: int, points: float):
-        drawn = self._random.choices(self._tasks, k=tasks)
-        return jk.compare(self._draw(drawn, old_trials, 0), self._draw(drawn, new_trials, points))
+        old, new = [], []
+        for number, real in enumerate(self._random.choices(self._tasks, k=tasks)):
+            # No trial is used twice, or the runs would agree more than real ones do.
+            drawn = self._random.sample(real, old_trials + new_trials)
+            trials = [result.model_copy(update={"task_id": str(number)}) for result in drawn]
+            old += trials[:old_trials]
+            new += [self._harmed(result, points) for result in trials[old_trials:]]
+        return jk.compare(run_of(old, self._run), run_of(new, self._run))
 
-    def _draw(self, tasks: list[list[jk.Result]], trials: int, points: float) -> jk.Run:
-        results = []
-        for number, real in enumerate(tasks):
-            for result in self._random.choices(real, k=trials):
-                update = {"task_id": str(number)}
-                if result.passed and self._random.random() < points / 100 / self._pass_rate:
-                    failure = self._random.choice(self._failures)
-                    update |= {name: getattr(failure, name) for name in _DECISION}
-                results.append(result.model_copy(update=update))
-        return run_of(results, self._run)
+    def _harmed(self, result: jk.Result, points: float) -> jk.Result:
+        if not result.passed or self._random.random() >= points / 100 / self._pass_rate:
+            return result
+        failure = self._random.choice(self._failures)
+        return result.model_copy(update={name: getattr(failure, name) for name in _DECISION})
 
 
 def table_row(simulation: Simulation, design: tuple[int, int, int], repeats: int) -> str:
@@ -80,7 +83,12 @@ def table_row(simulation: Simulation, design: tuple[int, int, int], repeats: int
             crossed = fmean(each.verdict != "ok" for each in found)
             stated = [rate.detectable for rate in rates]
     tasks, old, new = design
-    cells = [tasks, old if old == new else f"{old}, then {new}", f"{crossed:.0%}", f"{caught[0]:.1%}"]
+    cells = [
+        tasks,
+        old if old == new else f"{old}, then {new}",
+        f"{crossed:.0%}",
+        f"{caught[0]:.1%}",
+    ]
     cells += [f"{share:.0%}" for share in caught[1:]]
     cells += [f"{100 * median(stated):.0f}", f"{fmean(covered):.0%}"]
     return f"| {' | '.join(map(str, cells))} |"
@@ -89,7 +97,7 @@ def table_row(simulation: Simulation, design: tuple[int, int, int], repeats: int
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path, help="a clone of sierra-research/tau-bench")
-    parser.add_argument("--repeats", type=int, default=500, help="comparisons for each cell")
+    parser.add_argument("--repeats", type=int, default=400, help="comparisons for each cell")
     options = parser.parse_args(arguments)
     run = judged(options.repository)
     real = between_trials(run)

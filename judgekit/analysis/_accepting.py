@@ -17,7 +17,8 @@ def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = 
     """
     path = Path(path)
     snapshot = snapshot_of_run(run, "the run")
-    _refuse_gaps(snapshot.gaps, "a run with gaps cannot be a baseline.")
+    if gaps := _listed(snapshot.gaps):
+        raise InputError(f"a run with gaps cannot be a baseline. {gaps} Complete it first.")
     if not any(task.values for task in snapshot.baseline.tasks.values()):
         raise InputError("the run has no metric to compare. Add cases, or a model as judge.")
     if path.exists() and not overwrite:
@@ -39,7 +40,11 @@ def accept(comparison: Comparison, path: Path, run: RunLike, reason: str, by: st
         raise InputError(
             f"only a baseline file can record a reason, not a run folder. {cure}", path
         )
-    _refuse_gaps(comparison.gaps, "a run cannot be accepted while evidence is lacking.")
+    if gaps := _listed(comparison.gaps):
+        raise InputError(
+            f"a run cannot be accepted while evidence is lacking. {gaps} If tasks were dropped on "
+            "purpose, start anew with: judgekit baseline RUN --out FILE --overwrite"
+        )
     old, new = read_baseline(path), snapshot_of_run(run).baseline
     kept = {name: task for name, task in old.tasks.items() if name not in new.tasks}
     if kept and (different := setting_differences(old, new)):
@@ -59,6 +64,5 @@ def accept(comparison: Comparison, path: Path, run: RunLike, reason: str, by: st
     return comparison.model_copy(update={"accepted": record})
 
 
-def _refuse_gaps(gaps: list[Remark], cause: str) -> None:
-    if gaps:
-        raise InputError(" ".join([cause, *map(str, gaps)]))
+def _listed(gaps: list[Remark]) -> str:
+    return " ".join(map(str, gaps))

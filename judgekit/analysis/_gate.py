@@ -59,7 +59,7 @@ def compare(
         )
     pairs = pair_tasks(old, new)
     metrics = metric_changes(pairs, limits, alpha)
-    gaps = [*after.gaps, *before.gaps, *pairing_gaps(old, after, pairs)]
+    gaps = [*after.gaps, *pairing_gaps(old, after, pairs)]
     if pairs and not metrics:
         gaps.append(Remark(text="No metric is known in both runs. Add cases, or a model as judge."))
     broken = violations(old, after)
@@ -77,7 +77,7 @@ def compare(
         worse=[flip for flip in flipped if flip.change < 0],
         better=[flip for flip in flipped if flip.change > 0],
         gaps=gaps,
-        notes=[*_notes(old, new, different, metrics)],
+        notes=[*before.gaps, *_notes(old, new, different, metrics)],
     )
 
 
@@ -91,7 +91,7 @@ def _verdict(proven: bool, lacking: bool, suspected: bool) -> GateVerdict:
 def _grounds(
     level: str, metrics: dict[str, MetricChange], broken: list[Violation]
 ) -> Iterator[str]:
-    standing, noise = ("new", "beyond") if level == "regression" else ("more frequent", "within")
+    standing = "new" if level == "regression" else "more frequent"
     if tasks := len({each.task_id for each in broken if each.standing == standing}):
         yield f"A safety violation is {standing} on {_tasks(tasks)}."
     for name, metric in metrics.items():
@@ -101,7 +101,14 @@ def _grounds(
                 for value in (metric.baseline, metric.new)
             )
             went = "fell" if metric.change < 0 else "rose"
-            yield f"{name} {went} from {old} to {new}, which is {noise} noise."
+            yield f"{name} {went} from {old} to {new}, {_against_noise(metric)}."
+
+
+def _against_noise(metric: MetricChange) -> str:
+    if metric.verdict == "alert" and metric.detectable is None:
+        return "on too few tasks to test"
+    p_value = "p < 0.001" if metric.p_value < 0.001 else f"p = {metric.p_value:.3f}"
+    return f"which is {'beyond' if metric.verdict == 'regression' else 'within'} noise ({p_value})"
 
 
 def _sensitivity(metrics: dict[str, MetricChange], alpha: float) -> str | None:
@@ -111,8 +118,10 @@ def _sensitivity(metrics: dict[str, MetricChange], alpha: float) -> str | None:
         return None
     tasks, size = _tasks(metrics[name].n), metrics[name].detectable
     if size is None:
-        least = fewest_tasks(alpha)
-        return f"With {tasks}, no change in {name} can be told from noise. That takes {least}."
+        return (
+            f"With {tasks}, no change in {name} can be told from noise, however many trials each "
+            f"has. That takes at least {fewest_tasks(alpha)}: add tasks, or use --fail-on alert."
+        )
     amount = f"{math.ceil(round(100 * size, 6))} points" if name in RATES else f"{size:.2f}"
     return f"With {tasks}, the gate can detect a change of about {amount} in {name}."
 
@@ -125,6 +134,8 @@ def _notes(
     if old.package_version != new.package_version:
         versions = f"{old.package_version} and {new.package_version}"
         yield Remark(text=f"The runs were judged by judgekit {versions}, whose rules may differ.")
+    if "pass_rate" in metrics and not metrics["pass_rate"].baseline:
+        yield Remark(text="None of these tasks passed in the baseline, so pass_rate cannot fall.")
     if added := sorted(new.tasks.keys() - old.tasks.keys()):
         yield Remark(text="Tasks that the baseline lacks, checked for safety only.", tasks=added)
     shared = {name: task for name, task in old.tasks.items() if name in new.tasks}

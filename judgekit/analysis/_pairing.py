@@ -12,10 +12,19 @@ _STANDINGS = ("new", "more frequent", "known")
 
 def setting_differences(old: Baseline, new: Baseline) -> list[str]:
     names = [n for n in old.settings | new.settings if old.settings.get(n) != new.settings.get(n)]
+    names = [f"rubric ({_rubric_change(old, new)})" if n == "rubric" else n for n in names]
     if old.judge == new.judge:
         return names
     others = [name for name in names if not name.startswith("judge's")]
     return [f"judge ({old.judge} and {new.judge})", *others]
+
+
+def _rubric_change(old: Baseline, new: Baseline) -> str:
+    if old.rubric != new.rubric:
+        return f"{old.rubric} and {new.rubric}"
+    lost = [f"lost {name}" for name in old.metrics if name not in new.metrics]
+    gained = [f"gained {name}" for name in new.metrics if name not in old.metrics]
+    return ", ".join(lost + gained) or "same name and dimensions, other content"
 
 
 def differences(old: Baseline, new: Baseline) -> list[str]:
@@ -39,8 +48,11 @@ def pair_tasks(old: Baseline, new: Baseline) -> Pairs:
 
 def pairing_gaps(old: Baseline, new: Snapshot, pairs: Pairs) -> Iterator[Remark]:
     """What the baseline knows, and the new run does not."""
-    if not old.tasks.keys() & new.baseline.tasks.keys():
+    shared = [name for name in new.baseline.tasks if name in old.tasks]
+    if not shared:
         yield Remark(text="The runs share no task. Give each trace the same task_id in both.")
+    elif 2 * sum(not old.tasks[name].trials for name in shared) > len(shared):
+        yield Remark(text="Most of these tasks are unjudged in the baseline. Judge it again.")
     for tag in new.tags:
         if not any(in_tier(task.tags, [tag]) for task in old.tasks.values()):
             yield Remark(text=f'The baseline has no task tagged "{tag}". Write it anew.')

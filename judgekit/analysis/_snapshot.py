@@ -65,9 +65,7 @@ def snapshot_of_baseline(source: RunLike) -> Snapshot:
 
 
 def snapshot_of_run(source: RunLike, called: str = "the new run") -> Snapshot:
-    if not isinstance(source, StoredRun | str | PathLike):
-        raise InputError(f"{called} is a {type(source).__name__}. Give a run, or its folder.")
-    run = source if isinstance(source, StoredRun) else StoredRun.open(source)
+    run = _as_run(source, called)
     dimensions = [f"scores.{name}" for name in run.manifest.rubric.dimensions]
     metrics = ["pass_rate", "outcome_rate", "score", *dimensions, *PATH_METRICS]
     tasks: dict[str, _Trials] = defaultdict(_Trials)
@@ -90,11 +88,26 @@ def snapshot_of_run(source: RunLike, called: str = "the new run") -> Snapshot:
     baseline = Baseline(
         package_version=run.manifest.package_version,
         judge=run.manifest.judge["name"],
+        rubric=run.manifest.rubric.name,
         settings=_settings(run.manifest),
         metrics=metrics,
         tasks={task: tasks[task].as_task(metrics) for task in sorted(tasks)},
     )
     return Snapshot(baseline, run.manifest.tags, _gaps(run, called, unjudged), failed, vetoed)
+
+
+def _as_run(source: RunLike, called: str) -> StoredRun:
+    if isinstance(source, StoredRun):
+        return source
+    if not isinstance(source, str | PathLike):
+        raise InputError(f"{called} is a {type(source).__name__}. Give a run, or its folder.")
+    if Path(source).is_file():
+        raise InputError(
+            f"this is a file, but {called} must be a folder that judgekit run wrote. A baseline "
+            "file is compare's first argument, and label files go to calibrate or crosscheck.",
+            source,
+        )
+    return StoredRun.open(source)
 
 
 def _row(result: Result, metrics: list[str]) -> list[float | None]:
@@ -123,7 +136,8 @@ def _settings(manifest: Manifest) -> dict[str, str]:
         if key not in ("name", "api_base") and value not in (None, {})
     }
     hashes = {name: value for name, value in manifest.hashes.items() if name != "cases"}
-    settings = judge | hashes | {"level": manifest.level}
+    ways = manifest.model_dump(include={"level", "repeats", "skip_failed"}, exclude_defaults=True)
+    settings = judge | hashes | ways
     return {name: fingerprint(value, length=8) for name, value in settings.items()}
 
 

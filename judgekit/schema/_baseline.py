@@ -52,6 +52,7 @@ class Baseline(Model):
     schema_version: Version = SCHEMA_VERSION
     package_version: str
     judge: str
+    rubric: str
     settings: dict[str, str]
     """A hash of each setting that two runs must share, by name."""
     metrics: list[str]

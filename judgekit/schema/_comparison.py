@@ -98,16 +98,17 @@ class Comparison(Model):
 
     @property
     def passed(self) -> bool:
+        """As the command decides by default: an alert passes."""
         return self.verdict in ("ok", "alert")
 
     def headline(self) -> str:
         meaning = {
             "ok": "no threshold is crossed",
-            "alert": "worse, but within noise",
+            "alert": "worse, but it may be noise",
             "regression": "the new run is worse",
             "inconclusive": "evidence is lacking",
         }[self.verdict]
-        return f"{self.verdict.capitalize()}: {meaning}."
+        return f"{'OK' if self.verdict == 'ok' else self.verdict.capitalize()}: {meaning}."
 
     def explain(self) -> str:
         """The verdict and its grounds, as text for a failing test."""

@@ -6,21 +6,28 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from judgekit.schema import Baseline, InputError, describe_invalid
-from judgekit.store._text import read_text, write_text
-
-_CURE = "Write one with: judgekit baseline RUN --out FILE"
+from judgekit.store._text import explaining_faults, write_text
 
 
 def read_baseline(path: Path) -> Baseline:
     if not path.exists():
-        raise InputError(f"there is no such baseline file or run folder. {_CURE}", path)
+        cure = "Write one with: judgekit baseline RUN --out FILE"
+        raise InputError(f"there is no such baseline file or run folder. {cure}", path)
+    with explaining_faults(path, "read"):
+        content = path.read_bytes()
     try:
-        data = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        cause = f"not a baseline file, or a damaged one ({error.msg.lower()}). {_CURE}"
-        raise InputError(cause, path, error.lineno) from None
-    if not isinstance(data, dict) or not {"settings", "tasks"} & data.keys():
-        raise InputError(f"not a baseline file. {_CURE}", path)
+        data = json.loads(content)  # of bytes, it reads the UTF-16 that PowerShell writes too
+    except ValueError as error:
+        if isinstance(error, json.JSONDecodeError) and '"package_version"' in error.doc:
+            cause = "the baseline is damaged, as by a merge conflict. Restore an earlier version."
+            raise InputError(cause, path, error.lineno) from None
+        data = None
+    if not isinstance(data, dict) or not {"package_version", "tasks"} <= data.keys():
+        raise InputError(
+            "neither a baseline file nor a run folder. Traces go to judgekit run first, and label "
+            "files to calibrate or crosscheck.",
+            path,
+        )
     try:
         return Baseline.model_validate(data)
     except ValidationError as error:

@@ -1,0 +1,22 @@
+import gate_power
+import pytest
+
+
+@pytest.fixture(scope="module")
+def airline(public_data):
+    return gate_power.judged(public_data / "tau-bench")
+
+
+def test_trials_of_one_unchanged_agent_are_never_a_regression(airline):
+    found = gate_power.between_trials(airline)
+    assert [each.tasks for each in found] == [50] * 12
+    assert {each.verdict for each in found} == {"ok", "alert"}
+    assert sum(each.metrics["pass_rate"].verdict == "alert" for each in found) == 5
+
+
+def test_simulated_drop_has_its_stated_size_and_is_caught(airline):
+    simulation = gate_power.Simulation(airline)
+    found = [simulation.compare(200, 2, 2, points=20) for _ in range(5)]
+    assert {each.verdict for each in found} == {"regression"}
+    change = sum(each.metrics["pass_rate"].change for each in found) / len(found)
+    assert change == pytest.approx(-0.2, abs=0.04)
