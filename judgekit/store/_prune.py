@@ -1,6 +1,7 @@
 """Delete old runs, and nothing that judgekit did not write."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest
+from judgekit.store._labels import LABELS
 from judgekit.store._run_writer import LOCK
 from judgekit.store._runs import (
     CALIBRATION,
@@ -21,9 +23,9 @@ from judgekit.store._runs import (
 )
 from judgekit.store._text import explaining_faults
 
-# The manifest goes last, so that a prune that is stopped can be run again.
-_WRITTEN = (SUMMARY, REPORT, CALIBRATION, TRACES, RESULTS, MANIFEST)
-_OWN = (*(f".{name}.partial" for name in _WRITTEN), *_WRITTEN)
+_NAMES = (SUMMARY, REPORT, CALIBRATION, TRACES, RESULTS, MANIFEST)
+_WRITTEN = "|".join([*map(re.escape, _NAMES), r"requests-\d+\.jsonl"])
+_OWN = re.compile(rf"{_WRITTEN}|\.({_WRITTEN})\.partial|\.labels\w*\.csv\.lock")
 
 
 class OldRun(NamedTuple):
@@ -62,11 +64,15 @@ def _is_run(folder: Path) -> bool:
 
 
 def _own_files(folder: Path) -> list[Path]:
-    return [folder / name for name in _OWN if _is_plain_file(folder / name)]
+    """The manifest comes last, so that a prune that is stopped can be run again."""
+    own = (path for path in folder.iterdir() if _OWN.fullmatch(path.name) and _is_plain_file(path))
+    return sorted(own, key=lambda path: path.name == MANIFEST)
 
 
 def _is_old(folder: Path, before: float) -> bool:
-    return all(file.stat().st_mtime < before for file in _own_files(folder))
+    """A run that people are still labelling is not."""
+    files = [*_own_files(folder), *filter(Path.is_file, [folder / LABELS])]
+    return all(file.stat().st_mtime < before for file in files)
 
 
 def _prune(folder: Path, before: float, dry_run: bool, gone: set[Path]) -> OldRun | None:

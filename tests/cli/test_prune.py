@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import judgekit as jk
 from judgekit.cli._prune import prune
 from judgekit.llm._cache import AnswerCache
+from judgekit.store import LabelFile
 
 DAY = 86_400
 CHAT = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
@@ -74,6 +75,22 @@ def test_labels_and_a_users_files_stay(tmp_path, command):
         (run / name).write_text("mine")
     assert "keeping labels.csv, notes.md" in command(age(run, 31))
     assert contents(run) == {run / "labels.csv": b"mine", run / "notes.md": b"mine"}
+
+
+def test_all_that_judgekit_writes_in_a_run_goes(tmp_path, command):
+    run = make_run(tmp_path / "run", 0)
+    for name in ("calibration.json", "requests-12.jsonl", ".requests-1.jsonl.partial"):
+        (run / name).write_text("{}")
+    with LabelFile(run / "labels.csv", []).editing():
+        pass
+    command(age(run, 31))
+    assert not run.exists()
+
+
+def test_run_that_was_labelled_lately_is_not_old(tmp_path, command):
+    run = make_run(tmp_path / "run", 90)
+    (run / "labels.csv").write_text("trace_id,passed")
+    assert "Deleted 0 runs" in command(run)
 
 
 def test_files_that_only_share_a_runs_names_stay(tmp_path, command):

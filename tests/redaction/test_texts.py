@@ -54,6 +54,15 @@ def check(settings, template, secret, kind):
         ("git clone https://§@a.test/r.git", "a1b2c3d4e5f6g7h8i9j0k", "token"),
         ("My PIN is §.", "4821", "pin"),
         ("密码：§。", "123456", "password"),
+        ("jwt=§", "a1b2c3d4", "token"),
+        ('{"password_plain": "§"}', "swordfish", "password"),
+        ('{"private_key_b64": "§"}', "a1b2c3d4", "key"),
+        *[
+            ("Use § now", prefix + "a1B2" * 9, "credential")
+            for prefix in ("xapp-1-", "whsec_", "lsv2_pt_", "xai-", "pplx-", "tvly-", "pypi-AgE")
+        ],
+        ("Use § now", f"SG.{'a1' * 11}.{'b' * 43}", "credential"),
+        ("https://hooks.slack.com/services/§", "T01/B02/" + "a1B2" * 6, "credential"),
         ("用§调用", KEY, "credential"),
         ('{"api_key": "§"}', KEY, "credential"),
         ("before\n§\nafter", PEM, "credential"),

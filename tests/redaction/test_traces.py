@@ -165,3 +165,10 @@ def test_redaction_is_repeatable_and_changes_nothing_the_second_time(first, seco
     assert "hunter2" not in once.steps[0].text + once.steps[1].content
     assert redacted(trace, emails=True, cards=True) == once
     assert redacted(once, emails=True, cards=True) == once
+
+
+def test_default_of_a_password_in_a_schema_is_hidden():
+    described = {"password": {"type": "string", "default": "hunter2"}}
+    trace = trace_of(said("Hi"), tools=[{"name": "login", "parameters": {"properties": described}}])
+    hidden = redacted(trace).tools[0].parameters["properties"]["password"]
+    assert hidden == {"type": "string", "default": PASSWORD}
