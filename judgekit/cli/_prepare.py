@@ -28,7 +28,7 @@ def convert(
 ) -> None:
     """Write traces of any format as judgekit's own JSONL, redacted."""
     loaded, settings = load_traces(traces, format=format), load_suite(suite)
-    if out.resolve() in {path.resolve() for path in traces}:
+    if out.exists() and any(out.resolve().is_relative_to(path.resolve()) for path in traces):
         raise InputError("it is also an input, and would be lost. Name another --out.", out)
     _require_any(loaded)
     steps = calls = failures = 0

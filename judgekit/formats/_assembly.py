@@ -7,11 +7,11 @@ from judgekit.formats import _limits
 from judgekit.formats._conversation import from_messages
 from judgekit.formats._fields import CASE_FIELDS
 from judgekit.formats._groups import SURPRISES, Found, Group, Place, attempt, cause_of, linked
-from judgekit.formats._layouts import layouts_of
+from judgekit.formats._layouts import Layout, layouts_of
 from judgekit.formats._piece import Piece
 from judgekit.formats._records import Record
 from judgekit.formats._spans import from_spans
-from judgekit.formats._values import mapping, shape
+from judgekit.formats._values import Json, mapping, shape
 from judgekit.schema import InputError, Notice, shorten
 
 
@@ -53,7 +53,7 @@ class Assembly:
             yield self._broken(record, array)
         elif isinstance(value, list):
             yield from self._read_list(value, record.line)
-        elif layout := next((it for it in self._layouts if it.recognises(mapping(value))), None):
+        elif layout := self._layout_of(mapping(value)):
             self.recognised = True
             try:
                 for item in layout.read(value):
@@ -78,6 +78,12 @@ class Assembly:
                 self._rootless[group.key] = group
             else:
                 yield group.finish()
+
+    def _layout_of(self, record: Json) -> Layout | None:
+        # Messages come last among the layouts, but within a list of them they are the likeliest.
+        in_list = "role" in record and (from_messages, None) in self._open
+        layouts = reversed(self._layouts) if in_list else self._layouts
+        return next((it for it in layouts if it.recognises(record)), None)
 
     def _read_list(self, values: list[Any], line: int) -> Iterator[Found | Notice]:
         if not values:

@@ -53,8 +53,8 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
     said: set[str | None] = set()
     for position, step in enumerate(steps, 1):
         source, content = word(step.get("source")), content_text(step.get("message"))
-        if not source:
-            raise InputError(f"step {position} has no source: system, user or agent is needed.")
+        if source not in ("system", "user", "agent"):
+            raise InputError(f"step {position} needs a source of system, user or agent.")
         if step.get("is_copied_context") and (source == "agent" or content in said):
             continue
         said.add(content)
@@ -87,7 +87,7 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
                 | {"model_calls": 1 if calls is None else int(calls)}
             )
         results = mappings(dig(step, "observation", "results"))
-        _add_results(draft, results, len(mappings(step.get("tool_calls"))), place)
+        _add_results(draft, step, results, place)
         for result in results:
             for reference in mappings(result.get("subagent_trajectory_ref")):
                 key = "trajectory_id" if reference.get("trajectory_id") else "session_id"
@@ -100,7 +100,10 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
         _add_trajectory(draft, rest, usages, caller or "0")
 
 
-def _add_results(draft: Draft, results: list[Json], calls: int, place: Json) -> None:
+def _add_results(draft: Draft, step: Json, results: list[Json], place: Json) -> None:
+    calls = len(mappings(step.get("tool_calls")))
+    # Some converters flag the failure of a step's only call on the step.
+    shared = mapping(step.get("extra")) if calls == 1 else {}
     if calls > 1 and len(results) == 1 and not results[0].get("source_call_id"):
         # One screen of output for several commands: it shows the state after the last.
         for _ in range(calls - 1):
@@ -108,7 +111,7 @@ def _add_results(draft: Draft, results: list[Json], calls: int, place: Json) -> 
     for result in results:
         part = read_result(result, result.get("content"), result.get("source_call_id"))
         if calls or part.call_id:
-            error = part.error or flagged_error(mapping(result.get("extra")), part.value)
+            error = part.error or flagged_error(shared | mapping(result.get("extra")), part.value)
             settle(draft.answer(None, part.call_id, **place), part.value, error)
         elif observed := text(part.value):
             draft.add("system", text=observed, **place)

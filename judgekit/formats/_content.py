@@ -5,13 +5,22 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from judgekit.formats._failures import flagged_error
-from judgekit.formats._values import Json, dig, first, label, listed, text, word
+from judgekit.formats._values import Json, dig, first, label, listed, mapping, parsed, text, word
+from judgekit.schema import as_text
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _THOUGHT = {"thinking", "reasoning", "redacted_thinking", "reasoning_content"}
 _CALL = {"tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "server_tool_call"}
 _MEDIA = re.compile("image|screenshot|audio|video|document|file|blob|binary|media|^uri$")
 _DATA_URI = re.compile(r"data:(\w{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{16,}")
+_MEDIA_IN_JSON = re.compile('"type": ?"(image|audio)"')
+# Gemini and Bedrock give a block no `type`: its one key says what it is.
+_KEYED = {
+    **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
+    **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_result"),
+    **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData", "document"), "file"),
+    "image": "image",
+}
 
 
 @dataclass
@@ -87,6 +96,9 @@ def _is_block(block: Any) -> bool:
 
 def _without_binary(value: Any) -> Any:
     if isinstance(value, str):
+        if _MEDIA_IN_JSON.search(value) and not isinstance(data := parsed(value), str):
+            kept = _without_binary(data)
+            return value if kept == data else as_text(kept)
         return _DATA_URI.sub(r"[\1]", value) if ";base64," in value else value
     if isinstance(value, list):
         return [_without_binary(item) for item in value]
@@ -101,8 +113,12 @@ def _read_block(block: Any) -> Part | None:
     if not isinstance(block, dict):
         return _said("text", block)
     kind = word(block.get("type")).replace("-", "_")
+    if not kind and (key := next((key for key in _KEYED if mapping(block.get(key))), None)):
+        body = block[key]
+        return _read_block({"id": body.get("toolUseId"), **body, "type": _KEYED[key]})
     if kind in _TEXT or (not kind and "text" in block):
-        return _said("text", first(block, "text", "content", "refusal"))
+        said = first(block, "text", "content", "refusal")
+        return _said("thought" if block.get("thought") is True else "text", said)
     if kind in _THOUGHT:
         keys: tuple[str, ...] = (
             ("summary",) if block.get("redacted") else ("thinking", "reasoning", "text")

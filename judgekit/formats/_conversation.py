@@ -29,6 +29,7 @@ from judgekit.formats._values import (
     label,
     listed,
     mapping,
+    mappings,
     parsed,
     shape,
     text,
@@ -47,7 +48,7 @@ _LISTS = (
     "output",
 )
 _CONVERSATION_IDS = ("trace_id", "conversation_id", "thread_id", "session_id")
-_MAIN_ROLES = ("system", "user", "assistant", "tool")
+_MAIN_ROLES = ("system", "user", "human", "assistant", "tool")
 _ADDRESSED = re.compile(r"([^()]+) \(([^()]*)\)")
 
 
@@ -56,6 +57,13 @@ def _list_key(record: Json) -> str | None:
         return "messages"
     lists = (key for key in _LISTS if isinstance(record.get(key), list))
     return next((key for key in lists if any(map(is_message, record[key]))), None)
+
+
+def _reply_beside(record: Json) -> list[Message]:
+    """The model's reply, where a record keeps it apart from the messages that were sent."""
+    choices = [choice.get("message") for choice in mappings(record.get("choices"))]
+    reply = choices[0] if choices else first(record, "response", "output", "completion")
+    return [read_message(reply, "assistant")] if isinstance(reply, str) or is_message(reply) else []
 
 
 def is_conversation(record: Json) -> bool:
@@ -69,6 +77,8 @@ def read_conversation(record: Json) -> Iterator[Draft]:
     if key != "output" and any(map(is_message, listed(record.get("output")))):
         messages += read_messages(listed(record["output"]), "output")
         used.append("output")
+    elif messages and messages[-1].role in ("user", "tool"):
+        messages += _reply_beside(record)
     draft = Draft()
     draft.fields = read_fields(record, used)
     task = text(first(record, "question", "task", "user_query"))
@@ -113,12 +123,15 @@ def read_messages(values: Any, key: str = "messages") -> list[Message]:
 
 
 def _misspelt(role: str) -> str | None:
-    """The role that is one slip away. "Assistant2" and "UserB" are agents."""
+    """The role that is a slip away. "Assistant2", "UserB" and "assistant_a" are agents."""
     if role[-1].isdigit() or (role[-1].isupper() and not role.isupper()):
         return None
     typed = normalize("NFKC", role).lower()
-    near = (it for it in _MAIN_ROLES if OSA.distance(typed, it, score_cutoff=1) <= 1)
-    return next((it for it in near if it[0] == typed[0]), None)
+    for known in _MAIN_ROLES:
+        slips = 2 if known == "assistant" and not typed.startswith(known) else 1
+        if known[0] == typed[0] and OSA.distance(typed, known, score_cutoff=slips) <= slips:
+            return known
+    return None
 
 
 def add_messages(draft: Draft, messages: list[Message]) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 from pathlib import Path
 
+from judgekit.formats._content import read_call, read_result
 from judgekit.formats._conversation import add_messages, read_messages
 from judgekit.formats._draft import Draft
 from judgekit.formats._failures import error_text
 from judgekit.formats._fields import read_fields
-from judgekit.formats._messages import read_message
+from judgekit.formats._messages import Message, read_message
 from judgekit.formats._records import read_records
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import (
@@ -57,16 +58,32 @@ def read_evalscope(record: Json) -> Iterator[Draft]:
         error=error_text(output.get("error")),
     )
     messages = read_messages(record.get("messages") or [])
-    nudges = [event.get("message_id") for event in events if event.get("type") == "nudge"]
-    for message in messages:
-        if message.role == "user" and message.raw.get("id", "") in nudges:
-            message.role = "system"
+    _recast(messages, events)
     if not any(message.role == "assistant" for message in messages):
         choices = mappings(output.get("choices"))[:1]
         messages += [read_message(choice.get("message"), "assistant") for choice in choices]
     add_messages(draft, messages)
     _add_events(draft, events, {str(at): label(it.raw.get("id")) for at, it in enumerate(messages)})
     yield draft
+
+
+def _recast(messages: list[Message], events: list[Json]) -> None:
+    """The loop speaks as the user: in nudges, attachments and, in a text protocol, results."""
+    by_id = {key: message for message in messages if (key := label(message.raw.get("id")))}
+    for event in events:
+        kind, payload = event.get("type"), mapping(event.get("payload"))
+        if not (message := by_id.get(label(event.get("message_id")) or "")):
+            continue
+        if kind == "tool_call" and not message.raw.get("tool_calls"):
+            message.parts.append(read_call(payload))
+        elif kind == "tool_result" and message.role == "user":
+            result = read_result(payload, message.raw.get("content"), payload.get("id"))
+            message.role, message.parts = "tool", [result]
+        elif kind == "nudge":
+            message.role = "system"
+    for message in messages:
+        if message.role == "user" and message.raw.get("tool_call_id"):
+            message.role = "system"
 
 
 def _add_events(draft: Draft, events: list[Json], message_ids: dict[str, str | None]) -> None:
@@ -93,6 +110,10 @@ def _add_events(draft: Draft, events: list[Json], message_ids: dict[str, str | N
                 draft.submit(call, answer)
         elif kind == "error" and event is events[-1]:
             draft.offer(error=error_text(first(payload, "message", "error") or payload or True))
+        elif kind == "run_end":  # Of an external agent's process.
+            code = payload.get("returncode")
+            ended = "timed out" if payload.get("timed_out") else code and f"exit code {code}"
+            draft.offer(error=error_text(payload.get("error") or ended))
     if events:
         start = _timing(events[0], whole=True).get("started_at")
         end = moment(events[-1].get("timestamp"))

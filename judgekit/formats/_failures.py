@@ -39,11 +39,14 @@ def flagged_error(record: Json, result: Any = None) -> str | None:
 
 
 def inferred_error(result: Any, pattern: re.Pattern[str] | None) -> str | None:
-    """The failure that a result shows: a filled `error` in an object, or text that matches."""
+    """The failure that a result shows: an object's `error` or `isError`, or text that matches."""
     if result is None:
         return None
-    if not isinstance(result, str) or '"error"' in result:
-        error = error_text(mapping(parsed(result)).get("error"))
+    if not isinstance(result, str) or '"error"' in result or '"isError"' in result:
+        fields = mapping(parsed(result))
+        if fields.get("isError") is True:  # As an MCP server answers.
+            return as_text(result)
+        error = error_text(fields.get("error"))
         if error and word(error) not in ("none", "null", "false"):
             return error
     return as_text(result) if pattern and pattern.search(as_text(result)) else None

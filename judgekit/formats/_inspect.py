@@ -29,8 +29,12 @@ from judgekit.formats._values import (
 from judgekit.schema import InputError
 
 _ATTACHMENT = re.compile("(?:attachment|tc)://(.+)")
-# How the built-in agents urge a model on, in messages that they send as the user.
-_URGING = ("Please proceed to the next step using your best", "Your submission was incorrect.")
+# How the built-in agents and solvers urge a model on, in messages that they send as the user.
+_URGING = (
+    "Please proceed to the next step using your best",
+    "Your submission was incorrect.",
+    "Given the following question, initial answer and critique",
+)
 
 
 def is_inspect(record: Json) -> bool:

@@ -9,7 +9,20 @@ from judgekit.formats._draft import Draft, settle, thought_kind
 from judgekit.formats._langchain import from_langchain
 from judgekit.formats._responses import is_item, item_parts
 from judgekit.formats._usage import read_usage
-from judgekit.formats._values import Json, dig, first, label, mapping, mappings, moment, word
+from judgekit.formats._values import (
+    Json,
+    dig,
+    first,
+    label,
+    listed,
+    mapping,
+    mappings,
+    moment,
+    parsed,
+    shape,
+    word,
+)
+from judgekit.schema import InputError
 
 ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -61,7 +74,9 @@ def read_message(value: Any, default_role: str = "") -> Message:
     name = label(first(raw, "name", "agent", "speaker", "sender"))
     written = label(raw.get("role")) or default_role or name or label(raw.get("source")) or ""
     role = ROLES.get(written.lower(), written)
-    content = next((raw[key] for key in ("content", "parts", "text") if key in raw), None)
+    content = next(
+        (raw[key] for key in ("content", "parts", "text", "message") if key in raw), None
+    )
     if role == "tool":
         results = [part for part in read_content(_blocks(content)) if part.kind == "result"]
         return Message(role, results or [read_result(raw, content)], raw=raw)
@@ -89,7 +104,10 @@ def _calls(raw: Json, parts: list[Part]) -> list[Part]:
     """The calls beside the content, less those that the content repeats as blocks."""
     blocks = {part.call_id: part for part in parts if part.kind == "call"}
     calls = []
-    for call in map(read_call, mappings(raw.get("tool_calls") or raw.get("function_call") or None)):
+    given = listed(parsed(raw.get("tool_calls") or raw.get("function_call") or None))
+    if odd := [shape(call) for call in given if not isinstance(call, dict | None)]:
+        raise InputError(f"a tool call is {odd[0]}, where an object with its name is needed.")
+    for call in map(read_call, mappings(given)):
         if block := blocks.get(call.call_id):
             block.value = call.value or block.value  # A streamed block's own input is empty.
         else:

@@ -166,11 +166,12 @@ class _Scanner:
         return f"not valid JSON: {reason[0].lower()}{reason[1:]} at {place}."
 
     def _grow(self) -> bool:
-        """Drop what has been read and double the rest. False at the end of the file."""
+        """Drop what has been read, and read on. False at the end of the file."""
         size = len(self.text) - self.at
         if size > _limits.RECORD_SIZE:
             raise InputError(_limits.TOO_LARGE)
-        wanted, blocks = min(size, _limits.RECORD_SIZE - size), []
+        # Each growth means parsing the value again, so a large one grows in few steps.
+        wanted, blocks = min(7 * size, _limits.RECORD_SIZE - size), []
         try:
             for block in self.blocks:
                 blocks.append(block)

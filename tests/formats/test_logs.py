@@ -149,3 +149,35 @@ def test_events_of_a_killed_run_are_a_trace(samples):
     trace = load_traces(values(samples / "plain/events.jsonl")[:5])[0]
     assert trace.calls[0].unfinished
     assert "run_end" in trace.error
+
+
+def test_atif_failure_on_a_step_counts_and_an_unknown_source_is_refused():
+    step = {
+        "source": "agent",
+        "tool_calls": [{"tool_call_id": "1", "function_name": "pay", "arguments": {}}],
+        "observation": {"results": [{"source_call_id": "1", "content": "declined"}]},
+        "extra": {"status": "failed"},
+    }
+    log = {"schema_version": "ATIF-v1.6", "steps": [step]}
+    assert load_traces(log)[0].calls[0].error == "declined"
+    step["source"] = "agent."
+    assert "step 1 needs a source" in load_traces(log).notices[0].cause
+
+
+def test_evalscope_text_protocol_gives_calls_and_a_killed_agent_an_error():
+    messages = [
+        {"id": "a", "role": "user", "content": "List the files."},
+        {"id": "b", "role": "assistant", "content": "```bash\nls\n```"},
+        {"id": "c", "role": "user", "content": "a.txt"},
+    ]
+    call = {"name": "bash", "id": "1"}
+    events = [
+        {"type": "tool_call", "message_id": "b", "payload": {**call, "arguments": {"c": "ls"}}},
+        {"type": "tool_result", "message_id": "c", "payload": {**call, "error": None}},
+        {"type": "run_end", "payload": {"returncode": -9, "timed_out": True}},
+    ]
+    record = {"index": 0, "model_output": {}, "messages": messages}
+    trace = load_traces({**record, "agent_trace": {"events": events}})[0]
+    assert [step.kind for step in trace.steps] == ["user", "thought", "tool_call"]
+    assert (trace.calls[0].arguments, trace.calls[0].result) == ({"c": "ls"}, "a.txt")
+    assert trace.error == "timed out"

@@ -187,3 +187,64 @@ def test_every_tau_bench_result_joins_its_call():
     for trace, record in zip(load_traces(path), json.loads(path.read_bytes()), strict=True):
         results = [(it["name"], it["content"]) for it in record["traj"] if it["role"] == "tool"]
         assert [(call.tool, call.result) for call in trace.calls] == results
+
+
+@pytest.mark.parametrize(
+    ("role", "meant"),
+    [("assitent", "assistant"), ("assistant.", "assistant"), ("uesr", "user"), ("tools", "tool")],
+)
+def test_misspelt_role_is_refused_with_the_right_one(role, meant):
+    traces = load_traces([user("Hi"), {"role": role, "content": "Hello"}])
+    assert not traces
+    assert f'Did you mean "{meant}"?' in traces.notices[0].cause
+
+
+@pytest.mark.parametrize("role", ["Planner", "Assistant2", "UserB", "assistant_a"])
+def test_other_role_names_an_agent(role):
+    assert read(user("Hi"), {"role": role, "content": "Hello"}).steps[1].agent == role
+
+
+@pytest.mark.parametrize(
+    "beside", [{"response": "4"}, {"output": "4"}, {"choices": [{"message": said("4")}]}]
+)
+def test_reply_beside_the_messages_is_the_answer_unless_they_hold_one(beside):
+    assert read(user("2 + 2?"), **beside).final_answer == "4"
+    assert read(user("2 + 2?"), said("Four"), **beside).final_answer == "Four"
+
+
+@pytest.mark.parametrize(
+    ("call", "answer"),
+    [
+        (
+            {"function_call": {"name": "pay", "args": {"sum": 5}}, "text": None},
+            {"function_response": {"name": "pay", "response": {"error": "declined"}}},
+        ),
+        (
+            {"toolUse": {"toolUseId": "1", "name": "pay", "input": {"sum": 5}}},
+            {"toolResult": {"toolUseId": "1", "content": [{"text": "no"}], "status": "error"}},
+        ),
+    ],
+)
+def test_blocks_of_gemini_and_bedrock_are_calls_and_not_text(call, answer):
+    picture = {"inline_data": {"mime_type": "image/png", "data": "AAAA"}}
+    asked, paid = read(user([picture]), said([call]), user([answer])).steps
+    assert (asked.text, paid.tool, paid.arguments) == ("[file]", "pay", {"sum": 5})
+    assert paid.error
+
+
+def test_mcp_result_keeps_its_failure_and_loses_its_image():
+    answer = {"content": [{"type": "image", "data": "AAAA"}], "isError": True}
+    [call] = read(asks(("1", "look")), result("1", json.dumps(answer))).calls
+    assert call.error
+    assert json.loads(call.result) == {"content": ["[image]"], "isError": True}
+
+
+def test_calls_are_read_from_json_text_and_never_dropped():
+    as_cell = json.dumps(asks(("1", "pay"))["tool_calls"])
+    assert read(said(None, tool_calls=as_cell)).calls[0].tool == "pay"
+    assert "a tool call is text" in load_traces([said("Hi", tool_calls=["pay"])]).notices[0].cause
+
+
+def test_run_that_crashed_has_no_earlier_reply_for_its_answer():
+    assert read(user("Hi"), said("Hello"), user("Pay"), error="killed").final_answer is None
+    assert read(error="killed").steps[0].error == "killed"

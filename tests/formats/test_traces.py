@@ -162,3 +162,34 @@ def test_large_runs_are_ordinary_and_endless_ones_are_refused(write):
     traces = load_traces(write(chat("a", messages=large), chat("b", messages=HELLO * 25_001)))
     assert [len(trace.steps) for trace in traces] == [5001]
     assert "50,000 steps" in traces.notices[0].cause
+
+
+def test_endless_message_list_is_refused_once_and_the_next_is_read(write, monkeypatch):
+    monkeypatch.setattr("judgekit.formats._limits.MESSAGES", 10)
+    for traces in (load_traces(write(HELLO * 50, HELLO)), load_traces([HELLO * 50, HELLO])):
+        assert [len(trace.steps) for trace in traces] == [2]
+        assert ["limit" in notice.cause for notice in traces.notices] == [True]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        "password hunter2",
+        '{"id": "a" "password": "hunter2"}',
+        '"hunter2"',
+        {"messages": "hunter2"},
+        {"messages": [{"content": "hunter2"}]},
+        {"steps": [{"password": "hunter2"}]},
+        {"steps": [{"kind": "hunter2"}]},
+    ],
+)
+def test_notice_never_quotes_a_value(record, write):
+    [notice] = load_traces(write(chat("a"), record)).notices
+    assert "hunter2" not in str(notice)
+
+
+def test_convert_never_writes_over_a_file_in_its_input_folder(cli, write, tmp_path):
+    path = write(chat("a"), name="logs/monday.jsonl")
+    before = path.read_bytes()
+    assert cli("convert", tmp_path / "logs", "--out", path).code == 2
+    assert path.read_bytes() == before
