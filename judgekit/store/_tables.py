@@ -5,7 +5,10 @@ import io
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,10 +58,11 @@ def read_table(path: Path, key_columns: Collection[str], cure: str = "") -> list
 
 
 def _find_header(grid: Grid, keys: set[str]) -> tuple[int, list[str]] | None:
-    for _, (line, cells) in zip(range(_HEADER_WITHIN_ROWS), grid, strict=False):
-        names = list(map(column_name, cells))
-        if keys.intersection(names):
-            return line, names
+    with suppress(InputError):  # cut by the wrong separator, sound quotes look broken
+        for line, cells in islice(grid, _HEADER_WITHIN_ROWS):
+            names = list(map(column_name, cells))
+            if keys.intersection(names):
+                return line, names
     return None
 
 
@@ -66,19 +70,19 @@ def _separated(path: Path) -> list[Grid]:
     """The file cut by each separator. The right one is that which brings out the header."""
     text = read_text(path)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    lines = [*io.StringIO(text), "\n"]  # a quote that opens on the last line then spans two too
 
     def grid(separator: str) -> Grid:
-        # The last line is swallowed only by a quote that never closes.
-        lines = io.StringIO(f"{text}\n\0")
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        line = 1
+        read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+        reader, line = read(lines), 1
         for cells in reader:
-            if cells == ["\0"]:
-                return
-            if cells and cells[-1].endswith("\n\0"):
-                if line <= 1:
-                    return
-                raise InputError("a quote opens here and never closes.", path, line)
+            if reader.line_num > line:
+                # An open quote swallows rows, up to the end or to the next cell's own quote.
+                record = "".join(lines[line - 1 : reader.line_num]).replace(" ", "")
+                try:
+                    list(read(io.StringIO(record), strict=True))
+                except csv.Error:
+                    raise InputError("a quote opens here and never closes.", path, line) from None
             yield line, [cell.strip() for cell in cells]
             line = reader.line_num + 1
 

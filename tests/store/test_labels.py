@@ -30,6 +30,8 @@ def read(tmp_path):
         'Review of May\n\n trace_id , passed , score \n 007 , Pass , "4,5"\n\n8,FAIL,2/5',
         "sep=;\ntrace_id;passed;score;;\n007;是;４.５;;\n8;否;2;;\n",
         "trace_id,passed,score\n007,y,4.5E+00\n8,n,2分\n",
+        'trace_id,passed,score,note\n007,y,4.5,"so;"\n8,n,2,"late" again',
+        'trace_id,note,passed,score\n007, "two\n\n""lines""" ,y,4.5\n8,a 5" nail,n,2',
         "score\tpassed\ttrace_id\n4.50\tTRUE\t007\n2\tfalse\t8\n",
     ],
 )
@@ -85,6 +87,8 @@ def test_first_divergence_is_a_step_or_none(read):
         ("trace_id,rater,passed\na,Ann,y\na, ANN,n", "line 3: .* fail here and pass on line 2"),
         ("trace_id,passed,selection\na,y,picked", 'line 2: selection is "picked"'),
         ("Ticket,passed\na,y", "trace_id.*--column"),
+        ('trace_id,passed,note\na,y,"oops\nb,n,"late, rude"', "line 2: a quote opens here"),
+        ('trace_id,passed,note\na,y,\nb,n,"oops', "line 3: a quote opens here"),
         ("trace_id,passed\n", "no label in it"),
     ],
 )
