@@ -39,7 +39,7 @@ class Point:
     """It is a part or a variant of the point above it."""
 
 
-PERCENT = Axis((0, 0.25, 0.5, 0.75, 1), "{:.0%}".format, "{:.0%}".format)
+PERCENT = Axis((0, 0.25, 0.5, 0.75, 1), say.percent, say.percent)
 SCORE = Axis((0, 1, 2, 3, 4, 5))
 
 

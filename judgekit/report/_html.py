@@ -13,9 +13,9 @@ from markupsafe import Markup, escape
 from judgekit.report import _charts
 from judgekit.report import _words as say
 from judgekit.report._overview import Overview
-from judgekit.report._selection import worst
+from judgekit.report._selection import problem_key, worst
 from judgekit.report._story import MOST_REMARKS, Story, is_grave
-from judgekit.schema import RULES_JUDGE, Result, fingerprint, shorten
+from judgekit.schema import RULES_JUDGE, fingerprint, shorten
 from judgekit.store import StoredRun
 
 MOST_TRACES = 200
@@ -66,7 +66,7 @@ def _templates() -> Environment:
     )
     templates.filters.update(
         anchor=_anchor,
-        problem_key=_problem_key,
+        problem_key=problem_key,
         prose=_prose,
         short=shorten,
         thousands="{:,}".format,
@@ -85,13 +85,6 @@ def _anchor(trace_id: str) -> str:
     return f"trace-{fingerprint(trace_id, 12)}"
 
 
-def _problem_key(result: Result) -> str:
-    """The same for all the traces that the summary counts as one problem."""
-    if not (problem := result.problem):
-        return ""
-    return fingerprint([problem.kind, problem.tool, result.error_bucket, result.fix_target], 8)
-
-
 def _prose(text: str) -> Markup:
     """Text, with a command in backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))

@@ -21,7 +21,7 @@ def _blocks(overview: Overview) -> Iterator[str]:
     summary = overview.summary
     yield f"## judgekit: {prose(overview.name)}"
     if overview.judged_little:
-        yield "**Little could be judged.**"
+        yield f"**{overview.caution}.**"
         yield _bullets(map(prose, overview.shortfalls))
     yield prose(say.headline(summary))
     yield _bullets(_answers(overview))

@@ -25,6 +25,16 @@ class Overview:
         return self.run.path.resolve().name if self.run.path else "Run"
 
     @property
+    def mostly_decided(self) -> bool:
+        rate = self.summary.pass_rate
+        return rate is not None and rate.n >= self.summary.traces / 2
+
+    @property
+    def caution(self) -> str:
+        """The title of the shortfalls, where they come first."""
+        return "Only outcomes were judged" if self.mostly_decided else "Little could be judged"
+
+    @property
     def safety_unchecked(self) -> bool:
         """No veto is good news only where there was a rule that could have given one."""
         return any(gap.startswith("No safety rule") for gap in self.summary.gaps)

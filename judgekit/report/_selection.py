@@ -4,7 +4,7 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from judgekit.schema import Result
+from judgekit.schema import Result, fingerprint
 
 _VETOED, _FAILED, _DOUBTFUL, _UNDECIDED, _PASSED = range(5)
 _Rank = tuple[int, float, int, str]
@@ -18,8 +18,8 @@ def worst(
 ) -> list[str]:
     """The ids of at most `most` traces, the worst first, from one pass over the results.
 
-    The `examples` are taken first. Then each kind of failure gives its worst in turn, so that a
-    common one does not crowd out the others. Passes that nobody `doubted` get the room left.
+    The `examples` and the vetoes are taken first. Then each problem gives its worst in turn, so
+    that a common one does not crowd out the others. Passes that nobody `doubted` get the room left.
     """
     kinds: dict[object, list[_Rank]] = defaultdict(list)
     pinned = []
@@ -29,16 +29,23 @@ def worst(
         if result.trace_id in examples:
             pinned.append(rank)
         else:
-            ranks = kinds[tier, result.problem and result.problem.kind]
+            ranks = kinds[tier, problem_key(result)]
             insort(ranks, rank)
             del ranks[most:]
     in_turn = sorted(
-        (rank[0] == _PASSED, turn, rank)
+        (rank[0] == _PASSED, rank[0] != _VETOED, turn, rank)
         for ranks in kinds.values()
         for turn, rank in enumerate(ranks)
     )
     chosen = [*sorted(pinned), *(rank for *_, rank in in_turn)][:most]
     return [trace_id for *_, trace_id in sorted(chosen)]
+
+
+def problem_key(result: Result) -> str:
+    """The same for all the traces that the summary counts as one problem."""
+    if not (problem := result.problem):
+        return ""
+    return fingerprint([problem.kind, problem.tool, result.error_bucket, result.fix_target], 8)
 
 
 def _tier(result: Result, doubted: bool) -> int:

@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 def printable(text: str) -> str:
     """Without the control characters with which a trace could command a terminal."""
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def count(number: int, noun: str) -> str:
@@ -30,11 +30,21 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
 
 
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    share = round(share, 9)
+    for decimals in range(3):
+        text = f"{share:.{decimals}%}"
+        if share in (0, 1) or float(text[:-1]) not in (0, 100):
+            return text
+    return "<0.01%" if share < 0.5 else ">99.99%"
+
+
 def rate(estimate: Estimate | None) -> str:
     if estimate is None:
         return "unknown"
     low, high = estimate.interval or (0, 1)
-    return f"{estimate.estimate:.0%} ({low:.0%} to {high:.0%})"
+    return f"{percent(estimate.estimate)} ({percent(low)} to {percent(high)})"
 
 
 def mean(estimate: Estimate | None) -> str:
