@@ -14,6 +14,7 @@ from judgekit.pipeline import (
     load_run,
 )
 from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, Replay, tool
+from judgekit.review import Review
 from judgekit.schema import (
     Brief,
     Case,
@@ -45,6 +46,7 @@ __all__ = [
     "Recorder",
     "Replay",
     "Result",
+    "Review",
     "RulesJudge",
     "Run",
     "Step",

@@ -1,9 +1,9 @@
 """`judgekit review`."""
 
-import getpass
 import shlex
 import sys
 import threading
+import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +15,7 @@ from judgekit.cli import _options as options
 from judgekit.cli._calibrate import Columns, NoLabel, _mapping
 from judgekit.cli._console import stdout
 from judgekit.report import count, plain
-from judgekit.review import SAMPLE_SIZE, Mode, Review, ReviewServer, export_sheet, import_sheet
+from judgekit.review import SAMPLE_SIZE, Imported, Mode, Review
 from judgekit.schema import InputError, shorten
 
 
@@ -46,78 +46,74 @@ def review(
     """Label traces on a local page or in a spreadsheet, without seeing the judge's verdict."""
     if export and filled:
         raise InputError("--export and --import are two steps. Give one of them.")
-    rater = " ".join((rater or "").split()) or None
-    work = Review(run, mode, size)
+    work = Review(run, mode, size=size)
     if filled:
-        _import(work, filled, rater, _mapping(column), no_label or [])
+        added = work.import_sheet(filled, rater, columns=_mapping(column), no_label=no_label or ())
+        _report_import(work, added)
     elif not work.ids:
         _say("The queue is empty: no trace is in doubt. For a gold set, add --mode sample.")
     elif export:
         _export(work, export, rater, overwrite)
     else:
-        _serve(work, rater or _login_name(), port, browser and sys.stdout.isatty())
+        _serve(work, rater, port, browser and sys.stdout.isatty())
 
 
-def _serve(work: Review, rater: str, port: int, browser: bool) -> None:
+def _serve(work: Review, rater: str | None, port: int, browser: bool) -> None:
     def progress() -> str:
-        done = len(work.done(rater).intersection(work.ids))
-        return (
-            f"{rater} has labelled {done:,} of {count(len(work.ids), 'trace')} in the {work.mode}."
-        )
+        done = len(work.ids) - len(work.unlabelled(rater))
+        total = count(len(work.ids), "trace")
+        return f"{page.rater} has labelled {done:,} of {total} in the {work.mode}."
 
-    with ReviewServer(work, rater, port) as server, suppress(KeyboardInterrupt):
-        _say(f"{progress()} Labels go to {work.file.path}.")
-        _say(f"Open this address, which holds the page's token. Ctrl+C stops.\n{server.url}")
+    with work.serve(rater, port=port) as page, suppress(KeyboardInterrupt):
+        _say(f"{progress()} Labels go to {work.labels_path}.")
+        _say(f"Open this address, which holds the page's token. Ctrl+C stops.\n{page.url}")
         if browser:  # a browser that runs in the terminal would block
-            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-        server.serve_forever()
+            threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
+        while True:
+            time.sleep(3600)  # on Windows, Ctrl+C ends a sleep but no other wait
     _say(f"\n{progress()}")
-    _advise(work, gold=work.mode == "sample")
+    if len(work.unlabelled(rater)) < len(work.ids):
+        _advise(work, gold=work.mode == "sample")
 
 
 def _export(work: Review, path: Path, rater: str | None, overwrite: bool) -> None:
-    if not (rows := export_sheet(work, path, rater, overwrite)):
+    if not (rows := work.export_sheet(path, rater, overwrite=overwrite)):
         _say(f"Nothing to export: {rater} has labelled the whole {work.mode}.")
         return
-    command = ["judgekit", "review", str(work.folder), "--import", str(path)]
+    command = ["judgekit", "review", str(work.labels_path.parent), "--mode", work.mode]
+    command += ["--import", str(path), *([] if rater else ["--rater", "NAME"])]
     _say(f"Wrote {count(rows, 'trace')} of the {work.mode} to {path}.")
     _say(f"Fill in the column passed{', from the top down' * (work.mode == 'sample')}. Then:")
-    _say(f"  {shlex.join(command if rater else [*command, '--rater', 'NAME'])}")
+    _say(f"  {shlex.join(command)}")
 
 
-def _import(
-    work: Review, path: Path, rater: str | None, columns: dict[str, str], no_label: list[str]
-) -> None:
-    labels, replaced, empty, ignored = import_sheet(work, path, rater, columns, no_label)
+def _report_import(work: Review, imported: Imported) -> None:
+    labels, replaced, empty, ignored = imported
     passes = sum(bool(label.values["passed"]) for label in labels)
+    queued = sum(label.selection == "queue" for label in labels)
     split = f"{passes:,} pass, {len(labels) - passes:,} fail"
-    _say(f"Saved {count(len(labels), 'label')} to {work.file.path}: {split}.")
+    _say(f"Saved {count(len(labels), 'label')} to {work.labels_path}: {split}.")
+    if queued:
+        _say(f"Of the queue, so final decisions that feed no calibration: {queued:,}.")
     if replaced:
         _say(f"Given before by the same rater, and replaced: {replaced:,}.")
     if empty:
         _say(f"Rows without a label: {empty:,}.")
     if ignored:
         _say(f"Columns that were not read: {', '.join(ignored)}.")
-    _advise(work, gold=any(label.selection != "queue" for label in labels))
+    _advise(work, gold=queued < len(labels))
 
 
 def _advise(work: Review, gold: bool) -> None:
-    if gold and (gaps := work.gaps()):
+    if gold and (skipped := work.skipped()):
         _say(
-            f"The sample has no label for {count(len(gaps), 'trace')} drawn before a labelled one "
-            f"({shorten(', '.join(gaps), 100)}). Until it has, the labels feed kappa but give no "
-            "corrected pass rate. --mode sample shows those traces.",
+            f"The sample has no label for {count(len(skipped), 'trace')} drawn before a labelled "
+            f"one ({shorten(', '.join(skipped), 100)}). Until it has, the labels feed kappa but "
+            "give no corrected pass rate. Label them with --mode sample and a --size large enough.",
             "yellow",
         )
-    if work.file.path.exists():
-        _say(f"Next: judgekit {'calibrate' if gold else 'show'} {shlex.quote(str(work.folder))}")
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise InputError("this account has no name. Say who labels with --rater NAME.") from None
+    folder = shlex.quote(str(work.labels_path.parent))
+    _say(f"Next: judgekit {'calibrate' if gold else 'show'} {folder}")
 
 
 def _say(text: str, style: str = "") -> None:

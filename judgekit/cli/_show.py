@@ -1,14 +1,15 @@
 """`judgekit show`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from judgekit.cli import _options as options
-from judgekit.cli._console import stdout
+from judgekit.cli._console import stderr, stdout
 from judgekit.pipeline import load_run
 from judgekit.report import plain, show_trace, table
-from judgekit.schema import Result, shorten
+from judgekit.schema import InputError, Result, shorten
 from judgekit.store import reviewed_decisions
 
 
@@ -19,7 +20,7 @@ def show(
 ) -> None:
     """Print one trace by segment, with its deductions beside the steps."""
     loaded = load_run(run)
-    final = {key: "passed" if yes else "failed" for key, yes in reviewed_decisions(run).items()}
+    final = _final_decisions(run)
     if trace_id is None:
         decisions = ("Judge", "People") if final else ("Decision",)
         rows = (_row(result, final) for result in loaded)
@@ -30,6 +31,16 @@ def show(
         if decision := final.get(trace_id):
             both = f"Final decision, by people: {decision}. The judge's: {result.decision}."
             stdout().print(plain(both, "bold"))
+
+
+def _final_decisions(run: Path) -> dict[str, str]:
+    try:
+        return {key: "passed" if yes else "failed" for key, yes in reviewed_decisions(run).items()}
+    except InputError as error:  # a slip in a sheet must not hide the run
+        stderr().print(
+            plain(f"People's decisions are not shown. {error}", "yellow"), soft_wrap=True
+        )
+        return {}
 
 
 def _row(result: Result, final: dict[str, str]) -> tuple[str, ...]:

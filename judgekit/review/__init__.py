@@ -1,8 +1,8 @@
 """Labelling by people: the local page, and spreadsheets to fill in."""
 
-from judgekit.review._export import export_sheet
-from judgekit.review._import import import_sheet
-from judgekit.review._review import SAMPLE_SIZE, Mode, Review
-from judgekit.review._server import ReviewServer
+from judgekit.review._docket import SAMPLE_SIZE, Mode
+from judgekit.review._import import Imported
+from judgekit.review._review import Review
+from judgekit.review._server import Page
 
-__all__ = ["SAMPLE_SIZE", "Mode", "Review", "ReviewServer", "export_sheet", "import_sheet"]
+__all__ = ["SAMPLE_SIZE", "Imported", "Mode", "Page", "Review"]

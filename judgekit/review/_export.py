@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from judgekit.review._review import Mode, Review
+from judgekit.review._docket import Docket, Mode
 from judgekit.review._views import View, trace_view
 from judgekit.schema import InputError, fingerprint, shorten
 from judgekit.store import write_sheets
@@ -20,7 +20,7 @@ _TALLEST_ROW = 1_500  # the characters that a row of the steps sheet can show
 _PREVIEW = 400
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 # A spreadsheet that expects another separator starts cells at these places too.
-_INNER_FORMULA = re.compile(r'(?<=[;\t\n])(?="*[=+\-@＝＋－＠])')
+_INNER_FORMULA = re.compile(r'(?<=[;\n])(?="*[=+\-@＝＋－＠])')
 _BEFORE = ("goal", "criteria", "instructions", "tools")
 _AFTER = ("answer", "state", "crash", "expected")
 _WIDTHS = {"trace_request": 50, "trace_answer": 50, "note": 40, "text": 120, "step": 6}
@@ -31,31 +31,31 @@ def row_key(mode: Mode, trace_id: str) -> str:
     return f"{mode}-{fingerprint(trace_id, 12)}"
 
 
-def export_sheet(review: Review, path: Path, rater: str | None, overwrite: bool) -> int:
+def export_sheet(docket: Docket, path: Path, rater: str | None, overwrite: bool) -> int:
     """Write a row for each trace that the rater has yet to label, and say how many there are."""
-    if path.resolve() == review.file.path.resolve():
+    if path.resolve() == docket.file.path.resolve():
         raise InputError("the run keeps its labels here. Name another file.", path)
     if path.exists() and not overwrite:
         raise InputError("it exists, and may hold labels. Name another, or add --overwrite.", path)
-    done = review.done(rater) if rater else set()
-    ids = [trace_id for trace_id in review.ids if trace_id not in done]
+    done = docket.done(rater) if rater else set()
+    ids = [trace_id for trace_id in docket.ids if trace_id not in done]
     if not ids:
         return 0
-    fields = ["passed", "first_divergence", *review.dimensions, "note"]
+    fields = ["passed", "first_divergence", *docket.dimensions, "note"]
     labels = [["trace_id", "trace_request", "trace_answer", *fields, "rater", "selection", KEY]]
     steps, starts = [["trace", "step", "kind", "text"]], []
     is_csv = path.suffix.lower() == ".csv"
     for trace_id in ids:
-        trace, result = review.open(trace_id)
+        trace, result = docket.open(trace_id)
         parts = list(_parts(trace_view(trace, result)))
         texts = (trace.request and trace.request.text, trace.final_answer)
         # Whether the labels make an unbroken sample is known only once they are imported.
-        selection = "queue" if review.mode == "queue" else ""
+        selection = "queue" if docket.mode == "queue" else ""
         row = [trace_id, *(shorten(text or "", _PREVIEW) for text in texts), *[""] * len(fields)]
-        labels.append([*row, rater or "", selection, row_key(review.mode, trace_id)])
+        labels.append([*row, rater or "", selection, row_key(docket.mode, trace_id)])
         if is_csv:
             blocks = (f"[{f'{step} {kind}'.strip()}]\n{text}" for step, kind, text in parts)
-            labels[-1] += _pieces(_INNER_FORMULA.sub(" ", "\n\n".join(blocks)), _CELL)
+            labels[-1] += _pieces(_inert("\n\n".join(blocks), is_csv), _CELL)
         else:
             starts.append(len(steps) + 1)
             for step, kind, text in parts:
@@ -64,12 +64,12 @@ def export_sheet(review: Review, path: Path, rater: str | None, overwrite: bool)
     labels[0] += [f"trace_steps_{number}" for number in range(1, more + 1)]
     rubric = [["field", "text"], ["passed", "pass or fail. Every labelled row needs it."]]
     rubric.append(["first_divergence", "The number of the first step that went wrong."])
-    rubric += ([name, f"0 to 5. {each.description}"] for name, each in review.dimensions.items())
+    rubric += ([name, f"0 to 5. {each.description}"] for name, each in docket.dimensions.items())
     grids = {
         title: [[_inert(cell, is_csv) for cell in row] for row in grid]
         for title, grid in {"labels": labels, "steps": steps, "rubric": rubric}.items()
     }
-    write_sheets(path, grids, partial(_dress, starts=starts, scores=list(review.dimensions)))
+    write_sheets(path, grids, partial(_dress, starts=starts, scores=list(docket.dimensions)))
     return len(ids)
 
 
@@ -90,7 +90,7 @@ def _pieces(text: str, length: int) -> list[str]:
 
 def _inert(cell: str, is_csv: bool) -> str:
     cell = _UNWRITABLE.sub("\ufffd", re.sub("\r\n?", "\n", cell)).strip()
-    return _INNER_FORMULA.sub(" ", cell) if is_csv else cell
+    return _INNER_FORMULA.sub(" ", cell.expandtabs(4)) if is_csv else cell
 
 
 def _dress(book: "Workbook", starts: list[int], scores: list[str]) -> None:

@@ -34,10 +34,10 @@ def _doubts(result: Result) -> list[tuple[int, list[str]]]:
     # A broken rule fails a trace whatever its score, and the scores of rules decide nothing.
     score_decides = result.judge != RULES_JUDGE and all(f.advisory for f in result.findings)
     kinds = [
-        (opposed, result.disagreements),
+        (opposed, ["The two judges disagree."]),
         (repeats and repeats.decisions_differ, ["The judge's repeats reach different decisions."]),
-        (result.disagreements, result.disagreements),
-        (result.needs_review, result.review_reasons or ["A quote was not found in the trace."]),
+        (result.disagreements, ["The two judges disagree."]),
+        (result.needs_review, result.review_reasons),
         (score_decides and _off_middle(result) < _HALF_BAND, ["The score is in the middle band."]),
         (result.passed is None and result.status != "pending", ["There is no decision."]),
     ]

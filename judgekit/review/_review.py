@@ -1,110 +1,100 @@
-"""The review of one run: its traces in order, and what becomes of each label."""
+"""The review of one run, as users hold it."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property
-from itertools import takewhile
+import getpass
+from collections.abc import Collection, Mapping
+from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
-from judgekit.review._order import queue_order, sample_order
-from judgekit.schema import InputError, Label, Result, Trace
-from judgekit.store import LABELS, LabelFile, Slot, StoredRun
-
-Mode = Literal["queue", "sample"]
-SAMPLE_SIZE = 100
-_BEFORE_VERDICT = "labels_before_verdict.csv"
+from judgekit.review._docket import Docket, Mode
+from judgekit.review._export import export_sheet
+from judgekit.review._import import Imported, import_sheet
+from judgekit.review._server import Page
+from judgekit.schema import InputError
+from judgekit.store import StoredRun, reviewed_decisions
 
 
 class Review:
-    """Keeps the gold set honest, which takes two rules.
+    """People's labels for a run, given on a local page or in a spreadsheet.
 
-    A label for the gold set is the one that was given before the rater saw the verdict. And it is
-    marked `sample` only while no trace that was drawn before it is left without a label.
+    >>> review = Review("runs/today", "sample", size=50)  # doctest: +SKIP
+    >>> page = review.serve("ann")  # doctest: +SKIP
+    >>> print(page.url)  # doctest: +SKIP
+
+    Args:
+        run: A run that has a folder, or that folder.
+        mode: `queue` for the traces in doubt, `sample` for a random sample to make a gold set of.
+        size: How many traces. By default, the whole queue or a sample of 100.
     """
 
-    def __init__(self, folder: Path, mode: Mode, size: int | None = None) -> None:
-        self.folder, self.mode, self._size = folder, mode, size
-        self.run = StoredRun.open(folder)
-        self.dimensions = self.run.manifest.rubric.dimensions
-        self.file = LabelFile(folder / LABELS, self.dimensions)
-        self._blind = LabelFile(folder / _BEFORE_VERDICT, self.dimensions)
+    def __init__(
+        self, run: StoredRun | str | PathLike[str], mode: Mode = "queue", *, size: int | None = None
+    ) -> None:
+        folder = run.path if isinstance(run, StoredRun) else Path(run)
+        if folder is None:
+            raise InputError("the run has no folder to keep labels in. Give evaluate an out=.")
+        if mode not in get_args(Mode):
+            raise InputError(f'the mode is "{mode}", and must be queue or sample.')
+        if size is not None and not (isinstance(size, int) and size >= 1):
+            raise InputError(f"the size is {size!r}, and must be a whole number from 1.")
+        self._docket = Docket(folder, mode, size)
+        self.mode = mode
+        self.labels_path = self._docket.file.path
+        """The file that `calibrate` takes as `gold`."""
 
-    @cached_property
+    @property
     def ids(self) -> list[str]:
-        if self.mode == "sample":
-            return self._drawn[: self._size or SAMPLE_SIZE]
-        return queue_order(self.run)[: self._size]
+        """The traces to label, in order."""
+        return list(self._docket.ids)
 
-    def open(self, trace_id: str) -> tuple[Trace, Result]:
-        trace, result = self.run.traces.get(trace_id), self.run[trace_id]
-        if not trace or not trace.id == result.trace_id == trace_id:
-            raise InputError("the run has changed. Start the review again.", self.folder)
-        return trace, result
+    def unlabelled(self, rater: str | None = None) -> list[str]:
+        """Those of `ids` that a rater has yet to label. The rater is by default the login name."""
+        done = self._docket.done(_named(rater) or _login_name())
+        return [trace_id for trace_id in self._docket.ids if trace_id not in done]
 
-    def done(self, rater: str) -> set[str]:
-        """What a rater has labelled. A queue label is not in the sample until it is confirmed."""
-        name = _slot("-", rater).rater
-        return {
-            slot.trace_id
-            for slot, label in self.file.read().items()
-            if slot.rater == name and "passed" in label.values
-            if self.mode == "queue" or not slot.queue
-        }
+    def skipped(self) -> list[str]:
+        """The traces that the sample lacks. While there are any, there is no corrected rate."""
+        return self._docket.gaps()
 
-    def label(self, trace_id: str, rater: str) -> Label | None:
-        """The rater's last word."""
-        labels, slot = self.file.read(), _slot(trace_id, rater)
-        return labels.get(slot._replace(queue=True)) or labels.get(slot)
+    def decisions(self) -> dict[str, bool]:
+        """People's final decisions by trace id: the majority's, from both modes."""
+        decided = reviewed_decisions(self._docket.folder)
+        return {key: passed for key, passed in decided.items() if key in self._docket.run.results}
 
-    def save(self, given: Iterable[Label]) -> None:
-        """Each replaces its rater's earlier label. Those not marked `queue` join the gold set."""
-        with self.file.editing() as labels:
-            blind = self._blind.read()
-            for label in given:
-                queue = Slot.of(label)._replace(queue=True)
-                gold = queue._replace(queue=False)
-                labels[queue] = label.model_copy(update={"selection": "queue"})
-                if label.selection == "queue" and gold not in labels:
-                    continue
-                kept = labels.get(gold, blind[gold]) if gold in blind else label
-                labels[gold] = kept
-                if (kept.values, kept.note) == (label.values, label.note):
-                    del labels[queue]
-            self._mark_sample(labels)
+    def serve(self, rater: str | None = None, *, port: int = 0) -> Page:
+        """Start the page in the background. Open its `url`, and `close()` it when done."""
+        return Page(self._docket, _named(rater) or _login_name(), port)
 
-    def reveal(self, trace_id: str, rater: str) -> bool:
-        """Whether the rater may see the verdict. If so, their label so far is put on record."""
-        label = self.label(trace_id, rater)
-        if not label or "passed" not in label.values:
-            return False
-        with self._blind.editing() as blind:
-            blind.setdefault(_slot(trace_id, rater), label.model_copy(update={"selection": None}))
-        return True
+    def export_sheet(
+        self, path: str | PathLike[str], rater: str | None = None, *, overwrite: bool = False
+    ) -> int:
+        """Write a .csv or .xlsx to fill in, less what `rater` has labelled. Returns its rows."""
+        return export_sheet(self._docket, Path(path), _named(rater), overwrite)
 
-    def has_seen(self, trace_id: str, rater: str) -> bool:
-        return _slot(trace_id, rater) in self._blind.read()
+    def import_sheet(
+        self,
+        path: str | PathLike[str],
+        rater: str | None = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+        no_label: Collection[str] = (),
+    ) -> Imported:
+        """Add a sheet's labels, all or none. `rater` stands for the rows that name none."""
+        imported = import_sheet(self._docket, Path(path), _named(rater), columns, no_label)
+        self._docket.refresh_report()
+        return imported
 
-    def gaps(self) -> list[str]:
-        """The traces of the sample that nobody has labelled, though a later one has a label."""
-        gold = _gold_ids(self.file.read())
-        last = max((n for n, trace_id in enumerate(self._drawn) if trace_id in gold), default=0)
-        return [trace_id for trace_id in self._drawn[:last] if trace_id not in gold]
-
-    @cached_property
-    def _drawn(self) -> list[str]:
-        return sample_order(self.run.results)
-
-    def _mark_sample(self, labels: dict[Slot, Label]) -> None:
-        unbroken = set(takewhile(_gold_ids(labels).__contains__, self._drawn))
-        for slot, label in labels.items():
-            if not slot.queue:
-                selection = "sample" if slot.trace_id in unbroken else None
-                labels[slot] = label.model_copy(update={"selection": selection})
+    def __repr__(self) -> str:
+        return f"<Review: {len(self._docket.ids)} in the {self.mode} of {self._docket.folder}>"
 
 
-def _slot(trace_id: str, rater: str) -> Slot:
-    return Slot.of(Label(trace_id=trace_id, rater=rater))
+def _named(rater: str | None) -> str | None:
+    return " ".join((rater or "").split()) or None
 
 
-def _gold_ids(labels: Mapping[Slot, Label]) -> set[str]:
-    return {s.trace_id for s, label in labels.items() if not s.queue and "passed" in label.values}
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        cure = "Say who labels with --rater NAME (rater=)."
+        raise InputError(f"this account has no name. {cure}") from None

@@ -4,16 +4,17 @@ import json
 import re
 import secrets
 import sys
+import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ValidationError
 
 from judgekit.review._desk import Desk, Form
-from judgekit.review._review import Review
+from judgekit.review._docket import Docket
 from judgekit.schema import InputError, JudgekitError, describe_invalid
 
 _LOOPBACK = "127.0.0.1"
@@ -34,19 +35,44 @@ _HEADERS = {
 Reply = tuple[HTTPStatus, str, bytes]
 
 
-class ReviewServer(ThreadingTCPServer):
+class Page:
+    """A labelling page that is being served. `url` holds its token."""
+
+    def __init__(self, docket: Docket, rater: str, port: int) -> None:
+        docket.file.read()  # so that a slip in the file is told now, and not in the browser
+        self._server = _Server(docket, rater, port)
+        self.url, self.rater = self._server.url, rater
+        threading.Thread(target=self._server.serve_forever, args=[0.1], daemon=True).start()
+
+    def close(self) -> None:
+        """Stop serving, and show the final decisions in the run's report."""
+        self._server.shutdown()
+        self._server.server_close()
+        self._server.desk.docket.refresh_report()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Page: {self.url}>"
+
+
+class _Server(ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = sys.platform != "win32"  # there, it would let two servers share a port
     request_queue_size = 64
 
-    def __init__(self, review: Review, rater: str, port: int = 0) -> None:
-        self.desk = Desk(review, rater)
+    def __init__(self, docket: Docket, rater: str, port: int = 0) -> None:
+        self.desk = Desk(docket, rater)
         self.token = secrets.token_urlsafe(24)
         try:
             super().__init__((_LOOPBACK, port), _Handler)
-        except OSError as error:
-            cure = "Name another with --port, or leave it out."
-            raise InputError(f"port {port} cannot be used: {error.strerror}. {cure}") from None
+        except (OSError, OverflowError) as error:
+            cause = f"port {port} cannot be used: {getattr(error, 'strerror', 'it is no port')}."
+            raise InputError(f"{cause} Name another with --port, or leave it out.") from None
         self.hosts = [f"{name}:{self.server_address[1]}" for name in (_LOOPBACK, "localhost")]
         self.url = f"http://{self.hosts[0]}/{self.token}/"
 
@@ -56,7 +82,7 @@ class ReviewServer(ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: ReviewServer
+    server: _Server
     timeout = 60
 
     def do_GET(self) -> None:
@@ -97,7 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _route(self, path: str, body: bytes) -> Reply:
         desk, (what, _, place) = self.server.desk, path.partition("/")
-        ids = desk.review.ids
+        ids = desk.docket.ids
         known = re.fullmatch("[0-9]{1,9}", place) and int(place) < len(ids)
         match self.command, what, ids[int(place)] if known else None:
             case "GET", "overview", None:

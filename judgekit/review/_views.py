@@ -53,16 +53,22 @@ def verdict_view(result: Result) -> View:
         )
     second = result.second_opinion
     return {
+        "opinions": [_opinion(each) for each in (result, second) if each],
+        "reasons": [*result.reasons, *result.unchecked],
+        "doubts": queue_reasons(result),
+        "remarks": remarks,
+    }
+
+
+def _opinion(result: Result) -> View:
+    said = result.verdict.summary if result.verdict and result.judge != RULES_JUDGE else ""
+    return {
         "judge": result.judge,
         "passed": result.passed,
         "score": result.score,
         "scores": result.scores,
         "first_divergence": result.first_divergence and result.first_divergence.step,
-        "summary": result.verdict.summary if result.verdict and result.judge != RULES_JUDGE else "",
-        "reasons": [*result.reasons, *result.unchecked],
-        "doubts": queue_reasons(result),
-        "second": second and second.model_dump(include={"judge", "passed", "score"}),
-        "remarks": remarks,
+        "summary": said,
     }
 
 

@@ -23,7 +23,7 @@ export function drawTop(review, place, actions) {
   const { ids, done } = review;
   const labelled = done.filter(Boolean).length;
   const options = ids.map((id, n) => make("option", {}, `${done[n] ? "✓" : "○"} ${n + 1} · ${id}`));
-  const jump = make("select", { ariaLabel: say("goTo") }, options);
+  const jump = make("select", { ariaLabel: say("goTo") }, options, make("option", {}, say("end")));
   Object.assign(jump, { selectedIndex: place, onchange: () => actions.go(jump.selectedIndex) });
   const arrow = (name, sign, disabled) =>
     Object.assign(button("", actions[name], sign), { ariaLabel: say(name), title: say(name), disabled });

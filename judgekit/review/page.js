@@ -162,5 +162,5 @@ addEventListener("resize", measure);
 alone(async () => {
   review = await ask("overview");
   const asked = Number(location.hash.slice(1)) - 1;
-  await open(asked in review.ids ? asked : firstUnlabelledAfter(review.done.lastIndexOf(true)));
+  await open(asked in review.ids ? asked : firstUnlabelledAfter(-1));
 })();

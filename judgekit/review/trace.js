@@ -16,7 +16,7 @@ export const cursor = () => Number(document.querySelector(".step.cursor")?.datas
 export function drawTrace(trace, mark) {
   const starts = new Map(trace.segments.map((segment) => [segment.first, segment]));
   return [
-    make("h1", {}, make("bdi", {}, trace.id), make("small", {}, say("steps", trace.steps.length))),
+    make("h1", {}, make("bdi", {}, trace.id), make("small", {}, say(trace.steps.length === 1 ? "oneStep" : "steps", trace.steps.length))),
     make("div", { id: "verdict" }),
     titled("goal", trace.goal, ".card"),
     titled("criteria", trace.criteria, ".card"),

@@ -8,17 +8,34 @@ const figure = (score) => (typeof score === "number" ? String(Number(score.toFix
 const stepLink = (index) => (index ? button(".link", () => goToStep(index), say("step", index)) : "–");
 const list = (lines) => make("ul", {}, lines.map((line) => make("li", { dir: "auto" }, line)));
 
-export function drawVerdict(verdict, label) {
-  const stance = verdict.passed === null ? "noDecision" : verdict.passed === label.passed ? "agrees" : "differs";
-  const { second } = verdict;
-  const scored = Object.entries(verdict.scores).filter(([name, score]) => score !== null || name in label.scores);
+function drawTable(opinions, label) {
+  const everyone = [label, ...opinions];
+  const dimensions = Object.keys(opinions[0].scores);
   const rows = [
-    [say("decision"), decision(label.passed), decision(verdict.passed), second && decision(second.passed)],
-    [say("firstWrong"), stepLink(label.first_divergence), stepLink(verdict.first_divergence), second && "–"],
-    [say("score"), "–", figure(verdict.score), second && figure(second.score)],
-    ...scored.map(([name, score]) => [spaced(name), figure(label.scores[name]), figure(score), second && "–"]),
-  ];
-  const row = (tag, cells) => make("tr", {}, cells.map((cell) => cell && make(tag, {}, cell)));
+    [say("decision"), (each) => make(`b.${{ true: "pass", false: "fail" }[each.passed] ?? "open"}`, {}, decision(each.passed))],
+    [say("firstWrong"), (each) => stepLink(each.first_divergence)],
+    [say("score"), (each) => figure(each.score)],
+    ...dimensions.map((name) => [spaced(name), (each) => figure(each.scores[name])]),
+  ].map(([title, cell]) => [title, everyone.map(cell)]);
+  const titles = ["you", "judge", "secondJudge"].slice(0, everyone.length);
+  return make(
+    "table",
+    {},
+    make("tr", {}, make("td"), titles.map((name) => make("th", { scope: "col" }, say(name)))),
+    rows
+      .filter(([, cells]) => cells.some((cell) => cell !== "–"))
+      .map(([title, cells]) => make("tr", {}, make("th", { scope: "row" }, title), cells.map((cell) => make("td", {}, cell)))),
+  );
+}
+
+const drawSummary = ({ judge, summary }, place) => [
+  make("h3", {}, say(place ? "secondJudge" : "judge"), make("small", {}, judge)),
+  summary && make("p", { dir: "auto" }, summary),
+];
+
+export function drawVerdict(verdict, label) {
+  const [first, second] = verdict.opinions;
+  const stance = first.passed === null ? "noDecision" : first.passed === label.passed ? "agrees" : "differs";
   const placed = (remark) => [stepCard(remark.step) && [stepLink(remark.step), " "], remark.reason];
   fill(
     byId("verdict"),
@@ -26,9 +43,10 @@ export function drawVerdict(verdict, label) {
       `section.card.${stance}`,
       {},
       make("h2", {}, say(stance)),
-      make("table", {}, row("th", [" ", say("you"), verdict.judge, second?.judge]), rows.map((cells) => row("td", cells))),
-      verdict.summary && make("p", { dir: "auto" }, verdict.summary),
+      drawTable(verdict.opinions, label),
+      drawSummary(first, 0),
       list([...verdict.reasons, ...verdict.remarks.map(placed)]),
+      second && drawSummary(second, 1),
       verdict.doubts.length > 0 && [make("h3", {}, say("doubts")), list(verdict.doubts)],
     ),
   );

@@ -5,8 +5,9 @@ from judgekit.store._calibrations import load_calibration, save_calibration
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
 from judgekit.store._decisions import reviewed_decisions
 from judgekit.store._draft_suite import draft_suite
-from judgekit.store._label_file import EditableSheet, LabelFile, Slot
+from judgekit.store._label_file import EditableSheet, LabelFile, Slot, Spellings
 from judgekit.store._label_rows import LabelsLike, as_text_cell, whole_results
+from judgekit.store._label_values import plain
 from judgekit.store._label_writer import write_sheets
 from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
 from judgekit.store._prune import prune_runs
@@ -33,6 +34,7 @@ __all__ = [
     "RubricLike",
     "RunWriter",
     "Slot",
+    "Spellings",
     "StoredRun",
     "SuiteLike",
     "as_case",
@@ -48,6 +50,7 @@ __all__ = [
     "load_suite",
     "open_private",
     "prune_runs",
+    "plain",
     "rater_of",
     "read_baseline",
     "replacing",

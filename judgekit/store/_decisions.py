@@ -3,8 +3,10 @@
 from collections import defaultdict
 from pathlib import Path
 
+from judgekit.store._label_file import EditableSheet, Spellings
 from judgekit.store._label_rows import label_rows
-from judgekit.store._labels import LABELS, LabelSheet, rater_of
+from judgekit.store._labels import LABELS, rater_of
+from judgekit.store._runs import StoredRun, is_run_folder
 
 
 def reviewed_decisions(run_folder: Path) -> dict[str, bool]:
@@ -12,7 +14,10 @@ def reviewed_decisions(run_folder: Path) -> dict[str, bool]:
     path = run_folder / LABELS
     if not path.is_file() or not label_rows(path, ["trace_id"]):
         return {}
-    labels = LabelSheet(path, None, ()).labels({"passed": "decision"})
+    sheet = EditableSheet(path, None, ())
+    if is_run_folder(run_folder):
+        sheet.respell(Spellings(StoredRun.open(run_folder).results.keys()))
+    labels = sheet.labels({"passed": "decision"})
     votes: dict[str, dict[str, bool]] = defaultdict(dict)
     # One vote a rater. Beside a label for the sample, one for the queue is their last word.
     for label in sorted(labels, key=lambda label: label.selection == "queue"):

@@ -1,6 +1,7 @@
 """A run's own label file, which several people may add to at once."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -29,11 +30,31 @@ class Slot(NamedTuple):
         return Slot(label.trace_id, rater_of(label), label.selection == "queue")
 
 
+class Spellings:
+    """A run's ids, as a spreadsheet or a person may respell them: 7 for 007, or another case."""
+
+    def __init__(self, ids: Collection[str]) -> None:
+        self._ids: dict[str, list[str]] = defaultdict(list)
+        for each in ids:
+            self._ids[_loose(each)].append(each)
+
+    def alike(self, typed: str) -> list[str]:
+        return self._ids.get(_loose(typed), [])
+
+    def meant(self, typed: str) -> str:
+        """The id as the run spells it, where only one trace can be meant."""
+        alike = self.alike(typed)
+        return alike[0] if len(alike) == 1 else typed
+
+
 class EditableSheet(LabelSheet):
     """A sheet whose rows can be put right before their values are read."""
 
     def amend(self, change: Callable[[Row], Mapping[str, str]]) -> None:
         self._rows = [Row(row.line, {**row.cells, **change(row)}) for row in self._rows]
+
+    def respell(self, spellings: Spellings) -> None:
+        self.amend(lambda row: {"trace_id": spellings.meant(row.cells["trace_id"])})
 
     def read(self, dimensions: Iterable[str]) -> Iterator[tuple[Row, Label]]:
         """Each label with the row that it came from."""
@@ -42,8 +63,9 @@ class EditableSheet(LabelSheet):
 
 
 class LabelFile:
-    def __init__(self, path: Path, dimensions: Iterable[str]) -> None:
+    def __init__(self, path: Path, dimensions: Iterable[str], spellings: Spellings) -> None:
         self.path = path
+        self._spellings = spellings
         self._dimensions = list(dimensions)
 
     def read(self) -> dict[Slot, Label]:
@@ -73,13 +95,19 @@ class LabelFile:
         others: dict[tuple[str, str], dict[str, str]] = {}
         if not self.path.exists() or not label_rows(self.path, ["trace_id"]):
             return labels, others
-        for row, label in EditableSheet(self.path, None, ()).read(self._dimensions):
+        sheet = EditableSheet(self.path, None, ())
+        sheet.respell(self._spellings)
+        for row, label in sheet.read(self._dimensions):
             read = {*Label.model_fields, *map(column_name, label.values)}
             own = {name: cell for name, cell in row.cells.items() if cell and name not in read}
             slot = Slot.of(label)
             others.setdefault((slot.trace_id, slot.rater), {}).update(own)
             labels[slot] = _joined(labels[slot], label) if slot in labels else label
         return labels, others
+
+
+def _loose(trace_id: str) -> str:
+    return trace_id.lstrip("0") or "0" if trace_id.isdecimal() else trace_id.casefold()
 
 
 def _joined(first: Label, second: Label) -> Label:

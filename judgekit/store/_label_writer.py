@@ -4,6 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
@@ -57,6 +58,12 @@ def write_sheets(
             book.save(file)
         file.flush()
         os.fsync(file.fileno())  # people's work cannot be computed again
+    with suppress(OSError):  # Windows cannot open a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # or a power cut could undo the renaming
+        finally:
+            os.close(folder)
 
 
 def _workbook(grids: Grids, path: Path) -> "Workbook":
