@@ -15,6 +15,11 @@ from judgekit.schema import InputError, Notice
 
 _TRACE_TYPES = (".json", ".jsonl", ".ndjson", ".eval")
 _TEXT_TYPES = (".txt", ".log")
+# What Inspect, EvalScope and Harbor write beside their traces.
+_COMPANIONS = (
+    *("logs.json", "listing.json", "eval-set.json", "reports/*/*.json", "progress.json"),
+    *("config.json", "lock.json", "result.json", "reward.json"),
+)
 _MANY = 10
 
 
@@ -106,7 +111,7 @@ def read_file(
             cause = "this line and other plain text between the records are passed over."
             yield printed[0].model_copy(update={"cause": cause, "unreadable": False})
         yield from assembly.close()
-    elif not (file.listed and is_text):
+    elif not (file.listed and (is_text or any(map(file.path.match, _COMPANIONS)))):
         yield from _no_traces(faults, assembly, alone)
 
 

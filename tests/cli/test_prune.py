@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 import judgekit as jk
 from judgekit.cli._prune import prune
 from judgekit.llm._cache import AnswerCache
-from judgekit.store import LabelFile
 
 DAY = 86_400
 CHAT = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
@@ -81,8 +80,7 @@ def test_all_that_judgekit_writes_in_a_run_goes(tmp_path, command):
     run = make_run(tmp_path / "run", 0)
     for name in ("calibration.json", "requests-12.jsonl", ".requests-1.jsonl.partial"):
         (run / name).write_text("{}")
-    with LabelFile(run / "labels.csv", []).editing():
-        pass
+    (run / ".labels.csv.lock").touch()
     command(age(run, 31))
     assert not run.exists()
 

@@ -193,3 +193,12 @@ def test_convert_never_writes_over_a_file_in_its_input_folder(cli, write, tmp_pa
     before = path.read_bytes()
     assert cli("convert", tmp_path / "logs", "--out", path).code == 2
     assert path.read_bytes() == before
+
+
+def test_tools_own_files_beside_the_traces_are_no_fault(write, tmp_path):
+    write(chat("a"), name="result.json")
+    for name in ("logs.json", "trial/config.json", "reports/model/gsm8k.json", "typo.json"):
+        write({"mesages": []}, name=name)
+    traces = load_traces(tmp_path)
+    assert [trace.id for trace in traces] == ["a"]
+    assert [notice.path for notice in traces.notices] == [str(tmp_path / "typo.json")]
