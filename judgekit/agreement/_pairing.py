@@ -8,8 +8,6 @@ from judgekit.agreement._sides import Judged, open_side
 from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, shorten, suggestion
 from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
 
-_LISTED = 5
-
 
 class Pairing:
     """Two sides on the fields that both have."""
@@ -34,7 +32,8 @@ class Pairing:
         if not self._available:
             raise self._no_field()
         self.fields = _chosen(self._available, only)
-        self.ignored = list(dict.fromkeys(n for s in sheets for n in s.ignored(self.fields)))
+        ignored = (name for sheet in reversed(sheets) for name in sheet.ignored(self.fields))
+        self.ignored = list(dict.fromkeys(ignored))
         # Ids are spelled as a run spells them, or between two sheets as the first does.
         exact, typed = sorted(self.sides, key=lambda side: side.sheet is not None)
         exact.read_sheet(self.fields, ())
@@ -63,9 +62,9 @@ class Pairing:
             notes.append(f"Left out, since the review queue is a biased sample: {queued} labels.")
         if self._respelled:
             ids = listed(f"{typed} as {meant}" for typed, meant in self._respelled.items())
-            notes.append(f"Ids matched in spite of letter case or zeros: {ids}.")
+            notes.append(f"Ids matched in spite of their spelling: {ids}.")
         if self.ignored:
-            notes.append(f"Columns that were not compared: {', '.join(self.ignored)}.")
+            notes.append(f"Columns that were not compared: {listed(self.ignored, most=12)}.")
         return notes
 
     def warnings(self) -> list[str]:
@@ -106,11 +105,11 @@ class Pairing:
                     yield f"No {name} in {side.name} is above 1, but its scale is from 0 to 5."
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], most: int = 5) -> str:
     """The first few, and how many more there are."""
     texts = list(items)
-    more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
-    return ", ".join(shorten(text, 80) for text in texts[:_LISTED]) + more or "none"
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(shorten(text, 80) for text in texts[:most]) + more or "none"
 
 
 def _chosen(fields: dict[str, FieldKind], only: Collection[str] | None) -> dict[str, FieldKind]:

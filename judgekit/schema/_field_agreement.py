@@ -18,7 +18,7 @@ class Kappa(Model):
 
     @property
     def figure(self) -> str:
-        return "undefined" if self.kappa is None else f"{self.kappa:.2f}{_span(self.interval)}"
+        return "undefined" if self.kappa is None else f"{self.kappa:z.2f}{_span(self.interval)}"
 
 
 class FieldAgreement(Kappa):
@@ -101,7 +101,7 @@ class FieldCrosscheck(FieldAgreement):
         return lines
 
 
-def _span(interval: tuple[float, float] | None, form: str = ".2f") -> str:
+def _span(interval: tuple[float, float] | None, form: str = "z.2f") -> str:
     return f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from judgekit.schema import Calibration, InputError
 from judgekit.store._runs import CALIBRATION, read_stored
-from judgekit.store._text import write_text
+from judgekit.store._text import read_text, write_text
 
 
 def save_calibration(calibration: Calibration, where: str | PathLike[str]) -> Path:
@@ -24,5 +24,7 @@ def load_calibration(where: str | PathLike[str]) -> Calibration | None:
     """The calibration of a file or a folder. `None` for a folder that has none."""
     path = Path(where)
     if not path.is_dir():
+        if not read_text(path).lstrip().startswith("{"):
+            raise InputError("this is not a calibration. Make one with judgekit calibrate.", path)
         return read_stored(Calibration, path)
     return read_stored(Calibration, path / CALIBRATION) if (path / CALIBRATION).exists() else None

@@ -23,30 +23,12 @@ from judgekit.store._tables import Row, column_name
 LABELS = "labels.csv"
 _ABOUT_THE_ROW = ("trace_id", "task_id", "rater", "note", "selection")
 _NOTES = ("notes", "comment", "comments")
+_RATERS = ("annotator", "annotator_name", "reviewer", "labeler", "labeller")
 _STATUSES = set(get_args(Result.model_fields["status"].annotation))
 # These may look like scores, as a trial's number does, and are none.
 _NEVER_LABELS = {*_NOTES, "id", "index", "#", "no", "no.", "row"}
 _NEVER_LABELS |= {"vetoed", "reviewed_passed", "second_judge_passed"}
 _NEVER_LABELS |= {"unnamed:_0", *Result.model_fields} - set(RESULT_FIELDS)
-
-
-def read_labels(
-    source: LabelsLike,
-    *,
-    dimensions: Iterable[str] | None = None,
-    columns: Mapping[str, str] | None = None,
-    no_label: Collection[str] = (),
-) -> list[Label]:
-    """The rows of a CSV, xlsx or JSONL file, or of a DataFrame.
-
-    Beside a result's own fields it reads the rubric's `dimensions`, or without them, every column
-    that reads as pass or fail or as scores.
-
-    >>> read_labels([{"Ticket": "007", "passed": "Yes"}], columns={"Ticket": "trace_id"})[0].values
-    {'passed': True}
-    """
-    sheet = LabelSheet(source, columns, no_label)
-    return sheet.labels(shared_fields([sheet], dimensions))
 
 
 class LabelSheet:
@@ -134,8 +116,9 @@ class LabelSheet:
         # A table of results names a dimension scores.NAME.
         others = {own.removeprefix("scores."): own for own in self.headings if own not in renames}
         sources = others | mapped
-        if "note" not in sources and (other_word := next(filter(sources.get, _NOTES), None)):
-            sources["note"] = sources.pop(other_word)
+        for name, words in (("note", _NOTES), ("rater", _RATERS)):
+            if name not in sources and (other_word := next(filter(sources.get, words), None)):
+                sources[name] = sources.pop(other_word)
         return sources
 
     def _value(self, field: str, kind: FieldKind, cell: str, line: int) -> LabelValue:

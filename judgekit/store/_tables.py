@@ -37,12 +37,16 @@ def column_name(typed: object) -> str:
 def read_table(path: Path, key_columns: Collection[str], cure: str = "") -> list[Row]:
     """The rows of a CSV or xlsx file, under the first row that has one of the `key_columns`."""
     keys = {column_name(name) for name in key_columns}
-    grids = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _separated(path)
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    grids = _sheets(path) if is_workbook else _separated(path)
     found = [(*top, grid) for grid in grids if (top := _find_header(grid, keys))]
     if not found:
         cause = f"no header row with a column named {' or '.join(key_columns)}. {cure}"
         raise InputError(cause.strip(), path)
     line, header, grid = next((each for each in found if len(each[1]) > 1), found[0])
+    twins = (rest for _, own, rest in found if rest is not grid and {*own, ""} == {*header, ""})
+    if is_workbook and any(any(cells) for rest in twins for _, cells in rest):
+        raise InputError("two worksheets have the same columns. Put their rows on one.", path)
     if twice := next((name for name in header if name and header.count(name) > 1), None):
         raise InputError(f'two columns are named "{twice}". Rename one.', path, line)
     rows = []

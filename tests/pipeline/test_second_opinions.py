@@ -180,6 +180,7 @@ def test_flags(cli, server, tmp_path):
     run = "run", "t.jsonl", "--judge", "openai/scripted", "--api-base", server.url, "--out"
     assert "never calibrated" in cli(*run, "a").out
     assert "no calibration" in cli(*run, "b", "--calibration", "a").err
+    assert "not a calibration" in cli(*run, "b", "--calibration", "gold.json").err
     assert cli("calibrate", "a", "--gold", "gold.json").code == 0
     second = "--second-judge", "openai/second", "--second-api-base", server.url
     done = cli(*run, "b", *second, "--cross-check", 1, "--repeats", 2, "--calibration", "a")

@@ -6,11 +6,16 @@ import pytest
 
 from judgekit import InputError
 from judgekit.schema._label import Label
+from judgekit.store import LabelSheet, shared_fields
 from judgekit.store._label_writer import write_labels
-from judgekit.store._labels import read_labels
 
 CLEAN = {"007": {"passed": True, "score": 4.5}, "8": {"passed": False, "score": 2}}
 SIGNS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=quoted", "'plain", "#N/A", 'two\nlines, "是"', "007"]
+
+
+def read_labels(source, dimensions=None, columns=None, no_label=()):
+    sheet = LabelSheet(source, columns, no_label)
+    return sheet.labels(shared_fields([sheet], dimensions))
 
 
 @pytest.fixture
@@ -125,3 +130,21 @@ def test_no_written_cell_runs_as_a_formula(tmp_path):
         assert not [c for row in csv.reader(file) for c in row if c.startswith(tuple("=+-@"))]
     sheet = openpyxl.load_workbook(tmp_path / "labels.xlsx").active
     assert {cell.data_type for row in sheet for cell in row if cell.value} == {"s"}
+
+
+def test_annotator_is_the_rater():
+    assert read_labels([{"trace_id": "a", "passed": 0, "Annotator": "B"}])[0].rater == "B"
+
+
+def test_second_worksheet_of_labels_is_not_dropped(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "labels.xlsx"
+    first, second = book.active, book.create_sheet()
+    for sheet, row in [(first, ["trace_id", "passed"]), (second, ["passed", "trace_id"])]:
+        sheet.append(row)
+    first.append(["a", "y"])
+    book.save(path)
+    assert len(read_labels(path)) == 1
+    second.append(["n", "b"])
+    book.save(path)
+    with pytest.raises(InputError, match="two worksheets"):
+        read_labels(path)
