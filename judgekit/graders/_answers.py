@@ -22,6 +22,7 @@ _THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
 _CITATION = re.compile(r"(?<=\S) ?[\[【]\^?(?:来源)?\d{1,2}[\]】]|https?://[!-~]+")
 _SENTENCE_END = re.compile(r"(?<=[a-z\d)]{2}[.!?])\s|[。！？\n]")
 _CONCLUSION = re.compile(r".*(?:\b(?:therefore|thus|hence|so),? |因此|所以)(.+)", re.I | re.DOTALL)
+_QUESTION_LENGTH = 2000  # what stands before that is its context
 
 _POLAR = dict.fromkeys("yes true 是 是的 对 对的 正确 会 能 可以 有".split(), True)
 _POLAR |= dict.fromkeys("no false 否 不 不是 不对 错 错误 不会 不能 不可以 没有".split(), False)
@@ -60,6 +61,7 @@ def is_same_answer(answer: str, accepted: str, question: str = "") -> bool:
         return _polarity(answer) is _POLAR[bare]
     if re.fullmatch("[a-h]", bare):
         return _option(answer) == bare
+    question = question[-_QUESTION_LENGTH:]
     if says(readings(question), accepted) and _passes_over(answer, accepted, question):
         return False
     return any(
@@ -69,7 +71,7 @@ def is_same_answer(answer: str, accepted: str, question: str = "") -> bool:
 
 
 def _both(answer: str, accepted: str) -> list[tuple[Tokens, Tokens]]:
-    keep = accepted.casefold().split()[-1:]  # the last word of "vitamin A" is no small word
+    keep = tuple(accepted.casefold().split()[-1:])  # the A of "vitamin A" is no small word
     wanted = token_readings(accepted, keep)
     return [(a, b) for a in token_readings(answer, keep) for b in wanted if a and b]
 
@@ -89,7 +91,7 @@ def _is_short_for(answer: str, accepted: str, question: str = "") -> bool:
     pairs = _both(answer, accepted)
     if any(mentions(*pair) for pair in pairs):
         return False
-    said, asked, items = _words(answer), _words(question[-2000:]), _items(accepted)
+    said, asked, items = _words(answer), _words(question), _items(accepted)
     parts = [_words(part) for part in (items if len(items) > 1 else accepted.split(", ")[:1])]
     for part in parts:
         telling = part.difference(asked, *(other for other in parts if other != part))
@@ -123,7 +125,7 @@ def _passes_over(answer: str, accepted: str, question: str) -> bool:
     if ABSTAINS.search(verdict):
         return bool(concluded) or not _holds(answer.replace(verdict, ""), accepted)
     name = re.escape(accepted.strip())
-    beside = rf"{name}\W* or (?:the )?(\w+)|(\w+)\W* or (?:the )?{name}"
+    beside = rf"{name}\W* or (?:the )?(\w+)|\b(\w+)\W* or (?:the )?{name}"
     choice = re.search(rf"{beside}|{name}还是(\w\w)|(\w\w)还是{name}", question, re.IGNORECASE)
     if not choice:
         return False

@@ -1,6 +1,7 @@
 """What every rule reads, and the sheet on which it writes what it finds."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -114,7 +115,8 @@ def result_text(step: Step) -> str:
 
 
 def in_brief(value: Any) -> str:
-    return shorten(as_text(value), 160)
+    """Never cut inside a word or a number: half a secret would get past the redaction."""
+    return re.sub(r"[\d ]*[\w.@+=~-]*…$", "…", shorten(as_text(value), 160), flags=re.ASCII)
 
 
 def share(hits: list[bool]) -> float | None:

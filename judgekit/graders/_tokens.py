@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from functools import lru_cache
 
 from judgekit.graders._numbers import SCALES, in_digits, multiplied_out
 from judgekit.graders._text import UNSPACED, readings
@@ -33,7 +33,8 @@ _NEGATING = {word for word, *_ in _NEGATIONS} - {"而", "并"}
 _FRAME = frozenset("it he she they is was are were".split())
 
 
-def token_readings(text: str, keep: Collection[str] = ()) -> set[Tokens]:
+@lru_cache(maxsize=16)
+def token_readings(text: str, keep: Tokens = ()) -> set[Tokens]:
     """The text's tokens, for each reading of its numbers. Small words go, but for `keep`."""
     forms = readings(text)
     spelt = set(map(in_digits, forms))
@@ -42,7 +43,7 @@ def token_readings(text: str, keep: Collection[str] = ()) -> set[Tokens]:
     return {_tokens(form, keep) for form in forms | spelt | set(map(multiplied_out, spelt))}
 
 
-def _tokens(text: str, keep: Collection[str]) -> Tokens:
+def _tokens(text: str, keep: Tokens) -> Tokens:
     text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)).translate(_STROKED)
     text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), text.replace("n't", " not"))
     words = _TOKEN.findall(unicodedata.normalize("NFC", text))

@@ -208,3 +208,10 @@ def test_thread_keeps_the_crash_of_an_earlier_trace():
     first = trace(user("Pay."), id="a", thread_id="th", error="out of memory")
     last = trace(user("Hello?"), reply("Hi."), id="b", thread_id="th")
     assert [f.rule for f in jk.evaluate([first, last], level="thread")[0].findings] == ["crash"]
+
+
+@pytest.mark.parametrize("room", range(130, 160, 6))
+def test_shortened_message_keeps_no_part_of_a_secret(room):
+    step = reply("w " * (room // 2) + "TOP-abcdefghijklmnopqrstuvwxyz-END and more")
+    result = judged(step, expected_answer="Paris", rules={"secret_patterns": r"TOP-\w+-END"})
+    assert "TOP-" not in result.explain()
