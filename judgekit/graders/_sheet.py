@@ -1,7 +1,6 @@
 """What every rule reads, and the sheet on which it writes what it finds."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -115,8 +114,7 @@ def result_text(step: Step) -> str:
 
 
 def in_brief(value: Any) -> str:
-    """Never cut inside a word or a number: half a secret would get past the redaction."""
-    return re.sub(r"[\d ]*[\w.@+=~-]*…$", "…", shorten(as_text(value), 160), flags=re.ASCII)
+    return shorten(as_text(value), 160)
 
 
 def share(hits: list[bool]) -> float | None:
