@@ -17,9 +17,13 @@ from judgekit.store import StoredRun, reviewed_decisions
 class Review:
     """People's labels for a run, given on a local page or in a spreadsheet.
 
-    >>> review = Review("runs/today", "sample", size=50)  # doctest: +SKIP
-    >>> page = review.serve("ann")  # doctest: +SKIP
-    >>> print(page.url)  # doctest: +SKIP
+    >>> import tempfile, judgekit as jk
+    >>> chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     review = Review(jk.evaluate([{"id": "t1", "messages": chat}], out=folder), "sample")
+    ...     with review.serve("ann") as page:  # label at page.url
+    ...         review.unlabelled("ann")
+    ['t1']
 
     Args:
         run: A run that has a folder, or that folder.

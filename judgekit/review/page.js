@@ -155,7 +155,7 @@ addEventListener("keydown", (event) => {
   action();
 });
 // After a click by mouse, Enter saves, and does not press the same button again.
-addEventListener("click", (event) => event.detail && event.target.closest("button, summary")?.blur());
+addEventListener("click", (event) => event.detail && event.target.closest("button, summary")?.blur(), true);
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 addEventListener("resize", measure);
 

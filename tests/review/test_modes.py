@@ -91,7 +91,7 @@ def test_final_decisions_stand_beside_the_judges_and_change_no_figure(judged, as
     assert ["Trace", "Judge", "People"] in rows
     assert ["long-3", "failed", "passed"] in rows
     assert "by people: passed. The judge's: failed." in cli("show", judged.path, "long-3").out
-    assert "changed the decision on 1" in (judged.path / "report.html").read_text("utf-8")
+    assert "People reviewed 1 trace" in (judged.path / "report.html").read_text("utf-8")
     assert [file.read_bytes() for file in files] == before
 
 

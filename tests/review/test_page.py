@@ -95,6 +95,8 @@ def test_a_whole_label_by_keyboard_and_its_correction_by_mouse(page, ruled, shee
         expect(page.locator("#note")).to_have_value("p 5 金额错了")
         page.click("#step-5")
         page.get_by_role("group", name="planning").get_by_text("3").click()
+        for name in ("Keys", "Close"):
+            page.get_by_role("button", name=name).click()
         press(page, "Enter")
         wait_for(page, review.ids[1])
     (row,) = sheets.read(review.labels_path)
