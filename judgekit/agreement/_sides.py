@@ -1,6 +1,5 @@
 """One source of opinions: a run, some results, or a sheet of labels."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from judgekit.store import (
     LabelsLike,
     StoredRun,
     is_run_folder,
+    loose_id,
     rater_of,
     whole_results,
 )
@@ -121,6 +121,5 @@ def _respellings(labels: Mapping[str, list[Label]], known_ids: Collection[str]) 
 def _by_loose_spelling(ids: Iterable[str]) -> dict[str, list[str]]:
     spellings = defaultdict(list)
     for key in ids:
-        number = re.fullmatch(r"0*([0-9]+)([.,]0{1,2})?", key)
-        spellings[number[1] if number else key.casefold()].append(key)
+        spellings[loose_id(key)].append(key)
     return spellings

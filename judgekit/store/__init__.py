@@ -7,7 +7,7 @@ from judgekit.store._decisions import reviewed_decisions
 from judgekit.store._draft_suite import draft_suite
 from judgekit.store._label_file import EditableSheet, LabelFile, Slot, Spellings
 from judgekit.store._label_rows import LabelsLike, as_text_cell, whole_results
-from judgekit.store._label_values import plain
+from judgekit.store._label_values import loose_id
 from judgekit.store._label_writer import write_sheets
 from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
 from judgekit.store._prune import prune_runs
@@ -48,9 +48,9 @@ __all__ = [
     "load_cases",
     "load_rubric",
     "load_suite",
+    "loose_id",
     "open_private",
     "prune_runs",
-    "plain",
     "rater_of",
     "read_baseline",
     "replacing",

@@ -190,3 +190,9 @@ def test_column_of_mostly_unknown_words_is_not_dropped():
 def test_mistake_is_named(gold, settings, message):
     with pytest.raises(InputError, match=message):
         calibrate(rows("yn"), gold, **settings)
+
+
+@pytest.mark.parametrize("typed", ["'007", '="007"', "００７", "007\u200b"])
+def test_id_is_found_as_a_spreadsheet_user_types_it(typed):
+    judged = [{"trace_id": "007", "passed": "y"}]
+    assert calibrate(judged, [{"trace_id": typed, "passed": "n"}]).disputes[0].trace_id == "007"
