@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgekit.analysis._measures import counted_pass, measures_of, task_of
+from judgekit.analysis._measures import RATES, counted_pass, measures_of, task_of
 from judgekit.schema import (
     Baseline,
     BaselineTask,
@@ -67,7 +67,7 @@ def snapshot_of_baseline(source: RunLike) -> Snapshot:
 def snapshot_of_run(source: RunLike, called: str = "the new run") -> Snapshot:
     run = _as_run(source, called)
     dimensions = [f"scores.{name}" for name in run.manifest.rubric.dimensions]
-    metrics = ["pass_rate", "outcome_rate", "score", *dimensions, *PATH_METRICS]
+    metrics = [*RATES, "score", *dimensions, *PATH_METRICS]
     tasks: dict[str, _Trials] = defaultdict(_Trials)
     unjudged, failed, vetoed = set(), {}, {}
     for result in run:
@@ -116,6 +116,9 @@ def _row(result: Result, metrics: list[str]) -> list[float | None]:
         for name, value in measures_of(result).items()
         if math.isfinite(value)
     }
+    # A failed process lowers the pass rate, but would go unseen on a trace that this leaves out.
+    if "pass_rate" in figures:
+        figures.pop("process_rate", None)
     return [figures.get(name) for name in metrics]
 
 

@@ -79,7 +79,7 @@ def _indented(name: str) -> str:
 
 
 def _figures(name: str, metric: MetricChange) -> tuple[str, ...]:
-    is_rate = name in ("pass_rate", "outcome_rate")
+    is_rate = name in ("pass_rate", "outcome_rate", "process_rate")
     levels = (f"{v:.1%}" if is_rate else f"{v:.2f}" for v in (metric.baseline, metric.new))
     change, low, high = (
         f"{100 * v:+z.1f}" if is_rate else f"{v:+z.2f}" for v in (metric.change, *metric.interval)

@@ -185,8 +185,21 @@ def test_outcome_that_is_no_longer_decided_is_inconclusive():
 
 def test_runs_without_any_metric_are_inconclusive():
     rubric = {"tone": "Polite"}
-    run = judged(attempts("11", expected_answer=None, reference=None), rubric=rubric)
+    run = judged(attempts("11", expected_answer=None, reference=None), rubric=rubric, suite={})
     assert_inconclusive(run, run, "No metric is known in both runs")
+
+
+def test_process_is_gated_where_nothing_decides_the_outcome():
+    def says_four(trace, case):
+        return [] if trace.final_answer == "4" else [jk.Finding(rule="says_four")]
+
+    old, new = (
+        judged(attempts(passes * 6, expected_answer=None), graders=[says_four]) for passes in "10"
+    )
+    found = jk.compare(old, new)
+    assert found.verdict == "regression" and "pass_rate" not in found.metrics
+    assert found.reasons[0].startswith("process_rate fell from 100.0% to 0.0%")
+    assert "process_rate" not in jk.compare(run_of("1"), run_of("1")).metrics
 
 
 def test_gap_in_the_baseline_is_a_note_unless_it_is_most_of_it():

@@ -100,7 +100,7 @@ def test_baseline_is_not_replaced_by_accident_or_made_of_a_run_with_gaps(cli):
     assert "--overwrite" in cli("baseline", "old").err
     run_of("11", judge=Scorer(fails_on=["1-0"]), out="gaps")
     assert "unjudged or pending trace in the run: 1." in cli("baseline", "gaps", "--overwrite").err
-    judged(attempts("1", expected_answer=None, reference=None), rubric={"a": "b"}, out="blank")
+    jk.evaluate(attempts("1", expected_answer=None, reference=None), rubric={"a": "b"}, out="blank")
     assert "no metric" in cli("baseline", "blank", "--overwrite").err
     assert len(saved()["tasks"]) == 8
 
