@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-_CELL = 'style="text-align: left; vertical-align: top"'
+_CELL = 'style="text-align: left; vertical-align: top; padding: 0.3em 0.6em"'
 
 
 def display_html(
@@ -15,8 +15,11 @@ def display_html(
     """A headline, a table if there are rows, and further lines. All are text, never markup."""
     parts = [f"<p><b>{escape(headline)}</b></p>"]
     if rows:
-        body = "".join(_row("td", row) for row in rows)
-        parts.append(f"<table><thead>{_row('th', headings)}</thead><tbody>{body}</tbody></table>")
+        columns = zip(headings, *rows, strict=True)
+        filled = [cells for cells in columns if any(cell is not None for cell in cells[1:])]
+        head, *others = zip(*filled, strict=True)
+        body = "".join(_row("td", row) for row in others)
+        parts.append(f"<table><thead>{_row('th', head)}</thead><tbody>{body}</tbody></table>")
     parts.append(f"<p>{'<br>'.join(map(escape, lines))}</p>")
     # These classes keep a notebook from reading dollar signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
