@@ -1,6 +1,7 @@
 """The report in real Chromium."""
 
 from builders import call, long_trace, reply, trace, user
+from playwright.sync_api import expect
 from public_traces import tau_bench
 from report_helpers import HOSTILE, Judge, faulting, listed, row, verdict
 
@@ -81,6 +82,15 @@ def test_a_link_opens_its_trace_through_any_filter(demo_run, visit):
     link = "#" + page.url.partition("#")[2]
     page.goto("about:blank")
     assert row(visit(demo_run.path, link), "disk-build2-a").locator(".diverges").is_visible()
+
+
+def test_a_long_trace_jumps_to_its_first_divergence(demo_run, visit):
+    page = visit(demo_run.path)
+    story = row(page, "quote-6093-a")
+    story.locator("summary").click()
+    expect(story.locator(".diverges")).not_to_be_in_viewport()
+    story.locator("dl a").click()
+    expect(story.locator(".diverges")).to_be_in_viewport()
 
 
 def test_a_deduction_stands_beside_its_step_with_its_quote_marked(visit, tmp_path):
