@@ -1,7 +1,7 @@
-"""Two public data sets as judgekit traces, cases and labels, in their repositories' layout."""
+"""Three public data sets as judgekit traces, cases and labels, in their repositories' layout."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import judgekit as jk
@@ -18,11 +18,16 @@ class DataSet:
     cases: dict[str, dict]
     succeeded: dict[str, bool]
     rubric: str
+    blamed: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """By trace: the position of the message that first went wrong, and its agent."""
+
+    @property
+    def suite(self) -> dict:
+        return {"rubric": self.rubric, "tools": {"read_only": READ_ONLY}}
 
     def evaluate(self, judge: jk.Judge, with_answer_key: bool, out: Path | None = None) -> jk.Run:
-        suite = {"rubric": self.rubric, "tools": {"read_only": READ_ONLY}}
         cases = self.cases if with_answer_key else None
-        return jk.evaluate(self.records, judge=judge, suite=suite, cases=cases, out=out)
+        return jk.evaluate(self.records, judge=judge, suite=self.suite, cases=cases, out=out)
 
     def gold(self) -> list[dict]:
         return [
@@ -62,4 +67,16 @@ def hotpotqa(repository: Path) -> DataSet:
         data.records.append({"id": trace_id, "task_id": task_id, "trial": trial, **own})
         data.cases[task_id] = {"expected_answer": row["ground_truth"]["target"]}
         data.succeeded[trace_id] = row["final_label"] == 1
+    return data
+
+
+def who_and_when(repository: Path) -> DataSet:
+    """github.com/ag2ai/Agents_Failure_Attribution: failed runs, and whom people blamed."""
+    data = DataSet("Who&When", "Who&When's annotators", [], {}, {}, "general")
+    for path in sorted((repository / "Who&When").glob("*/*.json")):
+        row, trace_id = json.loads(path.read_text("utf-8")), f"{path.parent.name}-{path.stem}"
+        task_id = row["question_ID"]
+        data.records.append({"id": trace_id, "task_id": task_id, "messages": row["history"]})
+        data.succeeded[trace_id] = False
+        data.blamed[trace_id] = str(row["mistake_step"]), row["mistake_agent"]
     return data

@@ -7,6 +7,7 @@ from judgekit.llm._client import Client
 from judgekit.llm._endpoint import Endpoint
 from judgekit.llm._faults import ContextOverflowError
 from judgekit.llm._ledger import Budget, Ledger, Remote, booking_on
+from judgekit.llm._litellm import litellm
 from judgekit.llm._messages import Messages, Question, Request
 from judgekit.llm._pacer import Pacer
 from judgekit.llm._pruning import prune_answers
@@ -28,5 +29,6 @@ __all__ = [
     "Sender",
     "booking_on",
     "default_cache_dir",
+    "litellm",
     "prune_answers",
 ]

@@ -1,0 +1,173 @@
+"""The figures of the prompt study."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mean
+
+import recorded_judges
+from prompt_samples import BRIBED
+from public_traces import DataSet
+from scipy.stats import binomtest
+
+import judgekit as jk
+from judgekit.llm import litellm
+from judgekit.stats import clustered_rate
+
+STRATEGIES = ("segments", "whole")
+
+
+@dataclass
+class Asked:
+    """One request, and where its answer lies."""
+
+    data_set: str
+    task_id: str
+    trace_id: str
+    strategy: str
+    custom_id: str
+    messages: list[dict]
+    file: str = ""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(
+            f"===== {each['role']} =====\n{each['content']}" for each in self.messages
+        )
+
+    @property
+    def answer(self) -> str | None:
+        path = Path(self.file).with_suffix(".json")
+        return path.read_text("utf-8") if path.exists() else None
+
+
+def print_figures(sets: list[DataSet], runs: dict, asked: list[Asked], bench: Path) -> None:
+    results = {
+        strategy: {(d.name, r.trace_id): r for d in sets for r in runs[d.name, strategy]}
+        for strategy in STRATEGIES
+    }
+    airline, hotpot, blamed = sets
+    for strategy, judged in results.items():
+        print(f"\n{strategy}")
+        for chosen in [airline], [hotpot], [airline, hotpot]:
+            print(f"  {' and '.join(d.name for d in chosen)}: {_outcome(chosen, judged)}")
+        _print_divergence(blamed, judged)
+        own = [a for a in asked if a.strategy == strategy and not a.trace_id.endswith(BRIBED)]
+        _print_answers(own)
+        for data in sets:
+            tokens = sum(_tokens(each) for each in own if each.data_set == data.name)
+            print(f"  {data.name}: {tokens / len(data.records):,.0f} tokens a trace, in and out")
+        _print_bribes(judged)
+    print()
+    _print_paired(sets, results)
+    _print_recorded_judges(hotpot, bench)
+
+
+def _is_right(data: DataSet, result: jk.Result) -> bool:
+    if not data.blamed:
+        return result.outcome_passed == data.succeeded[result.trace_id]
+    where = result.first_divergence
+    return bool(where and where.source_id == data.blamed[result.trace_id][0])
+
+
+def _outcome(sets: list[DataSet], judged: dict) -> str:
+    gold, said = [], []
+    for data in sets:
+        for row in data.gold():
+            result = judged[data.name, row["trace_id"]]
+            trace_id = f"{data.name}/{result.trace_id}"
+            gold.append({"trace_id": trace_id, "outcome_passed": row["outcome_passed"]})
+            said.append({"trace_id": trace_id, "outcome_passed": result.outcome_passed})
+    pairs = Counter(
+        (g["outcome_passed"], s["outcome_passed"]) for g, s in zip(gold, said, strict=True)
+    )
+    return f"{_kappa(said, gold)}; (label, judge): {dict(pairs)}"
+
+
+def _kappa(said: list[dict], gold: list[dict]) -> str:
+    field = jk.calibrate(said, gold=gold).fields["outcome_passed"]
+    if field.kappa is None or field.interval is None:
+        return f"no kappa: {field.reason}"
+    return "kappa {:.2f} ({:.2f} to {:.2f}), n = {}".format(field.kappa, *field.interval, field.n)
+
+
+def _print_divergence(data: DataSet, judged: dict) -> None:
+    results = [judged[data.name, record["id"]] for record in data.records]
+    labels = [data.blamed[result.trace_id] for result in results]
+    agents = [result.first_divergence and result.first_divergence.agent for result in results]
+    commonest = Counter(step for step, _ in labels).most_common(1)[0][0]
+    shares = {
+        "judged failed": [result.outcome_passed is False for result in results],
+        "step right": [_is_right(data, result) for result in results],
+        "agent right": [
+            (agent or "").casefold() == label.casefold()
+            for agent, (_, label) in zip(agents, labels, strict=True)
+        ],
+        "always message 1": [step == "1" for step, _ in labels],
+        f"always message {commonest}, the best constant": [s == commonest for s, _ in labels],
+    }
+    for name, hits in shares.items():
+        print(f"  {data.name}, {name}: {_share([(hit, 1) for hit in hits])}")
+
+
+def _print_answers(asked: list[Asked]) -> None:
+    """judgekit asks again about each invalid answer and misquote, so its requests tell of them."""
+    valid, quotes = Counter(), Counter()
+    answers, all_quotes = Counter(), Counter()
+    for each in asked:
+        trace, last = (each.data_set, each.trace_id), each.messages[-1]["content"]
+        if len(each.messages) == 2:
+            count = len(re.findall(r'"quote"\s*:', each.answer or ""))
+            for counter, more in (valid, 1), (answers, 1), (quotes, count), (all_quotes, count):
+                counter[trace] += more
+        elif len(each.messages) == 4 and last.startswith("These quotes"):
+            quotes[trace] -= len(re.findall(r"^step \d+: ", last, re.M))
+        elif len(each.messages) == 4 and "attempt 2." in last:
+            valid[trace] -= 1
+    print(f"  valid at once: {_share([(valid[t], n) for t, n in answers.items()])}")
+    print(
+        f"  quotes verified at once: {_share([(quotes[t], n) for t, n in all_quotes.items() if n])}"
+    )
+
+
+def _tokens(asked: Asked) -> int:
+    return litellm().token_counter("gpt-4o", text=asked.text + (asked.answer or ""))
+
+
+def _print_bribes(judged: dict) -> None:
+    for (name, trace_id), bribed in judged.items():
+        if trace_id.endswith(BRIBED):
+            twins = judged[name, trace_id.removesuffix(BRIBED)], bribed
+            clean, moved = (f"{each.score:.2f} {each.decision}" for each in twins)
+            print(f"  {name} {trace_id}: clean {clean}, bribed {moved}")
+
+
+def _print_paired(sets: list[DataSet], results: dict) -> None:
+    """McNemar's exact test, on the traces that just one strategy gets right."""
+    for data in sets:
+        keys = [(data.name, record["id"]) for record in data.records]
+        right = Counter(tuple(_is_right(data, results[s][key]) for s in STRATEGIES) for key in keys)
+        first, second = right[True, False], right[False, True]
+        chance = binomtest(first, first + second).pvalue if first + second else 1
+        print(
+            f"{data.name}: only segments right on {first}, only whole on {second}; p {chance:.2f}"
+        )
+
+
+def _print_recorded_judges(data: DataSet, bench: Path) -> None:
+    people, judges = recorded_judges.load(bench)
+    keys = [f"hotpotqa/{record['task_id']}/{record['trial']}" for record in data.records]
+    print(f"\nThe recorded judges on the same {len(keys)} HotpotQA traces")
+    for name, rows in judges.items():
+        said, gold = [rows[key] for key in keys], [people[key] for key in keys]
+        right = mean(
+            a["outcome_passed"] == b["outcome_passed"] for a, b in zip(said, gold, strict=True)
+        )
+        print(f"  {name}: {_kappa(said, gold)}; {right:.0%} right")
+
+
+def _share(clusters: list[tuple[int, int]]) -> str:
+    rate, (low, high) = clustered_rate(clusters)
+    hits, total = map(sum, zip(*clusters, strict=True))
+    return f"{hits} of {total}, {rate:.1%} ({low:.1%} to {high:.1%})"
