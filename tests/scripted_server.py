@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on loopback, whose answers a test decides."""
+"""A server on loopback with OpenAI's and Anthropic's routes, whose answers a test decides."""
 
 import json
 import re
@@ -19,8 +19,13 @@ class Asked:
     at: float = field(default_factory=time.monotonic)
 
     @property
+    def messages(self):
+        system = [{"content": self.body["system"]}] if "system" in self.body else []
+        return system + self.body["messages"]
+
+    @property
     def text(self):
-        return "\n".join(map(_text_of, self.body["messages"]))
+        return "\n".join(map(_text_of, self.messages))
 
     @property
     def last_message(self):
@@ -32,11 +37,11 @@ class Asked:
 
     @property
     def is_probe(self):
-        return len(self.body["messages"]) == 1
+        return len(self.messages) == 1
 
     @property
     def is_segment(self):
-        asked = "" if self.is_probe else _text_of(self.body["messages"][1])
+        asked = "" if self.is_probe else _text_of(self.messages[1])
         return '"left_open":' in asked.rpartition("# What to do")[2]
 
     @property
@@ -52,7 +57,7 @@ class Asked:
         """A valid answer to this request."""
         if self.is_probe:
             return {}
-        shape = _text_of(self.body["messages"][1]).rpartition('- "scores"')[2]
+        shape = _text_of(self.messages[1]).rpartition('- "scores"')[2]
         names = re.findall(r'"([^"]+)": 0-5', shape)
         answer = {"summary": "Fine.", "deductions": [], "scores": dict.fromkeys(names, score)}
         if self.is_segment:
@@ -140,6 +145,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(answer, Fail):
             error = {"message": answer.message, "code": answer.code, "type": answer.code}
             self._send(answer.status, {"error": error}, answer.headers)
+        elif self.path.endswith("/messages"):
+            self._send(200, _anthropic_message(answer, asked), {})
         else:
             self._send(200, completion(answer, asked), {})
 
@@ -167,6 +174,18 @@ def completion(answer, asked):
         "model": asked.body["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": answer.finish_reason}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }
+
+
+def _anthropic_message(answer, asked):
+    return {
+        "id": f"msg_{asked.number}",
+        "type": "message",
+        "role": "assistant",
+        "model": asked.body["model"],
+        "content": [{"type": "text", "text": json.dumps(answer)}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 10},
     }
 
 

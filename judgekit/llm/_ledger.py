@@ -21,10 +21,13 @@ class Budget:
         self._dollars = self._left = dollars
         self._reserved: list[float] = []
         self._is_used_up = False
+        self.dearest = 0.0
+        """The highest estimate of a request so far."""
         self._settled = asyncio.Event()
 
     @asynccontextmanager
     async def reserving(self, estimate: float) -> AsyncIterator[None]:
+        self.dearest = max(self.dearest, estimate)
         while self._reserved and sum(self._reserved) + estimate > self._left:
             self._settled.clear()
             await self._settled.wait()
@@ -40,6 +43,9 @@ class Budget:
         finally:
             self._reserved.remove(estimate)
             self._settled.set()
+
+    def covers(self, requests: int) -> bool:
+        return requests * self.dearest <= max(self._left, 0)
 
     def charge(self, dollars: float) -> None:
         self._left -= dollars

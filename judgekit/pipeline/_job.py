@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
 from judgekit.formats import load_traces
 from judgekit.judges import LLMJudge, RulesJudge, together
-from judgekit.llm import Batch, Budget, Ledger, Remote, booking_on
+from judgekit.llm import Batch, Budget, Ledger, booking_on
 from judgekit.pipeline._cluster import cluster
 from judgekit.pipeline._examiner import Examiner
 from judgekit.pipeline._intake import Intake
@@ -30,6 +31,7 @@ from judgekit.schema import InputError, Result, Spend, Trace
 from judgekit.store import REPORT, CasesLike, RubricLike, RunWriter, SuiteLike
 
 _FEWEST_TRACES_AT_ONCE = 16
+_USUAL_REQUESTS_A_TRACE = 4
 
 
 class Job:
@@ -73,7 +75,7 @@ class Job:
             if not isinstance(judge, LLMJudge | RulesJudge):
                 raise InputError(f"a dry run cannot tell what your own judge, {judge.name}, costs.")
         with booking_on(Ledger(dry_run=True)) as ledger:
-            await self._examine_all(lambda trace, result: None)
+            await self._examine_all(lambda trace, result: None, ledger)
         return ledger.spend
 
     async def run(self, batch: Batch | None = None) -> Run:
@@ -95,7 +97,7 @@ class Job:
         ledger = Ledger(offline=options.get("offline", False), budget=budget, batch=batch)
         with writer or nullcontext(), booking_on(ledger):
             async with cluster(options.get("workers"), options.get("scheduler")) as ledger.remote:
-                await self._examine_all(receive, ledger.remote)
+                await self._examine_all(receive, ledger)
             intake, calibration = self._intake, self._calibration
             agents = {"agents": sorted(intake.agents), "agent_models": sorted(intake.agent_models)}
             manifest = self._manifest.model_copy(update=agents)
@@ -111,18 +113,23 @@ class Job:
         results = {trace_id: kept[trace_id][1] for trace_id in intake.order}
         return Run(manifest, results, traces, summary, calibration=calibration)
 
-    async def _examine_all(
-        self, receive: Callable[[Trace, Result], None], remote: Remote | None = None
-    ) -> None:
+    async def _examine_all(self, receive: Callable[[Trace, Result], None], ledger: Ledger) -> None:
         """Holds only enough traces at once to keep the judges' requests flowing."""
-        remaining = iter(self._intake)
+        remaining, budget = iter(self._intake), ledger.budget
 
-        async def work() -> None:
-            for trace, case in remaining:
-                receive(*await self._examiner.examine(trace, case, remote))
+        async def work(goes_on: Callable[[], bool]) -> None:
+            while goes_on() and (pair := next(remaining, None)):
+                receive(*await self._examiner.examine(*pair, ledger.remote))
                 await asyncio.sleep(0)  # a judge that never waits must still let Ctrl-C through
 
+        def affords(others: int) -> bool:
+            """The last of the money goes to finishing traces, not to starting many."""
+            return not budget or budget.covers(others * _USUAL_REQUESTS_A_TRACE)
+
+        if budget:
+            await work(lambda: not budget.dearest)  # one alone, to learn what a request costs
         concurrency = max(getattr(judge, "concurrency", 0) for judge in self._judges)
-        await together(work() for _ in range(max(_FEWEST_TRACES_AT_ONCE, 2 * concurrency)))
+        at_once = max(_FEWEST_TRACES_AT_ONCE, 2 * concurrency)
+        await together(work(partial(affords, others)) for others in range(at_once))
         if not self._intake.order:
             raise self._intake.nothing_to_judge()

@@ -1,0 +1,105 @@
+import json
+
+import pytest
+from builders import long_trace, read_lines, short_trace, write_traces
+from scripted_server import Asked, completion, deduction
+
+import judgekit as jk
+
+
+@pytest.fixture
+def batch(cli, tmp_path, server):
+    """One round: it takes the lines of an answer file, and gives the outcome and new requests."""
+
+    def run(lines=None):
+        flags = ["--out", "run", "--judge", "openai/m", "--api-base", server.url]
+        if lines is not None:
+            texts = (line if isinstance(line, str) else json.dumps(line) for line in lines)
+            (tmp_path / "answers.jsonl").write_text("\n".join(texts), "utf-8")
+            flags += ["--answers", "answers.jsonl"]
+        done = cli("batch", "t.jsonl", *flags)
+        assert not server.requests
+        files = (tmp_path / "run").glob("requests-*.jsonl")
+        return done, [request for path in files for request in read_lines(path)]
+
+    return run
+
+
+def answered(request, say=Asked.verdict):
+    asked = Asked(request["body"], {}, 1)
+    response = {"status_code": 200, "body": completion(say(asked), asked)}
+    return {"id": "batch_req_1", "custom_id": request["custom_id"], "response": response}
+
+
+def refused(request, message):
+    response = {"status_code": 400, "body": {"error": {"message": message}}}
+    return {"custom_id": request["custom_id"], "response": response, "error": None}
+
+
+def test_two_rounds_give_the_results_of_a_live_run(batch, make_judge, tmp_path):
+    traces = [long_trace(0), short_trace(1)]
+    write_traces(tmp_path / "t.jsonl", traces)
+    done, segments = batch()
+    assert done.code == 3
+    assert {result.status for result in jk.load_run("run")} == {"pending"}
+    first = segments[0]
+    assert (first["method"], first["url"]) == ("POST", "/v1/chat/completions")
+    assert (first["body"]["model"], first["body"]["temperature"]) == ("m", 0)
+    done, aggregates = batch(map(answered, reversed(segments)))
+    assert [result.status for result in jk.load_run("run")] == ["pending", "ok"]
+    assert [Asked(each["body"], {}, 1).is_aggregate for each in aggregates] == [True]
+    done, left = batch(map(answered, aggregates))
+    assert (done.code, left) == (0, [])
+    assert jk.evaluate(traces, judge=make_judge("openai/m")).summary.spend.requests == 0
+    live = jk.evaluate(traces, judge=make_judge("openai/m", cache_dir=False))
+    assert list(jk.load_run("run")) == list(live)
+
+
+def test_failed_missing_and_unknown_lines_are_reported_and_asked_again(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace(n) for n in range(4)])
+    _, (good, expired, prose, lost) = batch()
+    error = {"code": "batch_expired", "message": "Expired."}
+    done, again = batch(
+        [
+            answered(good),
+            {"custom_id": expired["custom_id"], "response": None, "error": error},
+            answered(prose, lambda asked: "I give it a 5."),
+            answered(good) | {"custom_id": "someone-elses"},
+            '{"custom_id": "cut off',
+        ]
+    )
+    assert "Imported 1 answer; 3 failed, 1 missing, 1 unknown." in done.out
+    assert all(text in done.out for text in ("batch_expired", "someone-elses", lost["custom_id"]))
+    assert sorted(len(each["body"]["messages"]) for each in again) == [2, 2, 4]
+    assert batch(map(answered, again))[0].code == 0
+
+
+def test_answer_that_stays_invalid_ends_as_an_error_not_a_score(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    _, requests = batch()
+    for _ in range(5):
+        (request,) = requests
+        done, requests = batch([answered(request, lambda asked: asked.verdict(score=9))])
+    (result,) = jk.load_run("run")
+    assert (done.code, requests, result.status, result.score) == (3, [], "error", None)
+
+
+def test_misquote_in_a_batch_is_asked_about_once(batch, tmp_path):
+    def misquoting(asked):
+        return asked.verdict(deductions=[deduction(2, "never said")])
+
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    _, (request,) = batch()
+    _, (again,) = batch([answered(request, misquoting)])
+    assert "never said" in again["body"]["messages"][-1]["content"]
+    assert batch([answered(again, misquoting)])[1] == []
+    assert jk.load_run("run")[0].needs_review
+
+
+def test_parameter_that_the_batch_refused_is_left_out_from_then_on(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [long_trace()])
+    _, requests = batch()
+    _, requests = batch(refused(each, "'temperature' does not support 0.") for each in requests)
+    _, aggregates = batch(map(answered, requests))
+    assert not any("temperature" in each["body"] for each in requests + aggregates)
+    assert "temperature 0" in batch(map(answered, aggregates))[0].out
