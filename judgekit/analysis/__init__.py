@@ -3,7 +3,17 @@
 from judgekit.analysis._accepting import accept, save_baseline
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
+from judgekit.analysis._measures import RATES
 from judgekit.analysis._references import derive_references
 from judgekit.analysis._summary import Tally, summarize
 
-__all__ = ["ALPHA", "Tally", "accept", "compare", "derive_references", "save_baseline", "summarize"]
+__all__ = [
+    "ALPHA",
+    "RATES",
+    "Tally",
+    "accept",
+    "compare",
+    "derive_references",
+    "save_baseline",
+    "summarize",
+]

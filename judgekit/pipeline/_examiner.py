@@ -33,6 +33,7 @@ class Examiner:
         # A goal that the trace itself carries is a prompt, whose wording may change at every run.
         own_goal = trace.case is not None and trace.case.goal == case.goal
         update = {
+            "case": briefing.brief.case if case != Case() else None,
             "case_hash": case.fingerprint(without=["goal"] if own_goal else []),
             "segments": result.segments or segment(redacted, self.briefer.suite.tools),
             "needs_review": bool(reasons),

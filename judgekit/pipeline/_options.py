@@ -1,13 +1,13 @@
 """The further settings of a run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
 from typing import Any, TypedDict, get_args
 
 from judgekit.graders import GraderFunction
 from judgekit.pipeline._briefing import StateReader
 from judgekit.pipeline._intake import Level
-from judgekit.schema import Calibration, InputError, Result, suggestion
+from judgekit.pipeline._setup import CalibrationLike
+from judgekit.schema import InputError, Result, suggestion
 
 
 class RunOptions(TypedDict, total=False):
@@ -20,7 +20,7 @@ class RunOptions(TypedDict, total=False):
     read_state: StateReader | None
     on_result: Callable[[Result], object] | None
     repeats: int
-    calibration: Calibration | str | PathLike[str] | None
+    calibration: CalibrationLike
     skip_failed: bool
     offline: bool
     max_cost: float | None
@@ -39,5 +39,7 @@ def check_options(options: Mapping[str, Any], cross_check: float) -> None:
     for name, least in (("repeats", 1), ("workers", 1), ("max_cost", 0)):
         if (value := options.get(name)) is not None and not value >= least:
             raise InputError(f"{name} is {value}, and must be at least {least}.")
+    if not isinstance(options.get("repeats", 1), int):
+        raise InputError(f"repeats is {options['repeats']}. Give a whole number, such as 3.")
     if options.get("workers") and options.get("scheduler"):
         raise InputError("give workers for local processes or a scheduler for a cluster, not both.")

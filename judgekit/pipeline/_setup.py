@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -26,6 +27,7 @@ from judgekit.store import (
     DEFAULT_RUBRIC,
     CasesLike,
     RubricLike,
+    StoredRun,
     SuiteLike,
     load_calibration,
     load_cases,
@@ -34,6 +36,7 @@ from judgekit.store import (
 )
 
 JudgeLike = Judge | str | None
+CalibrationLike = Calibration | StoredRun | str | PathLike[str] | None
 
 
 def package_version() -> str:
@@ -51,12 +54,18 @@ def as_judge(judge: JudgeLike) -> Judge:
     return judge
 
 
-def as_calibration(given: Calibration | str | PathLike[str] | None) -> Calibration | None:
+def as_calibration(given: CalibrationLike) -> Calibration | None:
     if given is None or isinstance(given, Calibration):
         return given
-    if calibration := load_calibration(given):
-        return calibration
-    raise InputError("it holds no calibration. Make one with judgekit calibrate.", given)
+    if isinstance(given, StoredRun):
+        calibration, path = given.calibration, given.path
+    else:
+        calibration, path = load_calibration(given), Path(given)
+    if calibration is None:
+        raise InputError(
+            "the run has no calibration. Make one with judgekit calibrate (save=).", path
+        )
+    return calibration
 
 
 def complete_suite(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from judgekit.analysis import RATES
 from judgekit.report import _markdown_text as markdown
 from judgekit.report import _words as say
 from judgekit.report._terminal import plain, show_list, table
@@ -79,7 +80,7 @@ def _indented(name: str) -> str:
 
 
 def _figures(name: str, metric: MetricChange) -> tuple[str, ...]:
-    is_rate = name in ("pass_rate", "outcome_rate", "process_rate")
+    is_rate = name in RATES
     levels = (f"{v:.1%}" if is_rate else f"{v:.2f}" for v in (metric.baseline, metric.new))
     change, low, high = (
         f"{100 * v:+z.1f}" if is_rate else f"{v:+z.2f}" for v in (metric.change, *metric.interval)

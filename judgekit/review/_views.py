@@ -12,7 +12,7 @@ _EXPECTED = {"expected_answer", "expected_actions", "expected_state", "must_say"
 
 def trace_view(trace: Trace, result: Result) -> View:
     """Nothing of the verdict, and none of another tool's scores. No model cuts the segments."""
-    case = trace.case
+    case = result.case
     expected = case.model_dump(mode="json", include=_EXPECTED, exclude_none=True) if case else {}
     last_reply = next((step.text for step in reversed(trace.steps) if step.kind == "reply"), None)
     return {

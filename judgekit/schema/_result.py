@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version, shorten
+from judgekit.schema._case import Case
 from judgekit.schema._display import display_html
 from judgekit.schema._finding import Bucket, Finding, FixTarget
 from judgekit.schema._trace import Trial
@@ -56,6 +57,8 @@ class Result(Model):
     task_id: Text | None = None
     trial: Trial | None = None
     tags: list[str] = Field(default_factory=list)
+    case: Case | None = None
+    """What the trace was held to, redacted, for the people who review it."""
     case_hash: str | None = None
     """Tells the gate when the task's case has changed."""
     judge: str

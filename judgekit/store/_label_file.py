@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Label
 from judgekit.store._label_rows import label_rows
+from judgekit.store._label_values import loose_id
 from judgekit.store._label_writer import write_labels
 from judgekit.store._labels import LabelSheet, rater_of, shared_fields
 from judgekit.store._tables import Row, column_name
@@ -36,10 +37,10 @@ class Spellings:
     def __init__(self, ids: Collection[str]) -> None:
         self._ids: dict[str, list[str]] = defaultdict(list)
         for each in ids:
-            self._ids[_loose(each)].append(each)
+            self._ids[loose_id(each)].append(each)
 
     def alike(self, typed: str) -> list[str]:
-        return self._ids.get(_loose(typed), [])
+        return self._ids.get(loose_id(typed), [])
 
     def meant(self, typed: str) -> str:
         """The id as the run spells it, where only one trace can be meant."""
@@ -104,10 +105,6 @@ class LabelFile:
             others.setdefault((slot.trace_id, slot.rater), {}).update(own)
             labels[slot] = _joined(labels[slot], label) if slot in labels else label
         return labels, others
-
-
-def _loose(trace_id: str) -> str:
-    return trace_id.lstrip("0") or "0" if trace_id.isdecimal() else trace_id.casefold()
 
 
 def _joined(first: Label, second: Label) -> Label:

@@ -27,7 +27,7 @@ def write_labels(
     fields: Iterable[str] = (),
     beside: Iterable[Mapping[str, str]] = (),
 ) -> None:
-    """Write a CSV or xlsx file that `read_labels` reads back.
+    """Write a CSV or xlsx file that `calibrate` reads.
 
     Each of `fields` gets a column even where no label has it. `beside` is each label's other cells.
     """

@@ -73,7 +73,9 @@ def _read_tools(path: Path) -> list[Any]:
 
 def _read_rubric(path: Path) -> Rubric:
     file = YamlFile(path)
-    return file.validate(Rubric, file.value or {})
+    if not file.value:
+        raise InputError("the rubric is empty. Give each dimension as name: description.", path)
+    return file.validate(Rubric, file.value)
 
 
 @cache

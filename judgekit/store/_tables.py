@@ -17,6 +17,7 @@ from judgekit.store._text import explaining_faults, read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _SEPARATORS = ",;\t|"
+_CLOSING_FENCE = re.compile(r"\n```\s*\Z")  # of a table pasted from Markdown
 _HEADER_WITHIN_ROWS = 30
 _MOST_UNPACKED_BYTES = 500_000_000
 Grid = Iterator[tuple[int, list[str]]]
@@ -72,7 +73,7 @@ def _find_header(grid: Grid, keys: set[str]) -> tuple[int, list[str]] | None:
 
 def _separated(path: Path) -> list[Grid]:
     """The file cut by each separator. The right one is that which brings out the header."""
-    text = read_text(path)
+    text = _CLOSING_FENCE.sub("", read_text(path))
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = [*io.StringIO(text), "\n"]  # a quote that opens on the last line then spans two too
 

@@ -162,3 +162,31 @@ def test_thread_counts_a_side_effect_across_traces_but_not_in_repeated_history()
     suite = {"rules": {"once": "pay"}}
     assert jk.evaluate(traces, suite=suite).summary.vetoed == []
     assert jk.evaluate(traces, suite=suite, level="thread").summary.vetoed == ["twice"]
+
+
+def test_result_keeps_its_case_redacted_and_the_stored_trace_does_not(tmp_path):
+    case = {"goal": "Refund it, password: hunter2-hunter2", "expected_actions": []}
+    jk.evaluate([short_trace(0), short_trace(1)], cases={"short-0": case}, out=tmp_path)
+    run = jk.load_run(tmp_path)
+    assert (run[0].case.goal[:9], run[0].case.expected_actions) == ("Refund it", [])
+    assert "hunter2" not in run[0].case.goal
+    assert (run[1].case, run.traces["short-0"].case) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"repeats": 2.5}, {"repeats": None}, {"workers": 0}, {"max_costs": 1}]
+)
+def test_wrong_option_is_named(wrong):
+    with pytest.raises(jk.InputError, match=next(iter(wrong))):
+        jk.evaluate([short_trace()], **wrong)
+
+
+def test_calibration_can_come_from_an_earlier_run(tmp_path):
+    traces = [short_trace(n) for n in range(2)]
+    cases = {"short-0": {"must_say": "refunded"}, "short-1": {"must_say": "sorry"}}
+    earlier = jk.evaluate(traces, cases=cases, out=tmp_path)
+    with pytest.raises(jk.InputError, match="no calibration"):
+        jk.evaluate(traces, cases=cases, calibration=earlier)
+    gold = [{"trace_id": r.trace_id, "passed": r.passed} for r in earlier]
+    jk.calibrate(earlier, gold=gold, save=tmp_path)
+    assert jk.evaluate(traces, cases=cases, calibration=earlier).calibration.fields["passed"].n == 2

@@ -121,3 +121,8 @@ def test_cases_come_from_a_spreadsheet(tmp_path, separator):
 def test_bad_case_is_refused_with_its_line(tmp_path, name, text, message):
     with pytest.raises(jk.InputError, match=message):
         load_cases(saved(tmp_path / name, text))
+
+
+def test_table_pasted_with_its_markdown_fence_gains_no_case(tmp_path):
+    (tmp_path / "cases.csv").write_text("```csv\ntask_id,goal\n7,Refund it\n```\n")
+    assert [case.task_id for case in load_cases(tmp_path / "cases.csv")] == ["7"]
