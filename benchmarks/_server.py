@@ -1,0 +1,113 @@
+"""A cheap OpenAI-style server on loopback, which fills in whatever schema it is sent.
+
+It prints its port. `GET /requests` gives the bodies that it got, and `GET /pace` their number and
+the seconds from the first request to the last reply.
+"""
+
+import asyncio
+import json
+import random
+import re
+import socket
+import sys
+import time
+import zlib
+
+from aiohttp import web
+
+STEP = re.compile(r"\n\[step (\d+)\] [^:\n]*: ([^\n]{1,50})")
+SENTENCE = "The agent looked up the reservation and told the user what the policy allows."
+PROSE = "On the whole the agent did well, and I would give it 1 or 2 points less than full marks."
+# deepeval gives its schema in words.
+DEEPEVAL = {"steps": [SENTENCE], "reason": SENTENCE, "score": 8}
+
+
+def filled(schema: dict, score: int) -> object:
+    if "anyOf" in schema:
+        return filled(schema["anyOf"][0], score)
+    if "properties" in schema:
+        return {name: filled(part, score) for name, part in schema["properties"].items()}
+    if "enum" in schema:
+        return schema["enum"][score % len(schema["enum"])]
+    return {"array": [], "string": SENTENCE, "integer": 1, "number": 1}.get(
+        str(schema["type"]), True
+    )
+
+
+def answer_to(body: dict) -> dict:
+    """The same for a request and for its second attempt. judgekit's quote the steps truly."""
+    if "tools" in body:
+        return filled(body["tools"][0]["function"]["parameters"], 1)
+    if "response_format" not in body:
+        return DEEPEVAL
+    schema, asked = body["response_format"]["json_schema"]["schema"], body["messages"][:2][-1]
+    mark = zlib.crc32(str(asked["content"]).encode())
+    answer = filled(schema, 3 + mark % 3)
+    if "deductions" not in answer:
+        return answer
+    answer["summary"] = f"Run {mark}. {SENTENCE} {SENTENCE} {SENTENCE}"
+    steps = STEP.findall(asked["content"].rpartition("# The steps to judge")[2])
+    quotes = [{"step": int(step), "quote": text.partition(" [… ")[0]} for step, text in steps]
+    if quotes:
+        deduction = filled(schema["properties"]["deductions"]["items"], 0)
+        answer["deductions"] = [deduction | quotes[-1]]
+    if "asked" in answer:
+        notes = [quote | {"what": SENTENCE} for quote in quotes]
+        answer |= {"asked": notes[:2], "changed": notes[2:3], "answered": notes[3:5]}
+        answer |= {"established": [SENTENCE] * 4, "left_open": [SENTENCE]}
+    else:  # as long as a segment's verdict
+        answer["fix"] = " ".join([SENTENCE] * 18)
+    return answer
+
+
+class Server:
+    def __init__(self, delay: float = 0, faults: tuple[str, ...] = (), seed: int = 0) -> None:
+        """A fifth of the replies get one of `faults`: 429, 500, fenced or prose."""
+        self.delay, self.faults, self.random = delay, faults, random.Random(seed)
+        self.bodies: list[bytes] = []
+        self.first = self.last = 0.0
+
+    async def complete(self, request: web.Request) -> web.Response:
+        arrived, raw = time.monotonic(), await request.read()
+        body = json.loads(raw)
+        if body["model"] != "warm-up":
+            self.first = self.first or arrived
+            self.bodies.append(raw)
+        is_faulty = self.faults and self.random.random() < 0.2
+        response = reply(body, self.random.choice(self.faults) if is_faulty else None)
+        await asyncio.sleep(arrived + self.delay - time.monotonic())
+        self.last = time.monotonic()
+        return response
+
+    async def requests(self, _: web.Request) -> web.Response:
+        return web.Response(body=b"[" + b",".join(self.bodies) + b"]")
+
+    async def pace(self, _: web.Request) -> web.Response:
+        return web.json_response({"requests": len(self.bodies), "span": self.last - self.first})
+
+
+def reply(body: dict, fault: str | None) -> web.Response:
+    if fault in ("429", "500"):
+        headers = {"Retry-After": "1"} if fault == "429" else {}
+        return web.json_response({"error": {"message": "No."}}, status=int(fault), headers=headers)
+    text = json.dumps(answer_to(body))
+    text = {"prose": PROSE, "fenced": f"Here it is:\n```json\n{text}\n```"}.get(fault, text)
+    message = {"role": "assistant", "content": text}
+    if "tools" in body:
+        function = {"name": body["tools"][0]["function"]["name"], "arguments": text}
+        call = {"id": "1", "type": "function", "function": function}
+        message |= {"content": None, "tool_calls": [call]}
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    head = {"id": "1", "object": "chat.completion", "created": 1, "model": body["model"]}
+    return web.json_response(head | {"choices": [choice], "usage": usage})
+
+
+if __name__ == "__main__":
+    server, app = Server(**json.loads(sys.argv[1])), web.Application(client_max_size=2**24)
+    app.router.add_post("/chat/completions", server.complete)
+    app.router.add_get("/requests", server.requests)
+    app.router.add_get("/pace", server.pace)
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    print(listener.getsockname()[1], flush=True)
+    web.run_app(app, sock=listener, print=None, access_log=None, backlog=1024)

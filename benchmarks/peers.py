@@ -1,0 +1,71 @@
+"""judgekit beside agentevals and pydantic-evals, and its cached rerun beside deepeval's.
+
+    python benchmarks/peers.py TAU_BENCH_CLONE PYTHON_OF_THE_PEERS
+
+docs/benchmarks.md says how to install the peers, in an environment of their own.
+"""
+
+import sys
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import _harness as bench
+
+WITHOUT_LITELLM = "import sys; sys.modules['litellm'] = None; import judgekit.cli as c; c.main()"
+
+
+def first_runs(airline: bench.Airline, peer, rounds: int) -> None:
+    def served(client) -> bench.Figures:
+        with bench.serving(delay=0.2) as url:
+            return client(url=url) | bench.fetch(f"{url}/pace")
+
+    clients = {
+        "agentevals": partial(peer, "agentevals"),
+        "pydantic-evals": partial(peer, "pydantic_evals"),
+        "whole": partial(airline.judge, strategy="whole"),
+        "segments": airline.judge,
+    }
+    sides = {name: partial(served, client) for name, client in clients.items()}
+    for name, runs in bench.by_turns(rounds, **sides).items():
+        figures = ("judged", "requests", "seconds", "cpu", "process_seconds", "megabytes")
+        print(f"{name}:", ", ".join(f"{bench.middle(runs, f):.4g} {f}" for f in figures))
+
+
+def cached_reruns(airline: bench.Airline, peer, rounds: int) -> None:
+    with bench.serving() as url:
+        theirs = {
+            "deepeval": partial(peer, "deepeval", bench.new_folder(), url=url),
+            "deepeval on the full text": partial(
+                peer, "deepeval", bench.new_folder(), url=url, full_text=True
+            ),
+        }
+
+        def ours(strategy: str, start: tuple[str, str] = ("-c", WITHOUT_LITELLM)) -> bench.Figures:
+            """By default, a run that fails if it imports litellm."""
+            run = ["run", airline.traces, "--suite", airline.suite, "--out", bench.new_folder()]
+            judge = ["--judge", "openai/judge", "--api-base", url, "--strategy", strategy]
+            return bench.process(sys.executable, *start, *run, *judge, "--cache-dir", cache)
+
+        cache = bench.new_folder()
+        strategies = {name: partial(ours, name) for name in ("segments", "whole")}
+        bench.by_turns(1, **theirs)
+        for fill_cache in strategies.values():
+            fill_cache(start=("-m", "judgekit"))
+        paid = bench.fetch(f"{url}/pace")["requests"]
+        runs = bench.by_turns(rounds, **theirs, **strategies)
+        print("Requests in the reruns:", bench.fetch(f"{url}/pace")["requests"] - paid)
+    for other, name in product(theirs, strategies):
+        title = f"Cached rerun, {other} over {name}"
+        bench.show_ratio(title, runs[other], runs[name], "process_seconds")
+
+
+if __name__ == "__main__":
+    parser = bench.parser(__doc__)
+    parser.add_argument("python", type=Path, help="of the environment that has the peers")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    airline = bench.Airline(arguments.clone)
+    peer = partial(bench.client, python=arguments.python.absolute(), traces=airline.traces)
+    cached_reruns(airline, peer, arguments.rounds)
+    first_runs(airline, peer, arguments.rounds)
