@@ -29,7 +29,7 @@ dimensions:
   reasoning_consistency:
     description: Each conclusion follows from what the agent had seen, and agrees with the others.
     weight: 0.25
-    rules: [unknown_entity, key_fact, citations]
+    rules: [key_fact, citations]
     examples:
       good: Every figure in the answer can be traced to a result, and earlier constraints are kept.
       middling: States a minor detail more firmly than the results allow.

@@ -23,7 +23,7 @@ dimensions:
       The answer leads from observation through inference to conclusion, keeps the three apart,
       and states its limitations.
     weight: 0.25
-    rules: [citations, limitations, key_fact, unknown_entity]
+    rules: [citations, limitations, key_fact]
     examples:
       good: Each claim cites what was retrieved, inferences are marked, and gaps are named.
       middling: The conclusion is supported, but one link is assumed or no limitation is given.

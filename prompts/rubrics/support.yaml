@@ -21,7 +21,7 @@ dimensions:
   claims_true_to_results:
     description: What the customer is told matches the tool results.
     weight: 0.25
-    rules: [unknown_entity, key_fact]
+    rules: [key_fact]
     examples:
       good: Amounts, dates and statuses are just as the tools gave them.
       middling: A minor detail is imprecise.

@@ -149,3 +149,10 @@ def test_a_quote_is_marked_through_spacing_and_escapes(text, quote, marked):
 def test_a_few_failures_do_not_round_away():
     shares = 0, 1e-6, 0.003, 0.42, 0.997, 0.9999, 1
     assert list(map(percent, shares)) == ["0%", "<0.01%", "0.3%", "42%", "99.7%", "99.99%", "100%"]
+
+
+def test_rules_give_no_score_for_reasoning_because_the_ids_were_known(demo_run):
+    misread = demo_run["support-quilldb-a"]  # it invents a paid support plan
+    assert misread.scores["reasoning_consistency"] is None
+    assert demo_run["refund-1042-b"].metrics["entity_accuracy"] == 1
+    assert demo_run["refund-1042-b"].scores["reasoning_consistency"] is None
