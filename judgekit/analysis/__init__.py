@@ -4,6 +4,7 @@ from judgekit.analysis._accepting import accept, save_baseline
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
 from judgekit.analysis._measures import RATES
+from judgekit.analysis._problems import main_fault
 from judgekit.analysis._references import derive_references
 from judgekit.analysis._summary import Tally, summarize
 
@@ -14,6 +15,7 @@ __all__ = [
     "accept",
     "compare",
     "derive_references",
+    "main_fault",
     "save_baseline",
     "summarize",
 ]

@@ -1,11 +1,11 @@
 """Failures that went wrong in the same way, ranked by what to fix first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from judgekit.analysis._measures import rate_of, task_of
-from judgekit.schema import Bucket, Estimate, FixTarget, ProblemCluster, Result
+from judgekit.schema import Bucket, Estimate, FixTarget, ProblemCluster, Result, Verdict
 
 # By rule: the problem's name, and what usually mends it.
 _KNOWN: dict[str, tuple[str, str | None]] = {
@@ -69,42 +69,65 @@ _BY_TARGET: dict[FixTarget | None, str] = {
     None: "Read the example.",
 }
 _HIGH_SHARE, _MEDIUM_SHARE = 0.10, 0.03
-_Key = tuple[str, str | None, Bucket | None, FixTarget | None]
+
+
+class _Key(NamedTuple):
+    """The bucket is no part of it: one fault with one cure must not be ranked as two."""
+
+    kind: str
+    tool: str | None
+    fix_target: FixTarget | None
+
+
+class Fault(NamedTuple):
+    key: _Key
+    """The same for all the traces that count as one problem."""
+    bucket: Bucket | None
+    step: int | None
+    reason: str
+
+
+def main_fault(result: Result) -> Fault | None:
+    """What to fix in a failed trace: its veto, whatever came before it, or else its first error."""
+    if veto := next((finding for finding in result.findings if finding.veto), None):
+        key = _Key(veto.rule, veto.tool, veto.fix_target)
+        return Fault(key, veto.bucket, veto.step, veto.message)
+    if not (problem := result.problem):
+        return None
+    key = _Key(problem.kind, problem.tool, result.fix_target)
+    step = result.first_divergence.step if result.first_divergence else None
+    return Fault(key, result.error_bucket, step, problem.reason)
 
 
 @dataclass
 class _Cluster:
-    example: tuple[str, int | None, str, str | None]
+    example: tuple[str, Fault, str | None]
     tasks: Counter[str] = field(default_factory=Counter)
+    buckets: set[Bucket | None] = field(default_factory=set)
     vetoed: bool = False
 
 
 class Problems:
     def __init__(self) -> None:
         self._clusters: dict[_Key, _Cluster] = {}
+        self._buckets: dict[str, Counter[str]] = defaultdict(Counter)
         self._failed: Counter[str] = Counter()
 
     def add(self, result: Result) -> None:
-        if not result.problem:
+        if not (fault := main_fault(result)):
             return
-        problem, verdict = result.problem, result.verdict
-        step = result.first_divergence.step if result.first_divergence else None
-        own_fix = verdict.fix if verdict and verdict.fix_target == result.fix_target else None
-        example = result.trace_id, step, problem.reason, own_fix
-        key = problem.kind, problem.tool, result.error_bucket, result.fix_target
-        cluster = self._clusters.setdefault(key, _Cluster(example))
+        example = result.trace_id, fault, _judges_fix(result.verdict, fault)
+        cluster = self._clusters.setdefault(fault.key, _Cluster(example))
         # The same example, in whatever order the results arrive.
         cluster.example = min(cluster.example, example, key=lambda each: each[0])
-        cluster.tasks[task_of(result)] += 1
         cluster.vetoed |= result.vetoed
-        self._failed[task_of(result)] += 1
+        cluster.buckets.add(fault.bucket)
+        for tasks in (cluster.tasks, self._buckets[result.error_bucket or "unknown"], self._failed):
+            tasks[task_of(result)] += 1
 
     def buckets(self) -> dict[str, Estimate]:
-        tasks: dict[str, Counter[str]] = {}
-        for (_, _, bucket, _), cluster in self._clusters.items():
-            tasks.setdefault(bucket or "unknown", Counter()).update(cluster.tasks)
-        ranked = sorted(tasks, key=lambda bucket: (-tasks[bucket].total(), bucket))
-        return {bucket: self._share(tasks[bucket]) for bucket in ranked}
+        ranked = sorted(self._buckets, key=lambda name: (-self._buckets[name].total(), name))
+        return {name: self._share(self._buckets[name]) for name in ranked}
 
     def ranked(self, traces: int) -> list[ProblemCluster]:
         """Vetoes first, then by the number of traces."""
@@ -112,8 +135,9 @@ class Problems:
         return sorted(problems, key=lambda p: (p.priority != "urgent", -p.traces, p.example_trace))
 
     def _described(self, key: _Key, cluster: _Cluster, traces: int) -> ProblemCluster:
-        kind, tool, bucket, target = key
-        trace_id, step, reason, own_fix = cluster.example
+        kind, tool, target = key
+        trace_id, fault, own_fix = cluster.example
+        bucket = fault.bucket if len(cluster.buckets) == 1 else None
         title, fix = _KNOWN.get(kind, (kind.replace("_", " ").capitalize(), None))
         blames_agent = target not in ("task", "grader") and bucket != "engineering"
         return ProblemCluster(
@@ -125,12 +149,19 @@ class Problems:
             fix_target=target,
             fix=own_fix or (fix if fix and blames_agent else _BY_TARGET[target]),
             example_trace=trace_id,
-            example_step=step,
-            example=reason,
+            example_step=fault.step,
+            example=fault.reason,
         )
 
     def _share(self, tasks: Counter[str]) -> Estimate:
         return rate_of([(tasks[task], failed) for task, failed in self._failed.items()])
+
+
+def _judges_fix(verdict: Verdict | None, fault: Fault) -> str | None:
+    """Unless the judge meant another fault."""
+    if not verdict or verdict.first_divergence not in (None, fault.step):
+        return None
+    return verdict.fix if verdict.fix_target == fault.key.fix_target else None
 
 
 def _priority(share_of_all: float) -> Literal["high", "medium", "low"]:

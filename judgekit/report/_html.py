@@ -10,12 +10,13 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from judgekit.analysis import main_fault
 from judgekit.report import _charts
 from judgekit.report import _words as say
 from judgekit.report._overview import Overview
-from judgekit.report._selection import problem_key, worst
+from judgekit.report._selection import worst
 from judgekit.report._story import MOST_REMARKS, Story, is_grave
-from judgekit.schema import RULES_JUDGE, fingerprint, shorten
+from judgekit.schema import RULES_JUDGE, Result, fingerprint, shorten
 from judgekit.store import StoredRun
 
 MOST_TRACES = 200
@@ -66,7 +67,8 @@ def _templates() -> Environment:
     )
     templates.filters.update(
         anchor=_anchor,
-        problem_key=problem_key,
+        fault=main_fault,
+        problem_key=_problem_key,
         prose=_prose,
         short=shorten,
         thousands="{:,}".format,
@@ -83,6 +85,10 @@ def _asset(name: str) -> Markup:
 def _anchor(trace_id: str) -> str:
     """The same in every report of a trace, whatever characters its id holds."""
     return f"trace-{fingerprint(trace_id, 12)}"
+
+
+def _problem_key(result: Result) -> str:
+    return fingerprint(fault.key, 8) if (fault := main_fault(result)) else ""
 
 
 def _prose(text: str) -> Markup:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from judgekit.analysis import main_fault
 from judgekit.report import _charts as charts
 from judgekit.report import _words as say
 from judgekit.report._markdown_text import code, prose, table
@@ -91,9 +92,9 @@ def _trace(result: Result, overview: Overview) -> tuple[object, ...]:
     decision = say.standing(result)
     if (reviewed := overview.reviewed.get(result.trace_id)) is not None:
         decision += f"; people: {'passed' if reviewed else 'failed'}"
-    step = result.first_divergence.step if result.first_divergence else ""
-    why = result.problem.reason if result.problem else " ".join(result.reasons)
-    return code(result.trace_id), decision, step, prose(why)
+    fault = main_fault(result)
+    step, why = (fault.step, fault.reason) if fault else (None, " ".join(result.reasons))
+    return code(result.trace_id), decision, step or "", prose(why)
 
 
 def _bullets(lines: Iterable[str]) -> str:

@@ -4,7 +4,8 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from judgekit.schema import Result, fingerprint
+from judgekit.analysis import main_fault
+from judgekit.schema import Result
 
 _VETOED, _FAILED, _DOUBTFUL, _UNDECIDED, _PASSED = range(5)
 _Rank = tuple[int, float, int, str]
@@ -29,7 +30,8 @@ def worst(
         if result.trace_id in examples:
             pinned.append(rank)
         else:
-            ranks = kinds[tier, problem_key(result)]
+            fault = main_fault(result)
+            ranks = kinds[tier, fault and fault.key]
             insort(ranks, rank)
             del ranks[most:]
     in_turn = sorted(
@@ -39,13 +41,6 @@ def worst(
     )
     chosen = [*sorted(pinned), *(rank for *_, rank in in_turn)][:most]
     return [trace_id for *_, trace_id in sorted(chosen)]
-
-
-def problem_key(result: Result) -> str:
-    """The same for all the traces that the summary counts as one problem."""
-    if not (problem := result.problem):
-        return ""
-    return fingerprint([problem.kind, problem.tool, result.error_bucket, result.fix_target], 8)
 
 
 def _tier(result: Result, doubted: bool) -> int:

@@ -1,5 +1,6 @@
 import pytest
 from builders import call, reply, trace, user
+from report_helpers import faulting
 
 import judgekit as jk
 from judgekit.analysis import derive_references
@@ -57,3 +58,25 @@ def test_reference_is_the_passing_run_of_median_length():
     trials = [[*[call("get", n=n)] * n, *PASS] for n in (9, 1, 3)]
     (case,) = derive_references(run_of({"a": [*trials, FAIL, FAIL], "b": [FAIL]}))
     assert (case.task_id, [each.arguments for each in case.reference]) == ("a", [{"n": 3}] * 3)
+
+
+def test_a_veto_is_its_traces_problem_whatever_went_wrong_before_it():
+    early = [call("get", error="Error: no such id"), call("drop"), *PASS]
+    records = [trace(user("Go."), *steps, id=n) for n, steps in enumerate([early, early[1:]])]
+    records.append(trace(user("Go."), early[0], *PASS, id="no veto"))
+    judge = faulting(2, "get", fix_target="harness", fix="Mend get.")
+    run = jk.evaluate(records, suite={"tools": {"forbidden": "drop"}}, judge=judge)
+    assert run["0"].first_divergence.step == 2
+    urgent, other = run.summary.problems
+    assert (urgent.title, urgent.traces, urgent.example_step) == ("Forbidden call (drop)", 2, 3)
+    assert urgent.fix.startswith("Take the tool away")
+    assert (other.priority, other.example_trace, other.fix) == ("high", "no veto", "Mend get.")
+
+
+def test_one_fault_with_one_cure_is_one_problem_in_whatever_buckets():
+    trials = [[call("book", seat=2)], [call("book", seat=1), call("book", seat=9)]]
+    records = [trace(user("Go."), *steps, id=n, task_id="t") for n, steps in enumerate(trials)]
+    case = {"expected_actions": [{"tool": "book", "arguments": {"seat": 1}}]}
+    summary = jk.evaluate(records, cases={"t": case}).summary
+    assert [(p.traces, p.bucket) for p in summary.problems] == [(2, None)]
+    assert [*summary.buckets] == ["planning", "tool"]
