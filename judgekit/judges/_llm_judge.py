@@ -75,7 +75,12 @@ class LLMJudge:
             requests_per_minute=requests_per_minute,
             tokens_per_minute=tokens_per_minute,
         )
-        _require_at_least(0, retries=retries, timeout=timeout, price=min(price or [0]))
+        if price is not None and not (isinstance(price, tuple | list) and len(price) == 2):
+            raise InputError(f"price is {price}. Give dollars in and out, such as (2.5, 10).")
+        for dollars in price or ():
+            _require_at_least(0, price=dollars)
+        _require_at_least(0, retries=retries)
+        _require_at_least(0.001, timeout=timeout)
         _require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
         self.name = model
         self.concurrency = concurrency
@@ -111,7 +116,7 @@ class LLMJudge:
         return await (hearing.in_one_call() if self._strategy == "whole" else hearing.by_segments())
 
 
-def _require_at_least(least: int, **settings: float | None) -> None:
+def _require_at_least(least: float, **settings: float | None) -> None:
     for name, value in settings.items():
-        if value is not None and value < least:
+        if value is not None and not value >= least:
             raise InputError(f"{name} is {value}, and must be at least {least}.")

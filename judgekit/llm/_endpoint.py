@@ -11,6 +11,7 @@ from typing import Any
 from judgekit.llm._faults import Parameter, PassingError, sort_fault
 from judgekit.llm._litellm import litellm
 from judgekit.llm._messages import Reply, Request
+from judgekit.llm._wordings import gist
 from judgekit.schema import InputError, Spend, shorten
 
 _SECRET_NAME = re.compile(r"key|secret|password|authorization|credential|token$|headers", re.I)
@@ -50,7 +51,10 @@ class Endpoint:
         except TimeoutError:
             raise PassingError(f"no reply within {self.timeout:g} seconds.") from None
         except Exception as error:
-            raise sort_fault(error, self.model, self.without_secrets(str(error)), sent) from None
+            text, body = str(error), getattr(error, "body", None)
+            # Of an error that is not in OpenAI's shape, the text is only the status code.
+            said = self.without_secrets(str(body) if body and "Error code: " in text else text)
+            raise sort_fault(error, self.model, said, sent) from None
         return self._read(response)
 
     def batch_body(self, request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
@@ -99,7 +103,7 @@ class Endpoint:
 
     def without_secrets(self, text: str) -> str:
         """An error's text. Some servers repeat in it the key that they were sent."""
-        text = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception - )+", "", text)
+        text = gist(text)
         named = [*os.environ.items(), *self.options.items(), ("key", self.api_key)]
         for name, value in named:
             secrets = value.values() if isinstance(value, dict) else [value]
@@ -132,16 +136,19 @@ class Endpoint:
         usage = getattr(response, "usage", None)
         tokens = [getattr(usage, f"{kind}_tokens", None) or 0 for kind in ("prompt", "completion")]
         details = getattr(usage, "prompt_tokens_details", None)
+        cost = self.cost(*tokens) if self.price else response._hidden_params.get("response_cost")
         spend = Spend(
             requests=1,
             input_tokens=tokens[0],
             output_tokens=tokens[1],
             cached_input_tokens=getattr(details, "cached_tokens", None) or 0,
-            cost=self.cost(*tokens) if self.price else response._hidden_params.get("response_cost"),
+            cost=cost if any(tokens) else None,  # some servers report no usage
         )
         if not response.choices:
             return Reply("", None, spend)
         choice = response.choices[0]
+        if getattr(choice.message, "refusal", None):
+            return Reply("", "content_filter", spend)
         # litellm moves a think block out of the content. Where that was all, it holds the answer.
         thought = getattr(choice.message, "reasoning_content", None)
         text = (choice.message.content or "").strip() or thought or ""

@@ -21,22 +21,23 @@ class Budget:
         self._dollars = self._left = dollars
         self._reserved: list[float] = []
         self._is_used_up = False
-        self.dearest = 0.0
+        self.dearest: float | None = None
         """The highest estimate of a request so far."""
         self._settled = asyncio.Event()
 
     @asynccontextmanager
     async def reserving(self, estimate: float) -> AsyncIterator[None]:
-        self.dearest = max(self.dearest, estimate)
+        self.dearest = max(self.dearest or 0, estimate)
         while self._reserved and sum(self._reserved) + estimate > self._left:
             self._settled.clear()
             await self._settled.wait()
         # For good, or small requests would go on to start traces that cannot be finished.
         self._is_used_up |= estimate > self._left
         if self._is_used_up:
-            raise PendingError(
-                f"The run reached its cost limit of ${self._dollars:g}. Run it again to go on."
-            )
+            cure = "Run it again to go on."
+            if self._left == self._dollars:
+                cure = "That is less than the next request may cost: raise --max-cost."
+            raise PendingError(f"The run reached its cost limit of ${self._dollars:g}. {cure}")
         self._reserved.append(estimate)
         try:
             yield
@@ -45,7 +46,7 @@ class Budget:
             self._settled.set()
 
     def covers(self, requests: int) -> bool:
-        return requests * self.dearest <= max(self._left, 0)
+        return requests * (self.dearest or 0) <= max(self._left, 0)
 
     def charge(self, dollars: float) -> None:
         self._left -= dollars

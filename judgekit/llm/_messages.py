@@ -32,6 +32,15 @@ class Request:
         texts = [*(message["content"] for message in self.messages), str(self.schema)]
         return sum(len(text.encode()) for text in texts) // 3
 
+    def was_cut_to(self, tokens_read: int) -> bool:
+        """Ollama drops, without a word, what does not fit its context.
+
+        The sign is a count at a context's round size, far too low for the text.
+        """
+        size = round(tokens_read / 1024) * 1024
+        is_round = size >= 2048 and abs(tokens_read - size) <= 2
+        return is_round and sum(len(message["content"]) for message in self.messages) > 5 * size
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -19,6 +19,10 @@ class Pacer:
                 await asyncio.sleep(pause)
             self.hold(max(self._seconds_a_request, self._seconds_a_token * tokens))
 
+    @property
+    def held_for(self) -> float:
+        return max(0.0, self._free_at - time.monotonic())
+
     def hold(self, seconds: float) -> None:
         """Let no request start for this long."""
         self._free_at = max(self._free_at, time.monotonic() + seconds)

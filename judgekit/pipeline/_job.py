@@ -127,7 +127,7 @@ class Job:
             return not budget or budget.covers(others * _USUAL_REQUESTS_A_TRACE)
 
         if budget:
-            await work(lambda: not budget.dearest)  # one alone, to learn what a request costs
+            await work(lambda: budget.dearest is None)  # one alone, to learn what requests cost
         concurrency = max(getattr(judge, "concurrency", 0) for judge in self._judges)
         at_once = max(_FEWEST_TRACES_AT_ONCE, 2 * concurrency)
         await together(work(partial(affords, others)) for others in range(at_once))

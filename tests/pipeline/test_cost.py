@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from builders import long_trace, short_trace, write_traces
 from scripted_server import Fail
@@ -97,3 +99,27 @@ def test_run_that_a_used_up_quota_stopped_pays_for_nothing_twice(server, make_ju
         jk.evaluate(traces, judge=make_judge(concurrency=1), out=tmp_path)
     assert jk.evaluate(traces, judge=make_judge(), out=tmp_path).summary.judged == 10
     assert len(server.requests) == 11
+
+
+def test_cost_limit_below_one_request_does_not_promise_to_go_on(make_judge):
+    (result,) = jk.evaluate(longs(1), judge=make_judge(**CENT_A_REQUEST), max_cost=0.001)
+    assert "raise --max-cost" in result.error
+
+
+def test_cost_limit_learns_how_long_the_answers_are(make_judge):
+    judge = make_judge(price=(0, 1000), max_answer_tokens=1)  # a server that ignores the limit
+    run = jk.evaluate([short_trace(n) for n in range(30)], judge=judge, max_cost=0.055)
+    assert run.summary.spend.cost == pytest.approx(0.05)
+
+
+def test_cost_limit_on_a_free_model_keeps_the_requests_parallel(server, make_judge):
+    three = threading.Barrier(3, timeout=10)
+
+    def respond(asked):
+        if asked.number > 1:
+            three.wait()
+        return asked.verdict()
+
+    server.respond = respond
+    judge = make_judge(price=(0, 0), retries=0)
+    assert jk.evaluate([short_trace(n) for n in range(4)], judge=judge, max_cost=1).summary.complete
