@@ -17,7 +17,10 @@ from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, R
 from judgekit.review import Review
 from judgekit.schema import (
     Brief,
+    Calibration,
     Case,
+    Comparison,
+    Crosscheck,
     Deduction,
     Finding,
     InputError,
@@ -33,7 +36,10 @@ from judgekit.schema import (
 __all__ = [
     "BlockedCallError",
     "Brief",
+    "Calibration",
     "Case",
+    "Comparison",
+    "Crosscheck",
     "Deduction",
     "Finding",
     "InputError",

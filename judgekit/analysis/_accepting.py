@@ -14,6 +14,14 @@ def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = 
     """Write a run's figures as a small file for `compare`. It holds no text of any trace.
 
     `overwrite` replaces an earlier file, and keeps its record of what was accepted.
+
+    >>> import tempfile, judgekit as jk
+    >>> chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
+    >>> run = jk.evaluate([{"id": "sum", "messages": chat}], cases={"sum": {"expected_answer": 4}})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_baseline(run, f"{folder}/baseline.json")
+    ...     jk.compare(f"{folder}/baseline.json", run).verdict
+    'ok'
     """
     path = Path(path)
     snapshot = snapshot_of_run(run, "the run")

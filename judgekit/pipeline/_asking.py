@@ -3,7 +3,15 @@
 import inspect
 
 from judgekit.judges import Judge, RulesJudge
-from judgekit.schema import Brief, InputError, JudgeError, ProviderError, Verdict, suggestion
+from judgekit.schema import (
+    ANSWER_KEY,
+    Brief,
+    InputError,
+    JudgeError,
+    ProviderError,
+    Verdict,
+    suggestion,
+)
 
 
 async def verdict_of(judge: Judge, brief: Brief) -> Verdict | JudgeError:
@@ -29,6 +37,6 @@ def _blinded(brief: Brief) -> Brief:
     """Without the answer key, anything derived from it, or another tool's scores."""
     trace = brief.trace.model_copy(update={"case": None, "scores": {}, "metadata": {}})
     findings = [finding for finding in brief.findings if not finding.from_answer_key]
-    return brief.model_copy(
-        update={"trace": trace, "case": brief.case.blinded(), "findings": findings}
-    )
+    hidden: dict[str, object] = {**dict.fromkeys(ANSWER_KEY), "key_facts": [], "metadata": {}}
+    case = brief.case.model_copy(update=hidden)
+    return brief.model_copy(update={"trace": trace, "case": case, "findings": findings})

@@ -30,11 +30,9 @@ class Examiner:
         briefing: Briefing = await remote(prepare) if remote else prepare()
         result, redacted = await self._result(briefing), briefing.brief.trace
         reasons = _review_reasons(result)
-        # A goal that the trace itself carries is a prompt, whose wording may change at every run.
-        own_goal = trace.case is not None and trace.case.goal == case.goal
         update = {
             "case": briefing.brief.case if case != Case() else None,
-            "case_hash": case.fingerprint(without=["goal"] if own_goal else []),
+            "case_hash": _case_hash(case, trace),
             "segments": result.segments or segment(redacted, self.briefer.suite.tools),
             "needs_review": bool(reasons),
             "review_reasons": reasons,
@@ -82,6 +80,14 @@ class Examiner:
             ["The judge's repeats have no majority on the goal."] if is_split else result.reasons
         )
         return result.model_copy(update={"repeats": spread_of(results), "reasons": reasons})
+
+
+def _case_hash(case: Case, trace: Trace) -> str:
+    """Of what the case asks. How it is filed, by id, tags or metadata, is no part."""
+    left_out = {"task_id", "tags", "metadata"}
+    if trace.case and trace.case.goal == case.goal:
+        left_out.add("goal")  # the trace's own is a prompt, whose wording may change at every run
+    return fingerprint(case.model_dump(exclude=left_out, exclude_defaults=True), length=8)
 
 
 def _lot(trace_id: str) -> float:

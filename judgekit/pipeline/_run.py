@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.agreement import trust
-from judgekit.report import data_frame, notebook_html, write_report
+from judgekit.report import count, data_frame, notebook_html, write_report
 from judgekit.schema import Calibration, Trust
 from judgekit.store import StoredRun
 
@@ -15,6 +15,11 @@ class Run(StoredRun):
 
     `run[0]` and `run["trace id"]` give a result, `run.traces["trace id"]` its redacted trace,
     `run.summary` the figures, and `run.path` the folder, if there is one.
+
+    >>> import judgekit as jk
+    >>> chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
+    >>> jk.evaluate([{"id": "sum", "messages": chat}], cases={"sum": {"expected_answer": 4}})
+    <Run: 1 trace, 1 passed, 0 failed, judged by rules>
     """
 
     @property
@@ -42,9 +47,19 @@ class Run(StoredRun):
         counts = ""
         if self.finished:
             counts = f", {self.summary.passed} passed, {self.summary.failed} failed"
-        return f"<Run: {len(self)} traces{counts}, judged by {self.manifest.judge['name']}>"
+        return (
+            f"<Run: {count(len(self), 'trace')}{counts}, judged by {self.manifest.judge['name']}>"
+        )
 
 
 def load_run(folder: str | PathLike[str]) -> Run:
-    """The run that `evaluate(out=folder)` or `judgekit run` wrote."""
+    """The run that `evaluate(out=folder)` or `judgekit run` wrote.
+
+    >>> import tempfile, judgekit as jk
+    >>> chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = jk.evaluate([{"id": "t1", "messages": chat}], out=folder)
+    ...     load_run(folder).traces["t1"].final_answer
+    'Hello.'
+    """
     return Run.open(folder)

@@ -17,7 +17,7 @@ from judgekit.schema._base import (
     shorten,
 )
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
-from judgekit.schema._case import Case, in_tier
+from judgekit.schema._case import ANSWER_KEY, Case, in_tier
 from judgekit.schema._comparison import (
     Comparison,
     Flip,
@@ -65,6 +65,7 @@ from judgekit.schema._verdict import (
 )
 
 __all__ = [
+    "ANSWER_KEY",
     "CREDENTIAL",
     "CREDENTIAL_MARKS",
     "KAPPA_MARK",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from judgekit.schema._base import Names, Settings, Text, Texts, as_groups, as_list, fingerprint
+from judgekit.schema._base import Names, Settings, Text, Texts, as_groups, as_list
 from judgekit.schema._rules import Calls, Rules
 
 ANSWER_KEY = ("expected_actions", "expected_state", "expected_answer", "must_say")
@@ -94,16 +94,6 @@ class Case(Settings):
     @property
     def has_answer_key(self) -> bool:
         return any(getattr(self, field) is not None for field in ANSWER_KEY)
-
-    def fingerprint(self, without: Collection[str] = ()) -> str:
-        """A hash of what the case asks. How it is filed, by id, tags or metadata, is no part."""
-        filing = {"task_id", "tags", "metadata", *without}
-        return fingerprint(self.model_dump(exclude=filing, exclude_defaults=True), length=8)
-
-    def blinded(self) -> Self:
-        """The case as a judge may see it: without the answer key, or fields that may hold it."""
-        hidden: dict[str, Any] = {**dict.fromkeys(ANSWER_KEY), "key_facts": [], "metadata": {}}
-        return self.model_copy(update=hidden)
 
     def plus(self, other: Self) -> Self:
         """This case, with every field that `other` fills in taken from it."""
