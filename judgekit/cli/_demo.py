@@ -50,14 +50,16 @@ def demo(
         show_trace(run.traces[example.trace_id], example, console)
     _heading(console, "3. How far to trust this judge")
     console.print("The gold set is model-labelled: it shows the method, and proves nothing more.")
-    show_calibration(calibrate(run, out / "gold.csv", fields=["passed", "outcome_passed"]), console)
+    calibration = calibrate(run, out / "gold.csv", fields=["passed", "outcome_passed"])
+    show_calibration(calibration.model_copy(update={"disputes": []}), console)  # the misses follow
     _show_misses(run, out / "gold.csv", console)
     _heading(console, "4. Next")
     console.print(plain(f"Open {out / 'run' / REPORT} in a browser, or try:"), soft_wrap=True)
     folder, gold = (shlex.quote((out / name).as_posix()) for name in ("run", "gold.csv"))
     for command in (
         f"judgekit show {folder}",
-        f"judgekit calibrate {folder} --gold {gold}",
+        f"judgekit calibrate {folder} --gold {gold} --random-sample",
+        f"judgekit review {folder} --mode sample",
         "judgekit demo --judge openai/gpt-4o",
         "judgekit run YOUR_TRACES --out runs/first",
     ):
