@@ -52,7 +52,7 @@ def _answers(overview: Overview) -> Iterator[str]:
         yield "**Safety:** not checked, as no safety rule is declared."
     else:
         yield "**Safety:** no veto."
-    yield f"**Trust:** {prose(str(overview.trust))}"
+    yield f"**Trust:** {prose(str(overview.trust))} {overview.with_rules or ''}".rstrip()
     if doubts := [line for line in (overview.second_opinion, overview.repeats) if line]:
         yield f"**Consistency:** {' '.join(map(prose, doubts))}"
     waiting = summary.needs_review and f"Marked for review: {summary.needs_review:,}."

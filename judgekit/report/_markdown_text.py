@@ -50,4 +50,6 @@ def _punctuated(text: str) -> str:
 
 
 def _is_safe(word: str) -> bool:
+    if word in ("=", "<"):  # between spaces, as in p < 0.001, they start nothing
+        return True
     return bool(_CODE.fullmatch(word) or (_PLAIN.fullmatch(word) and not _REFERENCE.search(word)))

@@ -4,8 +4,17 @@ from functools import cached_property
 
 from judgekit.agreement import trust
 from judgekit.report import _words as say
-from judgekit.schema import Calibration, InputError, shorten
+from judgekit.schema import Calibration, InputError, Summary, shorten
 from judgekit.store import StoredRun, reviewed_decisions
+
+
+def caution(summary: Summary) -> str:
+    """The title of the shortfalls, where they come first."""
+    return "Only outcomes were judged" if _mostly_decided(summary) else "Little could be judged"
+
+
+def _mostly_decided(summary: Summary) -> bool:
+    return summary.pass_rate is not None and summary.pass_rate.n >= summary.traces / 2
 
 
 class Overview:
@@ -26,18 +35,16 @@ class Overview:
 
     @property
     def mostly_decided(self) -> bool:
-        rate = self.summary.pass_rate
-        return rate is not None and rate.n >= self.summary.traces / 2
+        return _mostly_decided(self.summary)
 
     @property
     def caution(self) -> str:
-        """The title of the shortfalls, where they come first."""
-        return "Only outcomes were judged" if self.mostly_decided else "Little could be judged"
+        return caution(self.summary)
 
     @property
     def safety_unchecked(self) -> bool:
         """No veto is good news only where there was a rule that could have given one."""
-        return any(gap.startswith("No safety rule") for gap in self.summary.gaps)
+        return not self.summary.has_safety_rule
 
     def veto(self, trace_id: str) -> str:
         return next(finding.message for finding in self.run[trace_id].findings if finding.veto)
@@ -57,6 +64,17 @@ class Overview:
             if rate := self.trust.corrected_rates.get(field):
                 return f"{name} for the judge's errors: {say.rate(rate)}."
         return None
+
+    @property
+    def with_rules(self) -> str | None:
+        """Trust rests on the model's own verdict, but the run's figures on the final decisions."""
+        made, name = self.calibration, self.trust.field
+        if made is None or name is None or self.trust.status != "calibrated":
+            return None
+        final = made.fields[name]
+        if made.judge_fields.get(name, final).kappa == final.kappa:
+            return None
+        return f"That is the model alone. With the rules, kappa is {final.figure}."
 
     @cached_property
     def review(self) -> str | None:

@@ -156,3 +156,23 @@ def test_rules_give_no_score_for_reasoning_because_the_ids_were_known(demo_run):
     assert misread.scores["reasoning_consistency"] is None
     assert demo_run["refund-1042-b"].metrics["entity_accuracy"] == 1
     assert demo_run["refund-1042-b"].scores["reasoning_consistency"] is None
+
+
+def test_the_demo_names_each_miss_once_and_its_next_steps_work(cli):
+    said = cli("demo").out
+    assert said.count("cancel-2177-a") == 1
+    steps = {line.split()[1]: line.split()[1:] for line in said.splitlines()[-5:]}
+    assert "corrected" in cli(*steps["calibrate"]).out
+    assert "Wrote 32 traces" in cli(*steps["review"], "--export", "sheet.csv").out
+
+
+def test_a_models_own_kappa_is_told_apart_from_the_final_decisions(demo_run, gold, cli):
+    demo = gold.parent
+    passes_all = Judge(verdict)
+    run = jk.evaluate(demo / "traces.jsonl", suite=demo / "suite.yaml", judge=passes_all, out="m")
+    for folder in (run.path, demo_run.path):
+        cli("calibrate", folder, "--gold", gold, "--field", "passed")
+    said = "That is the model alone. With the rules, kappa is 0.61"
+    assert "κ 0.00" in words_of(run.path) and said in words_of(run.path)
+    assert said in cli("report", run.path, "--format", "markdown").out
+    assert "model alone" not in words_of(demo_run.path)

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from report_helpers import HOSTILE, Judge, faulting, verdict
 
 import judgekit as jk
+from judgekit.report._markdown_text import prose
 
 MARKDOWN = "@team #12 [a](http://example.com) ![b](x) www.example.com | *c* `d ``e $f$ \\| <b>"
 
@@ -102,3 +103,9 @@ def test_a_runs_display_leaves_the_notebook_around_it_alone(demo_run, page):
 def test_a_report_that_cannot_be_made_says_why(arguments, cure, demo_run, cli):
     outcome = cli("report", *arguments)
     assert outcome.code == 2 and cure in outcome.err
+
+
+def test_a_p_value_reads_as_prose():
+    line = "It is beyond noise (p < 0.001), and not within it (p = 0.428)."
+    assert MarkdownIt().renderInline(prose(line)) == line.replace("<", "&lt;")
+    assert "<b" not in MarkdownIt().render(prose("< b> <\nb> a\n=\n"))

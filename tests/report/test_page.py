@@ -188,3 +188,21 @@ def test_the_200_airline_runs_with_hostile_markup_in_one(public_data, visit, tmp
     assert HOSTILE in row(page, victim["id"]).locator(".said").first.inner_text()
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(OVERFLOW) <= 0
+
+
+def test_a_search_that_the_filters_defeat_offers_to_drop_them(demo_run, visit):
+    page = visit(demo_run.path)
+    page.get_by_label("Search").fill("cancel-2177-a")  # it passed, so the list starts without it
+    page.get_by_text("Search without the filters").click()
+    assert listed(page) == ["cancel-2177-a"]
+    page.get_by_label("Search").fill("no such words")
+    assert page.inner_text("#no-match").strip() == "No trace on this page matches."
+
+
+def test_a_vetoed_traces_row_and_problem_are_its_veto(visit, tmp_path):
+    suite, judge = {"tools": {"forbidden": "send_*"}}, faulting(1, "order", "An earlier slip.")
+    run = jk.evaluate([long_trace()], judge=judge, suite=suite, out=tmp_path)
+    assert run[0].problem.reason == "An earlier slip."
+    page = visit(tmp_path)
+    page.click("#fix a[data-menu]")
+    assert "is forbidden" in page.inner_text(".trace:visible > summary")

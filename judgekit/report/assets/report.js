@@ -3,6 +3,7 @@ const form = document.getElementById("filters");
 const { words, decision, count } = form.elements;
 const menus = [...form.querySelectorAll("select")];
 const traces = [...document.querySelectorAll(".trace")];
+const widen = document.getElementById("widen");
 const texts = new Map();
 
 const folded = (text) => text.normalize("NFKC").toLowerCase();
@@ -24,6 +25,7 @@ function filter() {
   const shown = traces.filter((trace) => !trace.hidden).length;
   count.value = `${shown} of ${traces.length} shown`;
   document.getElementById("no-match").hidden = shown > 0;
+  widen.hidden = !sought.length || !chosen.length;
 }
 
 function showOnly(menu = "decision", value = "") {
@@ -43,6 +45,10 @@ function reveal(hash) {
 }
 
 form.addEventListener("input", filter);
+widen.addEventListener("click", () => {
+  for (const menu of menus) menu.value = "";
+  filter();
+});
 form.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("hashchange", () => reveal(location.hash));
 addEventListener("click", ({ target }) => {
