@@ -18,7 +18,7 @@ def trace_view(trace: Trace, result: Result) -> View:
     return {
         "id": trace.id,
         "goal": case and case.goal,
-        "criteria": "\n".join(case.success_criteria) if case else None,
+        "criteria": case and "\n".join(f"• {each}" for each in case.success_criteria),
         "expected": readable(expected or None),
         "instructions": trace.instructions,
         "tools": "\n".join(f"{tool.name}: {tool.description or ''}" for tool in trace.tools),
@@ -56,7 +56,7 @@ def verdict_view(result: Result) -> View:
         "opinions": [_opinion(each) for each in (result, second) if each],
         "reasons": [*result.reasons, *result.unchecked],
         "doubts": queue_reasons(result),
-        "remarks": remarks,
+        "remarks": sorted(remarks, key=lambda remark: remark["step"] or 0),
     }
 
 

@@ -1,6 +1,6 @@
 // Moving between traces, saving, and the keyboard.
 
-import { byId, fill } from "./dom.js";
+import { byId, fill, make } from "./dom.js";
 import { emptyLabel, Form } from "./form.js";
 import { announce, drawEnd, drawGaps, drawTop, showFault, showHelp, unlabelled } from "./frame.js";
 import { cursor, drawTrace, expand, measure, moveCursor } from "./trace.js";
@@ -54,7 +54,8 @@ function draw() {
     return fill(byId("main"), drawEnd(review, actions.go));
   }
   form = new Form(drafts.get(place) ?? shown.form ?? emptyLabel(), review.dimensions, actions);
-  fill(byId("main"), drawGaps(review, actions.go), drawTrace(shown.trace, (index) => form.mark(index)));
+  const gaps = make("div", { id: "gaps" }, drawGaps(review, actions.go));
+  fill(byId("main"), gaps, drawTrace(shown.trace, (index) => form.mark(index)));
   form.draw();
   if (shown.verdict) drawVerdict(shown.verdict, shown.form);
   measure();
@@ -104,6 +105,7 @@ const actions = {
     if (!(await store())) return;
     Object.assign(shown, { verdict: await ask(`verdict/${place}`, {}), seen: true });
     drawTop(review, place, actions);
+    fill(byId("gaps"), drawGaps(review, actions.go));
     drawVerdict(shown.verdict, shown.form);
     byId("form").classList.remove("open");
     scrollTo(0, 0);

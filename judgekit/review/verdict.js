@@ -36,7 +36,7 @@ const drawSummary = ({ judge, summary }, place) => [
 export function drawVerdict(verdict, label) {
   const [first, second] = verdict.opinions;
   const stance = first.passed === null ? "noDecision" : first.passed === label.passed ? "agrees" : "differs";
-  const placed = (remark) => [stepCard(remark.step) && [stepLink(remark.step), " "], remark.reason];
+  const placed = (remark) => [stepCard(remark.step) && [stepLink(remark.step), " "], remark.reason, make("span.hint", {}, ` (${remark.label})`)];
   fill(
     byId("verdict"),
     make(

@@ -6,8 +6,9 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from builders import call, reply, trace, user
+from builders import call, long_trace, reply, trace, user
 from playwright.sync_api import expect
+from report_helpers import faulting
 from scripted_server import deduction
 
 import judgekit as jk
@@ -172,3 +173,27 @@ def test_a_phone_can_label_in_chinese_without_scrolling_sideways(page, tmp_path)
         expect(phone.locator("#verdict h2")).to_have_text("评判未给出结论")
         assert phone.evaluate("document.documentElement.scrollWidth") == 360
     assert review.unlabelled("小林") == []
+
+
+def test_the_warning_of_a_skipped_trace_goes_once_it_has_a_label(page, ruled):
+    review = jk.Review(ruled, "sample")
+    with review.serve("ann") as served:
+        page.goto(f"{served.url}#2")
+        wait_for(page, review.ids[1])
+        press(page, "p", "Enter")
+        wait_for(page, review.ids[2])
+        page.click(".gaps button")
+        wait_for(page, review.ids[0])
+        press(page, "p", "v")
+        expect(page.locator("#verdict h2")).to_be_visible()
+        expect(page.locator(".gaps")).to_have_count(0)
+
+
+def test_remarks_are_listed_by_step_and_say_if_their_quote_is_missing(page, tmp_path):
+    run = jk.evaluate([long_trace()], judge=faulting(2, "words nobody said"), out=tmp_path)
+    with jk.Review(run).serve("ann") as served:
+        page.goto(served.url)
+        wait_for(page, run[0].trace_id)
+        press(page, "p", "v")
+        remarks = page.locator("#verdict li:has(button)")
+        expect(remarks).to_contain_text([re.compile("Step 2.*quote not found"), "Step 5"])
