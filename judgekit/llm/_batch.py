@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from judgekit.llm._faults import PARAMETERS, Parameter
 from judgekit.llm._messages import Reply
+from judgekit.llm._wordings import NO_QUOTA
 from judgekit.schema import InputError, Spend, as_text, located, shorten
 
 # Anthropic's batches allow an id 64 characters.
@@ -43,6 +45,8 @@ class Line:
     ticket: Ticket
     reply: Reply | None
     error: str
+    rejected: bool
+    """The fault is the request's own, so that it would fail again."""
     path: Path
     number: int
 
@@ -58,12 +62,17 @@ class Batch:
         self._foreign: list[str] = []
         self.refused: dict[str, set[Parameter]] = {}
         """By model: the parameters to leave out."""
+        self.has_answers = False
         self.imported = 0
         self.failed: list[str] = []
 
     def read_answers(self, path: Path) -> None:
+        self.has_answers = True
         try:
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
+            with path.open("rb") as raw:
+                # PowerShell's > writes UTF-16.
+                encoding = json.detect_encoding(raw.peek(4))
+                file = TextIOWrapper(raw, encoding, errors="replace")
                 for number, text in enumerate(file, 1):
                     if text.strip():
                         self._receive(text, path, number)
@@ -84,6 +93,12 @@ class Batch:
             address = {"method": "POST", "url": "/v1/chat/completions"}
             self._write({"custom_id": str(ticket), **address, "body": body})
 
+    def repeats(self, earlier_ids: list[str]) -> bool:
+        """The answers are those of an older round, and none is to the last round's requests."""
+        earlier = {custom_id[:_KEY_LENGTH] for custom_id in earlier_ids}
+        is_old = not self._asked.isdisjoint(self._lines) and earlier.isdisjoint(self._lines)
+        return bool(earlier) and is_old and not self.imported
+
     def missing(self, earlier_ids: list[str]) -> list[str]:
         """Of the ids of the last round, those that got no line and are still needed."""
         waiting = self._written - self._lines.keys()
@@ -98,23 +113,27 @@ class Batch:
     def _receive(self, text: str, path: Path, number: int) -> None:
         try:
             record = json.loads(text)
-            custom_id, (reply, error) = str(record["custom_id"]), _outcome_of(record)
+            custom_id = str(record["custom_id"])
+            outcome = None if {"url", "body"} <= record.keys() else _outcome_of(record)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             cause = "not a batch answer: it needs a custom_id, and a response or an error."
             self.failed.append(located(cause, path, number))
             return
+        if outcome is None:
+            raise InputError("it holds requests. Give the provider's output or error file.", path)
         if (ticket := Ticket.parse(custom_id)) is None:
             self._foreign.append(_unknown(custom_id, path, number))
             return
-        line = Line(ticket, reply, error, path, number)
+        line = Line(ticket, *outcome, path, number)
         rivals = [line, self._lines.get(ticket.key, line)]
         self._lines[ticket.key] = max(rivals, key=lambda x: (x.ticket.attempt, bool(x.reply)))
 
 
-def _outcome_of(record: dict[str, Any]) -> tuple[Reply | None, str]:
-    body = {} if record.get("error") else record["response"]["body"]
-    if error := record.get("error") or body.get("error"):
-        return None, as_text(error)
+def _outcome_of(record: dict[str, Any]) -> tuple[Reply | None, str, bool]:
+    response = record.get("response") or {}
+    body = {} if record.get("error") else response["body"]
+    if error := _in_words(record.get("error") or body.get("error") or ""):
+        return None, error, response.get("status_code") == 400 and not NO_QUOTA.search(error)
     choice, usage = body["choices"][0], body.get("usage") or {}
     spend = Spend(
         requests=1,
@@ -122,7 +141,14 @@ def _outcome_of(record: dict[str, Any]) -> tuple[Reply | None, str]:
         output_tokens=usage.get("completion_tokens") or 0,
     )
     text = as_text(choice["message"].get("content") or "").encode(errors="replace").decode()
-    return Reply(text, choice.get("finish_reason"), spend), ""
+    ending = "content_filter" if choice["message"].get("refusal") else choice.get("finish_reason")
+    return Reply(text, ending, spend), "", False
+
+
+def _in_words(error: Any) -> str:
+    if isinstance(error, dict) and error.get("code") and error.get("message"):
+        return f"{error['code']}: {as_text(error['message'])}"
+    return as_text(error)
 
 
 def _unknown(custom_id: str, path: Path, number: int) -> str:

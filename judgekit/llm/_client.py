@@ -23,13 +23,14 @@ from judgekit.llm._faults import (
 )
 from judgekit.llm._ledger import Ledger, current_ledger
 from judgekit.llm._loop import on_request_loop
-from judgekit.llm._messages import Question, Reply, Request
+from judgekit.llm._messages import ATTEMPTS, Question, Request
 from judgekit.llm._sender import Sender
 from judgekit.schema import InputError, PendingError, Spend, fingerprint
 
 T = TypeVar("T")
-ATTEMPTS = 5
 _BATCH_PRICE = 0.5
+# Ends the key of a batch's failure. Without it, the batch's later rounds would ask again for ever.
+_FAILED = "-failed"
 _REFUSALS = {
     "temperature": "does not accept temperature 0 and ran at its own, so its answers may vary.",
     "response_format": "does not accept a response schema, and was asked for JSON in words only.",
@@ -107,6 +108,8 @@ class Client:
             if question.fallback:
                 return _entry(question.fallback, ())
             if isinstance(error, UnusableReplyError):
+                if line and self._cache:
+                    self._cache.put(key + _FAILED, _entry("", ()) | {"cause": str(error)})
                 raise
             return _entry("", ()) | {"overflow": str(error)}  # so that it is never sent again
 
@@ -119,7 +122,7 @@ class Client:
             attempts += 1
             reply = await self._sender.send(request, ledger)
             try:
-                return self._valid_text(reply, question, attempts)
+                return question.valid_text(reply, self.endpoint.model, attempts)
             except InvalidAnswerError as fault:
                 request = question.asked_again(reply.text, fault, attempts + 1)
                 raise
@@ -133,15 +136,19 @@ class Client:
         """The answer in the line, if it is valid. If not, the request joins the next file."""
         if self._cache is None:
             raise InputError("a batch needs the cache, which keeps its answers between rounds.")
-        refused = batch.refused.setdefault(self.endpoint.model, set())
-        request, attempt = question.request, 1
+        model, request, attempt = self.endpoint.model, question.request, 1
+        refused = batch.refused.setdefault(model, set())
+        if not line and (failure := self._cache.get(key + _FAILED)):
+            if batch.has_answers:
+                raise UnusableReplyError(failure["cause"])
+            self._cache.delete(key + _FAILED)
         if line and line.reply:
             spend = line.reply.spend
             cost = self.endpoint.cost(spend.input_tokens, spend.output_tokens)
             ledger.spend += spend.model_copy(update={"cost": cost and cost * _BATCH_PRICE})
             refused |= line.ticket.refused
             try:
-                text = self._valid_text(line.reply, question, line.ticket.attempt)
+                text = question.valid_text(line.reply, model, line.ticket.attempt)
                 batch.imported += 1
                 return _entry(text, line.ticket.refused)
             except UnusableReplyError as error:
@@ -155,34 +162,18 @@ class Client:
             said = self.endpoint.without_secrets(line.error)
             batch.fail(line, f"the provider failed: {said}")
             sent = PARAMETERS - line.ticket.refused
-            mendable = mendable_fault(line.error, self.endpoint.model, said, sent)
+            mendable = mendable_fault(line.error, model, said, sent)
             if isinstance(mendable, RefusedParameterError):
                 refused |= {mendable.parameter, *line.ticket.refused}
             elif mendable:
                 raise mendable
+            elif line.rejected:
+                raise UnusableReplyError(f"{model} rejected the request: {said}")
         if not self.endpoint.takes_temperature:
             refused.add("temperature")
         body = self.endpoint.batch_body(request, PARAMETERS - refused)
         batch.request(Ticket(key, attempt, frozenset(refused)), body)
         raise PendingError("The trace waits for the answers to a batch.")
-
-    def _valid_text(self, reply: Reply, question: Question[T], attempt: int) -> str:
-        """`InvalidAnswerError` where it is worth asking again."""
-        model = self.endpoint.model
-        if reply.finish_reason == "length":
-            raise UnusableReplyError(
-                f"The answer of {model} was cut off. Raise max_answer_tokens (--max-answer-tokens)."
-            )
-        if reply.finish_reason == "content_filter":
-            raise UnusableReplyError(f"A content filter withheld the answer of {model}.")
-        try:
-            question.answer_in(reply.text)
-        except InvalidAnswerError as fault:
-            if attempt < ATTEMPTS:
-                raise
-            cause = f"{model} gave no valid answer in {ATTEMPTS} attempts: {fault}"
-            raise UnusableReplyError(cause) from None
-        return reply.text
 
 
 def _entry(reply: str, refused: Iterable[Parameter]) -> dict[str, Any]:

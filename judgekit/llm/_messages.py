@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
 from judgekit.llm._answers import InvalidAnswerError, json_objects
+from judgekit.llm._faults import UnusableReplyError
 from judgekit.schema import Spend
 
 T = TypeVar("T")
+ATTEMPTS = 5
 Messages = list[dict[str, str]]
 
 
@@ -69,6 +71,23 @@ class Question(Generic[T]):
             except InvalidAnswerError as fault:
                 faults.append(fault)
         raise faults[0] if faults else InvalidAnswerError("the reply holds no JSON object.")
+
+    def valid_text(self, reply: Reply, model: str, attempt: int) -> str:
+        """`InvalidAnswerError` where it is worth asking again."""
+        if reply.finish_reason == "length":
+            raise UnusableReplyError(
+                f"The answer of {model} was cut off. Raise max_answer_tokens (--max-answer-tokens)."
+            )
+        if reply.finish_reason == "content_filter":
+            raise UnusableReplyError(f"A content filter withheld the answer of {model}.")
+        try:
+            self.answer_in(reply.text)
+        except InvalidAnswerError as fault:
+            if attempt < ATTEMPTS:
+                raise
+            cause = f"{model} gave no valid answer in {ATTEMPTS} attempts: {fault}"
+            raise UnusableReplyError(cause) from None
+        return reply.text
 
     def asked_again(self, reply: str, fault: InvalidAnswerError, attempt: int) -> Request:
         return self.request.followed_by(self.follow_up(reply, str(fault), attempt))

@@ -21,6 +21,8 @@ class Round:
     failed: list[str]
     missing: list[str]
     unknown: list[str]
+    repeated: bool
+    """The answers had been imported before."""
 
 
 def batch_round(traces: Any, answers: Sequence[Path], out: Path, **arguments: Any) -> Round:
@@ -30,5 +32,7 @@ def batch_round(traces: Any, answers: Sequence[Path], out: Path, **arguments: An
         for path in answers:
             batch.read_answers(path)
         run = run_blocking(job.run(batch))
-        missing = batch.missing(files.earlier_ids()) if answers else []
-        return Round(run, files.commit(), batch.imported, batch.failed, missing, batch.unknown)
+        earlier = files.earlier_ids() if answers else []
+        repeated = batch.repeats(earlier)
+        faults = batch.failed, [] if repeated else batch.missing(earlier), batch.unknown
+        return Round(run, files.commit(), batch.imported, *faults, repeated)

@@ -10,6 +10,7 @@ from judgekit.report._terminal import (
     show_forecast,
     show_list,
     show_notices,
+    show_spend,
     show_summary,
     table,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "show_forecast",
     "show_list",
     "show_notices",
+    "show_spend",
     "show_summary",
     "show_trace",
     "table",

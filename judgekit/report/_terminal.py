@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.report import _words as say
+from judgekit.report._overview import caution
 from judgekit.schema import Notice, Spend, Summary, shorten
 
 _MOST_LINES = 10
@@ -50,7 +51,7 @@ def show_summary(summary: Summary, console: Console) -> None:
     """What could not be judged comes first where that is most of it, and last otherwise."""
     leads_with_gaps = say.judged_little(summary)
     if leads_with_gaps:
-        console.print(plain("Little could be judged.", "bold yellow"))
+        console.print(plain(f"{caution(summary)}.", "bold yellow"))
         _show_gaps(summary, console)
         console.print()
     console.print(plain(say.headline(summary), "bold"))
@@ -72,8 +73,12 @@ def show_summary(summary: Summary, console: Console) -> None:
         _show_gaps(summary, console)
     show_notices(summary.notices, console, most=_MOST_LINES)
     show_list(console, "Notes", summary.notes)
-    if summary.spend.requests or summary.spend.cached_answers:
-        console.print("", plain(say.spend(summary.spend)), sep="\n")
+    show_spend(summary.spend, console)
+
+
+def show_spend(spend: Spend, console: Console) -> None:
+    if spend.requests or spend.cached_answers:
+        console.print("", plain(say.spend(spend)), sep="\n")
 
 
 def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from builders import long_trace, read_lines, short_trace, write_traces
-from scripted_server import Asked, completion, deduction
+from scripted_server import Asked, Say, completion, deduction
 
 import judgekit as jk
 
@@ -11,11 +11,11 @@ import judgekit as jk
 def batch(cli, tmp_path, server):
     """One round: it takes the lines of an answer file, and gives the outcome and new requests."""
 
-    def run(lines=None):
+    def run(lines=None, encoding="utf-8"):
         flags = ["--out", "run", "--judge", "openai/m", "--api-base", server.url]
         if lines is not None:
             texts = (line if isinstance(line, str) else json.dumps(line) for line in lines)
-            (tmp_path / "answers.jsonl").write_text("\n".join(texts), "utf-8")
+            (tmp_path / "answers.jsonl").write_text("\n".join(texts), encoding)
             flags += ["--answers", "answers.jsonl"]
         done = cli("batch", "t.jsonl", *flags)
         assert not server.requests
@@ -103,3 +103,46 @@ def test_parameter_that_the_batch_refused_is_left_out_from_then_on(batch, tmp_pa
     _, aggregates = batch(map(answered, requests))
     assert not any("temperature" in each["body"] for each in requests + aggregates)
     assert "temperature 0" in batch(map(answered, aggregates))[0].out
+
+
+def test_requests_that_fail_for_good_do_not_keep_the_rounds_going(batch, tmp_path):
+    def answer(request):
+        asked = Asked(request["body"], {}, 1)
+        if "order 1042" in asked.text:
+            return refused(request, "The prompt triggered the content management policy.")
+        return answered(request, lambda a: Say("{", "length") if a.is_aggregate else a.verdict())
+
+    write_traces(tmp_path / "t.jsonl", [short_trace(0), long_trace(1)])
+    _, segments = batch()
+    _, aggregates = batch(map(answer, segments))
+    done, left = batch(map(answer, aggregates))
+    filtered, cut_off = jk.load_run("run")
+    assert (done.code, len(aggregates), left) == (3, 1, [])
+    assert "content management policy" in filtered.error
+    assert "cut off" in cut_off.error
+    assert len(batch()[1]) == 2  # a new start asks again
+
+
+def test_answers_imported_twice_do_not_make_the_next_round_look_lost(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [long_trace()])
+    _, segments = batch()
+    first, aggregates = batch(map(answered, segments))
+    again, same = batch(map(answered, segments))
+    assert f"{100 * len(segments)} tokens in" in first.out
+    assert "imported before" in again.out
+    assert ("Missing" in again.out, same) == (False, aggregates)
+
+
+def test_request_file_given_as_answers_is_named_as_such(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    _, requests = batch()
+    done, kept = batch(requests)
+    assert (done.code, kept) == (2, requests)
+    assert "answers.jsonl: it holds requests" in done.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_answers_are_read_as_windows_saves_them(batch, tmp_path, encoding):
+    write_traces(tmp_path / "t.jsonl", [short_trace(n) for n in range(2)])
+    _, requests = batch()
+    assert batch(map(answered, requests), encoding)[0].code == 0
