@@ -75,8 +75,8 @@ async def _check_workers(client: Any, scheduler: str | None) -> None:
 async def _call(client: Any, function: Callable[[], Any]) -> Any:
     """Dask gives a task whose worker died to another."""
     try:
-        executor = client.get_executor(pure=False)
-        value, error = await asyncio.wrap_future(executor.submit(partial(_outcome_of, function)))
+        task_there = client.get_executor(pure=False).submit(partial(_outcome_of, function))
+        value, error = await _while_there_are_workers(client, asyncio.wrap_future(task_there))
     except (Exception, asyncio.CancelledError) as fault:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
@@ -86,6 +86,20 @@ async def _call(client: Any, function: Callable[[], Any]) -> Any:
     if error:
         raise error
     return value
+
+
+async def _while_there_are_workers(client: Any, outcome: asyncio.Future[Any]) -> Any:
+    """Dask itself waits for ever for a new worker."""
+    try:
+        had_workers = True
+        while not (await asyncio.wait([outcome], timeout=_SECONDS_FOR_WORKERS))[0]:
+            has_workers = bool(await asyncio.to_thread(client.nthreads))
+            if not has_workers and not had_workers:
+                raise TimeoutError("It has no workers left.")
+            had_workers = has_workers
+        return outcome.result()
+    finally:
+        outcome.cancel()
 
 
 def _outcome_of(function: Callable[[], Any]) -> tuple[Any, Exception | None]:

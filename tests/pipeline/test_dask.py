@@ -90,6 +90,16 @@ def test_providers_faults_are_sorted_as_in_one_process(server, make_judge, clust
         jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)
 
 
+def test_worker_with_another_address_in_its_environment_sends_nothing(server, cluster, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_BASE", server.url)
+    theirs = server.url.replace("v1", "elsewhere")
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        client.run(lambda: os.environ.update(OPENAI_API_BASE=theirs))
+    with pytest.raises(jk.ProviderError, match="another address"):
+        jk.evaluate(TRACES, judge="openai/m", scheduler=cluster.address)
+    assert not server.requests
+
+
 def test_nothing_is_lost_when_a_worker_is_killed(server, make_judge, cluster):
     expected, answer = list(jk.evaluate(TRACES, judge=make_judge(cache_dir=False))), server.respond
     before, killed = len(server.requests), threading.Event()
@@ -104,6 +114,19 @@ def test_nothing_is_lost_when_a_worker_is_killed(server, make_judge, cluster):
     server.respond = respond
     assert list(jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)) == expected
     assert cluster.workers[0].poll() is not None
+
+
+def test_cluster_that_loses_every_worker_stops_the_run(server, make_judge, cluster, monkeypatch):
+    def respond(asked):
+        for worker in cluster.workers:
+            worker.kill()
+            worker.wait()
+        return asked.verdict()
+
+    server.respond = respond
+    monkeypatch.setattr("judgekit.pipeline._cluster._SECONDS_FOR_WORKERS", 1)
+    with pytest.raises(jk.ProviderError, match="no workers left"):
+        jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)
 
 
 def test_local_workers_from_the_command(server, cli, tmp_path):
