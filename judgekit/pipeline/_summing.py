@@ -38,6 +38,7 @@ class Summing:
                 "spend": ledger.spend,
                 "notes": sorted(ledger.notes) + self._notes(manifest),
                 "notices": self._intake.notices(),
+                "has_safety_rule": self._intake.has_safety_rule,
                 "gaps": gaps_of(summary, self._intake),
             }
         )

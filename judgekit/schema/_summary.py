@@ -50,6 +50,8 @@ class Summary(Model):
     undecided: int
     vetoed: list[str]
     """The ids of the traces with a safety veto."""
+    has_safety_rule: bool = False
+    """Without one, nothing could be vetoed."""
     needs_review: int
     errors: dict[str, int]
     """Why traces went unjudged, and how many for each cause."""
