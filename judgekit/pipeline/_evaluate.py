@@ -12,6 +12,7 @@ from judgekit.llm import Ledger, booking_on
 from judgekit.pipeline._blocking import run_blocking
 from judgekit.pipeline._briefing import StateReader
 from judgekit.pipeline._examiner import Examiner
+from judgekit.pipeline._garbage import collecting_less_often
 from judgekit.pipeline._intake import Intake
 from judgekit.pipeline._job import Job
 from judgekit.pipeline._options import RunOptions
@@ -68,18 +69,19 @@ async def aevaluate(
         workers: So many local Dask processes grade the traces and send the requests.
         scheduler: The address of a Dask cluster that does so.
     """
-    job = Job(
-        traces,
-        judge=judge,
-        suite=suite,
-        cases=cases,
-        rubric=rubric,
-        out=out,
-        second_judge=second_judge,
-        cross_check=cross_check,
-        **options,
-    )
-    return await job.run()
+    with collecting_less_often():
+        job = Job(
+            traces,
+            judge=judge,
+            suite=suite,
+            cases=cases,
+            rubric=rubric,
+            out=out,
+            second_judge=second_judge,
+            cross_check=cross_check,
+            **options,
+        )
+        return await job.run()
 
 
 def dry_run(traces: Any, **arguments: Any) -> Spend:
