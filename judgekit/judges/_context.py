@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from judgekit.judges._tokens import Excerpt, clip, count_tokens, fit, header_tokens
 from judgekit.schema import Segment, Step, Trace
@@ -72,13 +73,18 @@ class StepTexts:
         others = [step for step in latest_first if step is not request]
         take(turns, each=cap // 8, until=cap // 2)
         take(others[:1], each=cap // 4, until=cap * 3 // 4)
-        take(self._related(segment), each=cap // 3, until=cap * 3 // 4)
+        if not self._all_fit(earlier, cap):  # finding the related steps takes time
+            take(self._related(segment), each=cap // 3, until=cap * 3 // 4)
         take(latest_first, each=_LINE_TOKENS, until=cap)
         take([step for step in others if step.index in chosen], each=cap, until=cap)
         return [
             show(earlier[index - 1], chosen[index], after_gap=index > 1 and index - 1 not in chosen)
             for index in sorted(chosen)
         ]
+
+    def _all_fit(self, steps: list[Step], cap: int) -> bool:
+        sizes = (header_tokens(step) + count_tokens(self._text[step.index]) for step in steps)
+        return all(total <= cap for total in accumulate(sizes))
 
     def _related(self, segment: Segment) -> list[Step]:
         """The earlier steps that share rare terms with the segment, the closest match first."""

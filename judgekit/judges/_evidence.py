@@ -26,9 +26,11 @@ class QuoteChecker:
         quote = _bare(evidence.quote)
         if step is None or not quote:
             return False
+        if evidence.quote in (content := step.content):
+            return True
         if step.index not in self._bare_steps:
-            self._bare_steps[step.index] = _bare(step.content)
-        return quote in self._bare_steps[step.index] or evidence.quote in step.content
+            self._bare_steps[step.index] = _bare(content)
+        return quote in self._bare_steps[step.index]
 
     def checked(self, verdict: V) -> V:
         """The verdict, with `verified` set by the trace on every quote."""
