@@ -168,6 +168,8 @@ def _print_recorded_judges(data: DataSet, bench: Path) -> None:
 
 
 def _share(clusters: list[tuple[int, int]]) -> str:
+    if not clusters:
+        return "none to count"
     rate, (low, high) = clustered_rate(clusters)
     hits, total = map(sum, zip(*clusters, strict=True))
     return f"{hits} of {total}, {rate:.1%} ({low:.1%} to {high:.1%})"
