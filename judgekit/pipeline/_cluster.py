@@ -17,6 +17,8 @@ from judgekit.pipeline._setup import package_version
 from judgekit.schema import InputError, ProviderError
 
 _SECONDS_FOR_WORKERS = 120
+# It reaches a terminal's every process. The run closes its workers, which would print tracebacks.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @asynccontextmanager
@@ -47,6 +49,7 @@ async def _connect(workers: int | None, scheduler: str | None, stack: AsyncExitS
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=None,
+            preload=[_IGNORE_CTRL_C],
             silence_logs=logging.CRITICAL,
         )
         stack.push_async_callback(asyncio.to_thread, local.close)

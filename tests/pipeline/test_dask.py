@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -127,6 +128,26 @@ def test_cluster_that_loses_every_worker_stops_the_run(server, make_judge, clust
     monkeypatch.setattr("judgekit.pipeline._cluster._SECONDS_FOR_WORKERS", 1)
     with pytest.raises(jk.ProviderError, match="no workers left"):
         jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)
+
+
+def test_ctrl_c_ends_local_workers_without_a_traceback(server, tmp_path):
+    asked_once, released = threading.Event(), threading.Event()
+    server.respond = lambda asked: asked_once.set() or (released.wait(120) and asked.verdict())
+    write_traces(tmp_path / "t.jsonl", TRACES)
+    flags = "--out", "run", "--judge", "openai/m", "--api-base", server.url, "--workers", "1"
+    process = subprocess.Popen(
+        [sys.executable, "-m", "judgekit", "run", "t.jsonl", *flags],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    assert asked_once.wait(120)
+    os.killpg(process.pid, signal.SIGINT)
+    _, said = process.communicate(timeout=120)
+    released.set()
+    assert (process.returncode, said[:8], "Traceback" in said) == (130, "Stopped.", False)
 
 
 def test_local_workers_from_the_command(server, cli, tmp_path):
