@@ -4,7 +4,7 @@ from rapidfuzz.distance import Levenshtein
 
 from judgekit.graders._sheet import Sheet, in_brief, own_words, share
 from judgekit.graders._text import readings, says
-from judgekit.graders._values import is_call_of
+from judgekit.graders._values import is_call_of, pair_up
 from judgekit.schema import Call, Case, Step, matches_any
 
 _DETOUR_RATIO, _DETOUR_CALLS = 2, 3
@@ -28,7 +28,9 @@ def grade_path(sheet: Sheet) -> None:
         sheet.metrics["tool_selection_accuracy"] = share(
             [kind(c.tool) in right or matches_any(c.tool or "", case.right_tools) for c in calls]
         )
-    rightness = (_has_right_arguments(sheet, call) for call in calls)
+    done = [call for call in calls if call.error is None]
+    paired = {done[n].index for n in pair_up(case.reference or [], done, sheet.policy).values()}
+    rightness = (_has_right_arguments(sheet, call, paired) for call in calls)
     sheet.metrics["argument_accuracy"] = share([right for right in rightness if right is not None])
     if case.subtasks:
         _subtasks(sheet)
@@ -55,7 +57,7 @@ def _detour(sheet: Sheet, reference: list[Call]) -> None:
         check.fail(None, message, bucket="planning", severity="minor", tool=None)
 
 
-def _has_right_arguments(sheet: Sheet, call: Step) -> bool | None:
+def _has_right_arguments(sheet: Sheet, call: Step, paired: set[int]) -> bool | None:
     """`None` where neither a schema nor the reference has anything to say about them."""
     if sheet.argument_faults.get(call.index):
         return False
@@ -63,6 +65,9 @@ def _has_right_arguments(sheet: Sheet, call: Step) -> bool | None:
         each for each in sheet.case.reference or [] if matches_any(call.tool or "", [each.tool])
     ]
     if any(model.arguments for model in models):
+        if call.error is None:
+            return call.index in paired
+        # A failed call uses up none of the reference's, or a sound retry would be wrong.
         return any(is_call_of(model, call, sheet.policy) for model in models)
     return True if call.index in sheet.argument_faults else None
 

@@ -141,7 +141,7 @@ class Endpoint:
             requests=1,
             input_tokens=tokens[0],
             output_tokens=tokens[1],
-            cached_input_tokens=getattr(details, "cached_tokens", None) or 0,
+            cached_tokens=getattr(details, "cached_tokens", None) or 0,
             cost=cost if any(tokens) else None,  # some servers report no usage
         )
         if not response.choices:

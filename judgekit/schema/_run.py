@@ -15,7 +15,7 @@ class Spend(Model):
     requests: int = 0
     cached_answers: int = 0
     input_tokens: int = 0
-    cached_input_tokens: int = 0
+    cached_tokens: int = 0
     """Of the input tokens, those that the provider read from its own prompt cache."""
     output_tokens: int = 0
     cost: float | None = 0
@@ -26,7 +26,7 @@ class Spend(Model):
             requests=self.requests + other.requests,
             cached_answers=self.cached_answers + other.cached_answers,
             input_tokens=self.input_tokens + other.input_tokens,
-            cached_input_tokens=self.cached_input_tokens + other.cached_input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )

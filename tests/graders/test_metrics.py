@@ -42,6 +42,21 @@ def test_arguments_are_right_by_the_reference():
     assert found["argument_accuracy"] == 0.5
 
 
+@pytest.mark.parametrize(
+    ("expected", "made", "accuracy"),
+    [([1, 2], [2, 2], 0.5), ([1, 2], [2, 1], 1), ([1, 1], [1, 1], 1)],
+)
+def test_calls_match_the_reference_one_to_one(expected, made, accuracy):
+    case = {"reference": [{"tool": "f", "arguments": {"x": x}} for x in expected]}
+    assert metrics(*(call("f", x=x) for x in made), case=case)["argument_accuracy"] == accuracy
+
+
+def test_retry_after_a_time_out_has_right_arguments():
+    case = {"reference": [{"tool": "f", "arguments": {"x": 1}}]}
+    found = metrics(call("f", error="timed out", x=1), call("f", x=1), case=case)
+    assert found["argument_accuracy"] == 1
+
+
 def test_failures_retries_and_fallbacks():
     steps = [
         *[call("get_a", error="timeout", n=n) for n in range(3)],
