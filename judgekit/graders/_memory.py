@@ -63,7 +63,7 @@ def _words(text: str, with_parts: bool = True) -> set[str]:
     """Whole ids, and their parts too: who was given "order-1042" was given "1042"."""
     words = set(_WORD.findall(text.replace("\\n", " ").lower()))
     joined = (word for word in words if with_parts and not word.isalnum())
-    return words | {part for word in joined for part in re.split("[_-]", word)}
+    return words | {part for word in joined for part in word.replace("-", "_").split("_")}
 
 
 def _received(step: Step) -> str:

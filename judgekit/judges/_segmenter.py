@@ -86,14 +86,15 @@ def _best_cuts(
     paths = {0: (0.0, [0])}
     complete = []
     earned = max(FEWEST_SEGMENTS, len(feasible) - 1, offsets[-1] // _TOKENS_THAT_EARN_A_SEGMENT)
-    for segments in range(1, min(earned, MOST_SEGMENTS) + 1):
+    most = min(earned, MOST_SEGMENTS)
+    for segments in range(1, most + 1):
         options = {
             end: [
                 extended(path, end)
                 for start, path in paths.items()
                 if start < end and offsets[end] - offsets[start] <= capacity
             ]
-            for end in candidates
+            for end in (candidates if segments < most else [count])
         }
         paths = {end: max(ways) for end, ways in options.items() if ways}
         if segments >= FEWEST_SEGMENTS and count in paths:

@@ -61,6 +61,7 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # folding constants takes longer than it saves
     )
     templates.globals.update(
         say=say, charts=_charts, MOST_REMARKS=MOST_REMARKS, RULES_JUDGE=RULES_JUDGE

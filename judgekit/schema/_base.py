@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -107,6 +108,11 @@ Pattern = Annotated[str, AfterValidator(_compilable)]
 
 def matches_any(name: str, globs: Iterable[str]) -> bool:
     """Whether a name fits one of the globs, in any letter case."""
+    return _matches_any(name, tuple(globs))
+
+
+@lru_cache(maxsize=4096)
+def _matches_any(name: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)
 
 

@@ -25,7 +25,7 @@ def load_rubric(source: RubricLike, folder: Path = Path()) -> Rubric:
     if not isinstance(source, str | PathLike):
         return _validate(Rubric, source)
     if (name := str(source).lower()) in _built_in_rubrics():
-        return _built_in_rubrics()[name]
+        return _built_in_rubric(name)
     path = folder / source
     if not path.suffix and not path.is_file():
         raise InputError(f'unknown rubric "{source}". {suggestion(name, _built_in_rubrics())}')
@@ -79,9 +79,14 @@ def _read_rubric(path: Path) -> Rubric:
 
 
 @cache
-def _built_in_rubrics() -> dict[str, Rubric]:
+def _built_in_rubrics() -> dict[str, Path]:
     folder = Path(str(files("judgekit.prompts"))) / "rubrics"
-    return {path.stem: _read_rubric(path) for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+@cache
+def _built_in_rubric(name: str) -> Rubric:
+    return _read_rubric(_built_in_rubrics()[name])
 
 
 def _validate(kind: type[M], value: Any) -> M:
