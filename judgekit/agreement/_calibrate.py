@@ -42,7 +42,7 @@ def calibrate(
         fields: Measure only these.
         random_sample: The labelled traces were drawn at random, so the pass rate can be corrected.
         mark: The least kappa that is acceptable.
-        save: A file to write it to, or the run's folder, so that the run shows it.
+        save: A file to write it to, or the run's folder, so that its next report shows it.
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
