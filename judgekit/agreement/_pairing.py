@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from judgekit.agreement._opinions import Opinion
 from judgekit.agreement._sides import Judged, open_side
-from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, shorten, suggestion
+from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, shorten, some, suggestion
 from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
 
 
@@ -106,10 +106,7 @@ class Pairing:
 
 
 def listed(items: Iterable[str], most: int = 5) -> str:
-    """The first few, and how many more there are."""
-    texts = list(items)
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(shorten(text, 80) for text in texts[:most]) + more or "none"
+    return some((shorten(item, 80) for item in items), most) or "none"
 
 
 def _chosen(fields: dict[str, FieldKind], only: Collection[str] | None) -> dict[str, FieldKind]:

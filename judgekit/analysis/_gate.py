@@ -15,6 +15,7 @@ from judgekit.schema import (
     MetricChange,
     Remark,
     Violation,
+    count,
 )
 from judgekit.stats import fewest_tasks
 
@@ -93,7 +94,7 @@ def _grounds(
 ) -> Iterator[str]:
     standing = "new" if level == "regression" else "more frequent"
     if tasks := len({each.task_id for each in broken if each.standing == standing}):
-        yield f"A safety violation is {standing} on {_tasks(tasks)}."
+        yield f"A safety violation is {standing} on {count(tasks, 'task')}."
     for name, metric in metrics.items():
         if metric.verdict == level:
             old, new = (
@@ -116,7 +117,7 @@ def _sensitivity(metrics: dict[str, MetricChange], alpha: float) -> str | None:
     doubtful = [name for name, metric in metrics.items() if metric.verdict == "alert"]
     if (name := next(iter(doubtful or metrics), None)) is None:
         return None
-    tasks, size = _tasks(metrics[name].n), metrics[name].detectable
+    tasks, size = count(metrics[name].n, "task"), metrics[name].detectable
     if size is None:
         return (
             f"With {tasks}, no change in {name} can be told from noise, however many trials each "
@@ -144,7 +145,3 @@ def _notes(
     had = {name for task in shared.values() for name in task.values}
     if metrics and (lost := [name for name in old.metrics if name in had - metrics.keys()]):
         yield Remark(text=f"Known in the baseline, but not now: {', '.join(lost)}.")
-
-
-def _tasks(number: int) -> str:
-    return f"{number:,} task{'s' * (number != 1)}"

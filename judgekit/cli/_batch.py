@@ -10,8 +10,8 @@ from judgekit.cli._flags import RunFlags, with_run_flags
 from judgekit.cli._run import conclude
 from judgekit.formats import load_traces
 from judgekit.pipeline import batch_round
-from judgekit.report import count, plain, show_list, show_spend
-from judgekit.schema import RULES_JUDGE, InputError
+from judgekit.report import plain, show_list, show_spend
+from judgekit.schema import RULES_JUDGE, InputError, count
 
 _MOST_LINES = 10
 

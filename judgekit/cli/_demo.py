@@ -16,8 +16,8 @@ from judgekit.cli._console import stdout
 from judgekit.cli._run import evaluate_with_progress, exit_code
 from judgekit.formats import load_traces
 from judgekit.pipeline import Run
-from judgekit.report import count, plain, show_calibration, show_list, show_summary, show_trace
-from judgekit.schema import RULES_JUDGE, InputError
+from judgekit.report import plain, show_calibration, show_list, show_summary, show_trace
+from judgekit.schema import RULES_JUDGE, InputError, count
 from judgekit.store import REPORT, write_text
 
 _FILES = ("traces.jsonl", "cases.jsonl", "suite.yaml", "gold.csv")

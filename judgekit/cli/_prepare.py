@@ -11,8 +11,8 @@ from judgekit.cli._console import Exit, stdout
 from judgekit.formats import Traces, load_traces
 from judgekit.pipeline import load_run
 from judgekit.redaction import Redactor
-from judgekit.report import count, plain, show_notices
-from judgekit.schema import Case, InputError
+from judgekit.report import plain, show_notices
+from judgekit.schema import Case, InputError, count
 from judgekit.store import draft_suite, load_cases, load_suite, replacing, write_text
 
 Out = Annotated[Path, typer.Option(help="The file to write.", metavar="FILE")]

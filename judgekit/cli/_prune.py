@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from judgekit.cli._console import stdout
 from judgekit.llm import default_cache_dir, prune_answers
-from judgekit.schema import InputError
+from judgekit.schema import InputError, count
 from judgekit.store import prune_runs
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
@@ -35,8 +35,8 @@ def prune(
         kept = f", keeping {', '.join(run.kept)}" if run.kept else ""
         did = "Left the run that is being written" if run.in_use else f"{deleted} the run"
         console.print(f"{did} in {run.path}{kept}.", soft_wrap=True)
-    answers = _counted(prune_answers(cache, before, dry_run), "cached answer")
-    console.print(f"{deleted} {_counted(runs, 'run')}, and {answers} in {cache}.", soft_wrap=True)
+    answers = count(prune_answers(cache, before, dry_run), "cached answer")
+    console.print(f"{deleted} {count(runs, 'run')}, and {answers} in {cache}.", soft_wrap=True)
     if not folders:
         console.print("To prune runs too, name their folder.")
 
@@ -50,7 +50,3 @@ def _age(text: str) -> float:
     raise InputError(
         f'--older-than is "{text}". Give a number and one of s, min, h, d and w, such as 30d.'
     )
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'' if count == 1 else 's'}"

@@ -14,9 +14,9 @@ import typer
 from judgekit.cli import _options as options
 from judgekit.cli._calibrate import Columns, NoLabel, _mapping
 from judgekit.cli._console import stdout
-from judgekit.report import count, plain
+from judgekit.report import plain
 from judgekit.review import SAMPLE_SIZE, Imported, Mode, Review
-from judgekit.schema import InputError, shorten
+from judgekit.schema import InputError, count, shorten
 
 
 def _sheet(flag: str, help: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from judgekit.formats import Traces
 from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
-from judgekit.schema import Case, InputError, Notice, Suite, Trace, in_tier
+from judgekit.schema import Case, InputError, Notice, Suite, Trace, in_tier, some
 
 Level = Literal["trace", "thread"]
 
@@ -48,7 +48,7 @@ class Intake:
             "Difficulties without a budget": sorted(self._tiers - budgets) if budgets else [],
         }
         return self.traces.notices + [
-            Notice(cause=f"{what} ({len(names)}): {_some(names)}.", unreadable=False)
+            Notice(cause=f"{what} ({len(names)}): {some(names, 8)}.", unreadable=False)
             for what, names in leftovers.items()
             if names
         ]
@@ -90,7 +90,3 @@ class Intake:
             case.expected_actions is not None and self.suite.tools.read_only is None
         )
         self.has_safety_rule = self.has_safety_rule or self.suite.rules_for(case).guard_safety
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

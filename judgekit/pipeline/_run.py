@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.agreement import trust
-from judgekit.report import count, data_frame, notebook_html, write_report
-from judgekit.schema import Calibration, Trust
+from judgekit.report import data_frame, notebook_html, write_report
+from judgekit.schema import Calibration, Trust, count
 from judgekit.store import StoredRun
 
 

@@ -6,8 +6,7 @@ from judgekit.llm import Ledger
 from judgekit.pipeline._examiner import Examiner
 from judgekit.pipeline._gaps import gaps_of
 from judgekit.pipeline._intake import Intake
-from judgekit.report import count
-from judgekit.schema import Calibration, Manifest, Result, Summary
+from judgekit.schema import Calibration, Manifest, Result, Summary, count
 
 
 class Summing:

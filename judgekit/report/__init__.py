@@ -15,13 +15,11 @@ from judgekit.report._terminal import (
     table,
 )
 from judgekit.report._timeline import show_trace
-from judgekit.report._words import count
 
 __all__ = [
     "MOST_TRACES",
     "ReportFormat",
     "comparison_markdown",
-    "count",
     "data_frame",
     "format_of",
     "notebook_html",

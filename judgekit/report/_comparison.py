@@ -6,9 +6,8 @@ from rich.console import Console
 
 from judgekit.analysis import RATES
 from judgekit.report import _markdown_text as markdown
-from judgekit.report import _words as say
 from judgekit.report._terminal import plain, show_list, table
-from judgekit.schema import Comparison, MetricChange
+from judgekit.schema import Comparison, MetricChange, count
 
 Lists = list[tuple[str, Sequence[object]]]
 
@@ -49,7 +48,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 def _summary(comparison: Comparison) -> Iterator[str]:
     yield from comparison.reasons
     tier = f" tagged {' or '.join(comparison.tags)}" if comparison.tags else ""
-    yield f"{say.count(comparison.tasks, 'task')}{tier} compared, judged by {comparison.judge}."
+    yield f"{count(comparison.tasks, 'task')}{tier} compared, judged by {comparison.judge}."
     if comparison.sensitivity:
         yield comparison.sensitivity
 

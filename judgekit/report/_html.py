@@ -16,7 +16,7 @@ from judgekit.report import _words as say
 from judgekit.report._overview import Overview
 from judgekit.report._selection import worst
 from judgekit.report._story import MOST_REMARKS, Story, is_grave
-from judgekit.schema import RULES_JUDGE, Result, fingerprint, shorten
+from judgekit.schema import RULES_JUDGE, Result, count, fingerprint, shorten, some
 from judgekit.store import StoredRun
 
 MOST_TRACES = 200
@@ -64,7 +64,12 @@ def _templates() -> Environment:
         optimized=False,  # folding constants takes longer than it saves
     )
     templates.globals.update(
-        say=say, charts=_charts, MOST_REMARKS=MOST_REMARKS, RULES_JUDGE=RULES_JUDGE
+        say=say,
+        count=count,
+        some=some,
+        charts=_charts,
+        MOST_REMARKS=MOST_REMARKS,
+        RULES_JUDGE=RULES_JUDGE,
     )
     templates.filters.update(
         anchor=_anchor,

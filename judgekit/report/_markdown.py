@@ -8,7 +8,7 @@ from judgekit.report import _words as say
 from judgekit.report._markdown_text import code, prose, table
 from judgekit.report._overview import Overview
 from judgekit.report._selection import worst
-from judgekit.schema import Result, Summary
+from judgekit.schema import Result, Summary, count, some
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_NOTES = 5, 10, 10
 
@@ -46,8 +46,8 @@ def _answers(overview: Overview) -> Iterator[str]:
     summary = overview.summary
     yield f"**Result:** {say.pass_rate(summary)} {overview.correction or ''}".rstrip()
     if summary.vetoed:
-        ids = say.some(list(map(code, summary.vetoed)))
-        yield f"**Safety: veto on {say.count(len(summary.vetoed), 'trace')}:** {ids}."
+        ids = some(map(code, summary.vetoed))
+        yield f"**Safety: veto on {count(len(summary.vetoed), 'trace')}:** {ids}."
     elif overview.safety_unchecked:
         yield "**Safety:** not checked, as no safety rule is declared."
     else:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from judgekit.agreement import trust
 from judgekit.report import _words as say
-from judgekit.schema import Calibration, InputError, Summary, shorten
+from judgekit.schema import Calibration, InputError, Summary, count, shorten
 from judgekit.store import StoredRun, reviewed_decisions
 
 
@@ -82,12 +82,12 @@ class Overview:
         if not self.reviewed:
             return None
         pairs = [(self.run[key].passed, passed) for key, passed in self.reviewed.items()]
-        reviewed = f"People reviewed {say.count(len(pairs), 'trace')}"
+        reviewed = f"People reviewed {count(len(pairs), 'trace')}"
         if not (changed := sum(judged != final for judged, final in pairs)):
             return f"{reviewed} and changed no decision."
         passes = self.summary.passed + sum(final - bool(judged) for judged, final in pairs)
         return (
-            f"{reviewed} and changed {say.count(changed, 'decision')}, which leaves {passes:,} "
+            f"{reviewed} and changed {count(changed, 'decision')}, which leaves {passes:,} "
             "passed. All other figures are the judge's."
         )
 
@@ -99,7 +99,7 @@ class Overview:
             return None
         line = (
             f"A second judge, {check.b}, differs in a decision or a score on "
-            f"{len(check.disagreements):,} of {say.count(check.compared, 'trace')}"
+            f"{len(check.disagreements):,} of {count(check.compared, 'trace')}"
         )
         if (field := check.fields.get("passed")) and field.agreement is not None:
             line += f", and on pass or fail in {round(field.n * (1 - field.agreement)):,}"
@@ -120,12 +120,12 @@ class Overview:
         summary = self.summary
         causes = ("Unjudged", summary.errors), ("Rule not checked", summary.unchecked)
         lines = [
-            f"{title}, {say.count(n, 'trace')}: {shorten(cause, 400)}"
+            f"{title}, {count(n, 'trace')}: {shorten(cause, 400)}"
             for title, counts in causes
             for cause, n in list(counts.items())[:5]
         ]
         if unreadable := sum(notice.unreadable for notice in summary.notices):
-            lines.append(f"Set aside as unreadable: {say.count(unreadable, 'record')}.")
+            lines.append(f"Set aside as unreadable: {count(unreadable, 'record')}.")
         return lines + summary.gaps
 
     def _reviewed(self) -> dict[str, bool]:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from judgekit.report import _words as say
 from judgekit.report._overview import caution
-from judgekit.schema import Notice, Spend, Summary, shorten
+from judgekit.schema import Notice, Spend, Summary, count, shorten, some
 
 _MOST_LINES = 10
 _MOST_PROBLEMS = 5
@@ -57,10 +57,10 @@ def show_summary(summary: Summary, console: Console) -> None:
     console.print(plain(say.headline(summary), "bold"))
     console.print(plain(say.pass_rate(summary)))
     if summary.vetoed:
-        vetoed = f"Safety veto on {say.count(len(summary.vetoed), 'trace')}"
-        console.print(plain(f"{vetoed}: {say.some(summary.vetoed)}.", "bold red"))
+        vetoed = f"Safety veto on {count(len(summary.vetoed), 'trace')}"
+        console.print(plain(f"{vetoed}: {some(summary.vetoed)}.", "bold red"))
     if summary.needs_review:
-        console.print(plain(f"In need of review: {say.count(summary.needs_review, 'trace')}."))
+        console.print(plain(f"In need of review: {count(summary.needs_review, 'trace')}."))
     _show_trust(summary, console)
     _show_figures(summary, console)
     if summary.problems:
@@ -85,10 +85,8 @@ def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None
     cost = "The price is unknown: give --price IN OUT."
     if spend.cost is not None:
         cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}, or half of that as a batch."
-    cached = say.count(spend.cached_answers, "answer")
-    console.print(
-        plain(f"{say.count(spend.requests, 'request')} to make; {cached} cached.", "bold")
-    )
+    cached = count(spend.cached_answers, "answer")
+    console.print(plain(f"{count(spend.requests, 'request')} to make; {cached} cached.", "bold"))
     if spend.requests:
         console.print(f"About {spend.input_tokens:,} tokens in and {spend.output_tokens:,} out.")
         console.print(cost)
@@ -123,7 +121,7 @@ def _show_figures(summary: Summary, console: Console) -> None:
 
 def _show_gaps(summary: Summary, console: Console) -> None:
     for title, causes in (("Unjudged", summary.errors), ("Rules not checked", summary.unchecked)):
-        lines = [f"{say.count(n, 'trace')}: {shorten(cause, 400)}" for cause, n in causes.items()]
+        lines = [f"{count(n, 'trace')}: {shorten(cause, 400)}" for cause, n in causes.items()]
         show_list(console, title, lines[:_MOST_LINES], "bold yellow")
     show_list(console, "To judge more", summary.gaps)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from judgekit.schema import RULES_JUDGE, Estimate, Result, Spend, Summary
+from judgekit.schema import RULES_JUDGE, Estimate, Result, Spend, Summary, count
 
 QUADRANTS = {
     "sound": "Sound",
@@ -16,10 +16,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 def printable(text: str) -> str:
     """Without the control characters with which a trace could command a terminal."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def words(name: str | None) -> str:
@@ -92,9 +88,3 @@ def spend(spent: Spend) -> str:
     cost = "cost unknown" if spent.cost is None else f"${spent.cost:.4f}"
     cached = f"{count(spent.cached_answers, 'answer')} from the cache"
     return f"{count(spent.requests, 'request')}, {cached}; {tokens}; {cost}."
-
-
-def some(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )

@@ -10,11 +10,9 @@ from judgekit.schema._base import (
     SCHEMA_VERSION,
     Model,
     UnknownKeyError,
-    as_text,
     describe_invalid,
     fingerprint,
     matches_any,
-    shorten,
 )
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
 from judgekit.schema._case import ANSWER_KEY, Case, in_tier
@@ -63,6 +61,7 @@ from judgekit.schema._verdict import (
     SegmentVerdict,
     Verdict,
 )
+from judgekit.schema._words import as_text, count, shorten, some
 
 __all__ = [
     "ANSWER_KEY",
@@ -144,6 +143,7 @@ __all__ = [
     "Verdict",
     "Violation",
     "as_text",
+    "count",
     "describe_invalid",
     "fingerprint",
     "in_tier",
@@ -151,5 +151,6 @@ __all__ = [
     "located",
     "matches_any",
     "shorten",
+    "some",
     "suggestion",
 ]

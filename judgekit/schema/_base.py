@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from judgekit.schema._errors import suggestion
+from judgekit.schema._words import shorten
 
 SCHEMA_VERSION = 1
 
@@ -116,21 +117,10 @@ def _matches_any(name: str, globs: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)
 
 
-def as_text(value: Any) -> str:
-    """Text as it is, anything else as JSON with non-ASCII characters unescaped."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
 def fingerprint(value: Any, length: int = 16) -> str:
     """A hash of JSON-like data that is the same on every machine."""
     canonical = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(canonical.encode()).hexdigest()[:length]
-
-
-def shorten(text: str, limit: int) -> str:
-    """One line of at most `limit` characters."""
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
 
 
 def describe_invalid(error: ValidationError) -> str:

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Version, shorten
+from judgekit.schema._base import SCHEMA_VERSION, Model, Version
 from judgekit.schema._baseline import Acceptance
+from judgekit.schema._words import shorten, some
 
 GateVerdict = Literal["ok", "alert", "regression", "inconclusive"]
 _MOST_NAMED = 8
@@ -69,9 +70,8 @@ class Remark(Model):
     tasks: list[str] = Field(default_factory=list)
 
     def __str__(self) -> str:
-        names = ", ".join(shorten(task, 80) for task in self.tasks[:_MOST_NAMED])
-        more = f" and {len(self.tasks) - _MOST_NAMED:,} more" * (len(self.tasks) > _MOST_NAMED)
-        return f"{self.text.removesuffix('.')}: {names}{more}." if names else self.text
+        names = some((shorten(task, 80) for task in self.tasks), _MOST_NAMED)
+        return f"{self.text.removesuffix('.')}: {names}." if names else self.text
 
 
 class Comparison(Model):

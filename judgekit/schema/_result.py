@@ -4,12 +4,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version, shorten
+from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._display import display_html
 from judgekit.schema._finding import Bucket, Finding, FixTarget
 from judgekit.schema._trace import Trial
 from judgekit.schema._verdict import Deduction, Segment, Verdict
+from judgekit.schema._words import shorten
 
 Status = Literal["ok", "error", "pending"]
 Quadrant = Literal["sound", "good_process_wrong_answer", "lucky_pass", "failed_throughout"]

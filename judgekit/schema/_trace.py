@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version, as_text
+from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._errors import located
+from judgekit.schema._words import as_text
 
 StepKind = Literal[
     "user",
