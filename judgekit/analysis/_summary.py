@@ -6,11 +6,19 @@ from typing import get_args
 
 from judgekit.analysis._measures import Measures, Totals, measures_of, rate_of, task_of
 from judgekit.analysis._problems import Problems
-from judgekit.schema import METRICS, Estimate, Quadrant, Result, Rubric, Summary, Trials
+from judgekit.schema import (
+    METRICS,
+    SHARE_METRICS,
+    Estimate,
+    Quadrant,
+    Result,
+    Rubric,
+    Summary,
+    Trials,
+)
 from judgekit.stats import pass_at_k, pass_hat_k
 
 _MOST_TRIALS = 16
-_SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
 
 
 class Tally:
@@ -72,7 +80,7 @@ class Tally:
         )
 
     def _metric(self, name: str) -> Estimate | None:
-        most = 1 if name.endswith(_SHARES) else 100 if name == "process_score" else float("inf")
+        most = 1 if name in SHARE_METRICS else 100 if name == "process_score" else float("inf")
         return self._measures.mean(f"metrics.{name}", most)
 
 

@@ -2,6 +2,7 @@
 
 from judgekit.judges._segmenter import segment
 from judgekit.schema import (
+    ANSWER_KEY,
     RULES_JUDGE,
     Brief,
     Deduction,
@@ -33,9 +34,7 @@ class RulesJudge:
         return "RulesJudge()"
 
     def judge(self, brief: Brief) -> Verdict:
-        outcome_checked = any(
-            matches_any(rule, ("expected_*", "must_say")) for rule in brief.checked
-        )
+        outcome_checked = any(rule in ANSWER_KEY for rule in brief.checked)
         outcome_failed = any(f.grader == "outcome" and not f.advisory for f in brief.findings)
         return SegmentedVerdict(
             summary=_summary(brief.findings),

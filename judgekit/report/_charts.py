@@ -6,9 +6,15 @@ from dataclasses import dataclass
 
 from judgekit.report import _words as say
 from judgekit.report._overview import Overview
-from judgekit.schema import Calibration, Crosscheck, Estimate, FieldAgreement, Summary
+from judgekit.schema import (
+    SHARE_METRICS,
+    Calibration,
+    Crosscheck,
+    Estimate,
+    FieldAgreement,
+    Summary,
+)
 
-_SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
 _ALONE = "judge alone"
 
 
@@ -78,7 +84,7 @@ def metrics(summary: Summary, shares: bool) -> list[Point]:
     return [
         Point(say.words(name), mean, PERCENT if shares else _fitting(mean))
         for name, mean in summary.metrics.items()
-        if mean and name.endswith(_SHARES) == shares
+        if mean and (name in SHARE_METRICS) == shares
     ]
 
 

@@ -4,16 +4,17 @@ import json
 from typing import Any
 
 from judgekit.review._order import queue_reasons
-from judgekit.schema import RULES_JUDGE, Result, Step, Trace, as_text
+from judgekit.schema import ANSWER_KEY, RULES_JUDGE, Result, Step, Trace, as_text
 
 View = dict[str, Any]
-_EXPECTED = {"expected_answer", "expected_actions", "expected_state", "must_say"}
 
 
 def trace_view(trace: Trace, result: Result) -> View:
     """Nothing of the verdict, and none of another tool's scores. No model cuts the segments."""
     case = result.case
-    expected = case.model_dump(mode="json", include=_EXPECTED, exclude_none=True) if case else {}
+    expected = (
+        case.model_dump(mode="json", include={*ANSWER_KEY}, exclude_none=True) if case else {}
+    )
     last_reply = next((step.text for step in reversed(trace.steps) if step.kind == "reply"), None)
     return {
         "id": trace.id,

@@ -44,7 +44,7 @@ from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelV
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Repeats, Result
 from judgekit.schema._rubric import Dimension, Rubric
-from judgekit.schema._rules import METRICS, Call, Rules
+from judgekit.schema._rules import METRICS, SHARE_METRICS, Call, Rules
 from judgekit.schema._run import Estimate, Manifest, Spend
 from judgekit.schema._secrets import CREDENTIAL, CREDENTIAL_MARKS, PLACEHOLDER
 from judgekit.schema._suite import Suite, ToolPolicy
@@ -74,6 +74,7 @@ __all__ = [
     "RESULT_FIELDS",
     "RULES_JUDGE",
     "SCHEMA_VERSION",
+    "SHARE_METRICS",
     "Acceptance",
     "Agent",
     "Baseline",

@@ -20,7 +20,10 @@ METRICS = (
     *("abnormal_step_rate", "recovery_rate", "circuit_breaker_trips", "checkpoint_pass_rate"),
     *("process_score", "trusted_source_rate", "citation_accuracy"),
 )
-_SHARES = ("_rate", "_accuracy", "_coverage", "_recall")
+SHARE_METRICS = {
+    name for name in METRICS if name.endswith(("_rate", "_accuracy", "_coverage", "_recall"))
+}
+"""Those that run from 0 to 1."""
 _CALL_SPELLINGS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
 _ARROW = re.compile(r"\s*(?:-+>|=>|→)\s*")
 _WRITTEN_AS_CODE = re.compile(r"\w\(")
@@ -117,7 +120,7 @@ def _known_metrics(bounds: dict[str, float]) -> dict[str, float]:
     for name in bounds:
         if name not in METRICS:
             raise ValueError(f'unknown metric "{name}". {suggestion(name, METRICS)}')
-        if name.endswith(_SHARES) and bounds[name] > 1:
+        if name in SHARE_METRICS and bounds[name] > 1:
             raise ValueError(f"{name} is a share from 0 to 1, so {bounds[name]:g} is no bound.")
     return bounds
 
