@@ -6,7 +6,7 @@ from judgekit.analysis._gate import compare
 from judgekit.analysis._measures import RATES
 from judgekit.analysis._problems import main_fault
 from judgekit.analysis._references import derive_references
-from judgekit.analysis._summary import Tally, summarize
+from judgekit.analysis._summary import Tally
 
 __all__ = [
     "ALPHA",
@@ -17,5 +17,4 @@ __all__ = [
     "derive_references",
     "main_fault",
     "save_baseline",
-    "summarize",
 ]

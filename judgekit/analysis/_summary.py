@@ -1,7 +1,7 @@
 """A run's results, summed up in one pass."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import get_args
 
 from judgekit.analysis._measures import Measures, Totals, measures_of, rate_of, task_of
@@ -82,13 +82,6 @@ class Tally:
     def _metric(self, name: str) -> Estimate | None:
         most = 1 if name in SHARE_METRICS else 100 if name == "process_score" else float("inf")
         return self._measures.mean(f"metrics.{name}", most)
-
-
-def summarize(results: Iterable[Result], judge: str, rubric: Rubric) -> Summary:
-    tally = Tally(judge, rubric)
-    for result in results:
-        tally.add(result)
-    return tally.summary()
 
 
 def _trials(passes: Totals) -> Trials | None:

@@ -1,8 +1,7 @@
 """Other tools' files, read as traces."""
 
 from judgekit.formats._failures import mark_failures
-from judgekit.formats._layouts import FORMATS
-from judgekit.formats._records import Record, read_records
+from judgekit.formats._records import read_records
 from judgekit.formats._traces import Traces, load_traces
 
-__all__ = ["FORMATS", "Record", "Traces", "load_traces", "mark_failures", "read_records"]
+__all__ = ["Traces", "load_traces", "mark_failures", "read_records"]

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from judgekit.formats._values import Json, first, mapping, parsed, text, word
-from judgekit.schema import InputError, Step, Trace, as_text
+from judgekit.schema import Step, Trace, as_text
 
 # The last two are the OpenAI Agents SDK's and pydantic-ai's words, where they set no flag.
 ERROR_TEXT = re.compile(
@@ -52,7 +52,7 @@ def inferred_error(result: Any, pattern: re.Pattern[str] | None) -> str | None:
     return as_text(result) if pattern and pattern.search(as_text(result)) else None
 
 
-def mark_failures(trace: Trace, pattern: str | re.Pattern[str]) -> Trace:
+def mark_failures(trace: Trace, pattern: str) -> Trace:
     """The trace with `pattern` in place of the rule that a failed result starts with "Error".
 
     Failures that the file flagged stay, as do results that are objects with a filled `error`.
@@ -61,10 +61,7 @@ def mark_failures(trace: Trace, pattern: str | re.Pattern[str]) -> Trace:
     >>> mark_failures(Trace(id="a", steps=[call]), "^DECLINED").steps[0].error
     'DECLINED: no funds'
     """
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise InputError(f'"{pattern}" is not a regular expression: {error}.') from None
+    compiled = re.compile(pattern)
 
     def marked(step: Step) -> Step:
         if step.kind != "tool_call" or (step.error is not None and not step.error_inferred):

@@ -115,7 +115,7 @@ class _Names:
 def load_traces(source: Any, *, format: str | None = None, reader: Reader | None = None) -> Traces:
     """Traces from a file or a folder, or from traces, dicts and message lists in memory.
 
-    The format is detected, unless `format` names one of `FORMATS`. `reader` is a function of your
+    The format is detected, unless `format` names it. `reader` is a function of your
     own, from a file's path to its traces, dicts or message lists. What cannot be read is listed
     in `.notices`, and the rest still load.
 

@@ -9,7 +9,7 @@ _INPUT = ("input_tokens", "prompt_tokens", "input", "prompt", "inputTokens", "pr
 _OUTPUT = ("output_tokens", "completion_tokens", "output", "completion")
 _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
 _CACHE_READ = (
-    *("cached_tokens", "cache_read", "cached_tokens", "cache_read_input_tokens"),
+    *("cached_tokens", "cache_read", "cache_read_input_tokens"),
     *("input_tokens_cache_read", "input_cache_read", "input_cached_tokens"),
 )
 # Where there is no total to go by, these are the counts that the input field leaves out.

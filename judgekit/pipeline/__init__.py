@@ -1,6 +1,6 @@
 """`evaluate`, and the decision on each trace."""
 
-from judgekit.pipeline._batching import Round, batch_round
+from judgekit.pipeline._batching import batch_round
 from judgekit.pipeline._evaluate import (
     aevaluate,
     aevaluate_trace,
@@ -12,7 +12,6 @@ from judgekit.pipeline._run import Run, load_run
 from judgekit.pipeline._setup import package_version
 
 __all__ = [
-    "Round",
     "Run",
     "aevaluate",
     "aevaluate_trace",

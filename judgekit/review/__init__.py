@@ -3,6 +3,5 @@
 from judgekit.review._docket import SAMPLE_SIZE, Mode
 from judgekit.review._import import Imported
 from judgekit.review._review import Review
-from judgekit.review._server import Page
 
-__all__ = ["SAMPLE_SIZE", "Imported", "Mode", "Page", "Review"]
+__all__ = ["SAMPLE_SIZE", "Imported", "Mode", "Review"]

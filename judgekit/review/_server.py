@@ -65,7 +65,7 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = sys.platform != "win32"  # there, it would let two servers share a port
     request_queue_size = 64
 
-    def __init__(self, docket: Docket, rater: str, port: int = 0) -> None:
+    def __init__(self, docket: Docket, rater: str, port: int) -> None:
         self.desk = Desk(docket, rater)
         self.token = secrets.token_urlsafe(24)
         try:

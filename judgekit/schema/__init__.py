@@ -6,14 +6,7 @@ from judgekit.schema._agreement import (
     Crosscheck,
     Dispute,
 )
-from judgekit.schema._base import (
-    SCHEMA_VERSION,
-    Model,
-    UnknownKeyError,
-    describe_invalid,
-    fingerprint,
-    matches_any,
-)
+from judgekit.schema._base import Model, UnknownKeyError, describe_invalid, fingerprint, matches_any
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
 from judgekit.schema._case import ANSWER_KEY, Case, in_tier
 from judgekit.schema._comparison import (
@@ -43,19 +36,18 @@ from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades,
 from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Repeats, Result
-from judgekit.schema._rubric import Dimension, Rubric
+from judgekit.schema._rubric import Rubric
 from judgekit.schema._rules import METRICS, SHARE_METRICS, Call, Rules
 from judgekit.schema._run import Estimate, Manifest, Spend
 from judgekit.schema._secrets import CREDENTIAL, CREDENTIAL_MARKS, PLACEHOLDER
 from judgekit.schema._suite import Suite, ToolPolicy
 from judgekit.schema._summary import ProblemCluster, Summary, Trials
-from judgekit.schema._trace import Agent, Notice, Stage, Step, StepKind, Tool, Trace, Usage
+from judgekit.schema._trace import Agent, Notice, Stage, Step, Tool, Trace, Usage
 from judgekit.schema._trust import Trust
 from judgekit.schema._verdict import (
     Brief,
     Deduction,
     Evidence,
-    Note,
     Segment,
     SegmentedVerdict,
     SegmentVerdict,
@@ -73,7 +65,6 @@ __all__ = [
     "PLACEHOLDER",
     "RESULT_FIELDS",
     "RULES_JUDGE",
-    "SCHEMA_VERSION",
     "SHARE_METRICS",
     "Acceptance",
     "Agent",
@@ -87,7 +78,6 @@ __all__ = [
     "Comparison",
     "Crosscheck",
     "Deduction",
-    "Dimension",
     "Dispute",
     "Divergence",
     "Estimate",
@@ -111,7 +101,6 @@ __all__ = [
     "Manifest",
     "MetricChange",
     "Model",
-    "Note",
     "Notice",
     "PendingError",
     "Problem",
@@ -131,7 +120,6 @@ __all__ = [
     "Spend",
     "Stage",
     "Step",
-    "StepKind",
     "Suite",
     "Summary",
     "Tool",
