@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from judgekit.schema import NONE, RULES_JUDGE, FieldKind, Label, LabelValue, Result, shorten
+from judgekit.schema import (
+    NONE,
+    RULES_JUDGE,
+    FieldKind,
+    Label,
+    LabelValue,
+    Result,
+    model_verdict,
+    shorten,
+)
 from judgekit.store import rater_of
 
 Values = Mapping[str, LabelValue]
@@ -97,8 +106,8 @@ def _reasons(result: Result) -> list[str]:
     if result.judge == RULES_JUDGE:
         reasons = [*result.reasons, *map(str, result.findings)] or summary
     else:
-        deductions = (f"Step {each.step}: {each.reason}" for each in result.model_deductions)
-        reasons = [*summary, *result.reasons, *deductions]
+        deductions = model_verdict(result).deductions
+        reasons = [*summary, *result.reasons, *(f"Step {d.step}: {d.reason}" for d in deductions)]
     return [shorten(reason, _REASON_LENGTH) for reason in reasons if reason][:_MOST_REASONS]
 
 

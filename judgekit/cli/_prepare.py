@@ -12,7 +12,7 @@ from judgekit.formats import Traces, load_traces
 from judgekit.pipeline import load_run
 from judgekit.redaction import Redactor
 from judgekit.report import plain, show_notices
-from judgekit.schema import Case, InputError, count
+from judgekit.schema import Case, InputError, count, overlaid
 from judgekit.store import draft_suite, load_cases, load_suite, replacing, write_text
 
 Out = Annotated[Path, typer.Option(help="The file to write.", metavar="FILE")]
@@ -71,7 +71,7 @@ def reference(
         raise InputError("no trace with a task_id passed, so there is no path to take.", run)
     merged = {case.task_id: case for case in (load_cases(cases) if cases else [])}
     for case in derived:
-        merged[case.task_id] = merged.get(case.task_id, Case()).plus(case)
+        merged[case.task_id] = overlaid(merged.get(case.task_id, Case()), case)
     write_text(
         out, "".join(c.model_dump_json(exclude_defaults=True) + "\n" for c in merged.values())
     )

@@ -11,7 +11,16 @@ from judgekit.graders._path import grade_path
 from judgekit.graders._safety import grade_safety
 from judgekit.graders._sheet import Check, Sheet
 from judgekit.graders._trajectory import grade_bounds, grade_trajectory
-from judgekit.schema import METRICS, Case, Finding, Grades, JudgeError, Suite, Trace
+from judgekit.schema import (
+    METRICS,
+    Case,
+    Finding,
+    Grades,
+    JudgeError,
+    Suite,
+    Trace,
+    has_answer_key,
+)
 
 GraderFunction = Callable[[Trace, Case], Iterable[Finding] | None]
 
@@ -60,6 +69,6 @@ def _apply_own(sheet: Sheet, grader: GraderFunction) -> None:
     except Exception as error:
         raise JudgeError(f"The grader {name} raised {type(error).__name__}: {error}") from error
     # The function was shown the answer key, so what it says may give that away.
-    hidden = {"from_answer_key": True} if sheet.case.has_answer_key else {}
+    hidden = {"from_answer_key": True} if has_answer_key(sheet.case) else {}
     sheet.findings += [finding.model_copy(update=hidden) for finding in findings]
     sheet.checks.append(Check(sheet, name, getattr(grader, "grader", "trajectory"), declared=True))

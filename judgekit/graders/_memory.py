@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.graders._sheet import Sheet, in_brief, own_words, result_text, share
+from judgekit.graders._sheet import Sheet, by_agent, in_brief, own_words, result_text, share
 from judgekit.graders._text import readings, says
 from judgekit.schema import Step, as_text
 
@@ -68,7 +68,7 @@ def _words(text: str, with_parts: bool = True) -> set[str]:
 
 def _received(step: Step) -> str:
     """What a step told the agent. An error that repeats a wrong id does not make it a right one."""
-    if not step.by_agent:
+    if not by_agent(step):
         return step.text or ""
     return result_text(step) if step.error is None else ""
 

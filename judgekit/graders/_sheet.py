@@ -38,7 +38,7 @@ class Sheet:
 
     @cached_property
     def agent_steps(self) -> list[Step]:
-        return [step for step in self.trace.steps if step.by_agent]
+        return [step for step in self.trace.steps if by_agent(step)]
 
     @cached_property
     def final_answer(self) -> str | None:
@@ -94,6 +94,10 @@ class Check:
                 **usual | details,
             )
         )
+
+
+def by_agent(step: Step) -> bool:
+    return step.kind not in ("user", "system")
 
 
 def gives_answer(call: Step) -> bool:

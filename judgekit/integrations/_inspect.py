@@ -11,7 +11,14 @@ from judgekit.formats import Traces, load_traces
 from judgekit.graders import GraderFunction
 from judgekit.judges import Judge, LLMJudge
 from judgekit.pipeline import aevaluate_trace
-from judgekit.schema import RULES_JUDGE, Case, InputError, Result, suggestion
+from judgekit.schema import (
+    RULES_JUDGE,
+    Case,
+    InputError,
+    Result,
+    overlaid,
+    suggestion,
+)
 from judgekit.store import RubricLike, SuiteLike, as_case, load_rubric, load_suite
 
 try:
@@ -143,7 +150,7 @@ def _case(state: TaskState, target: Target, field: TargetField | None) -> Case:
     targets = [text for text in target if text.strip()]
     own = state.metadata.get("case")
     from_target = as_case({field: targets} if field and targets else {})
-    return from_target.plus(as_case(own)) if isinstance(own, dict) else from_target
+    return overlaid(from_target, as_case(own)) if isinstance(own, dict) else from_target
 
 
 def _as_score(result: Result) -> Score:

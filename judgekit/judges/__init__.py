@@ -1,6 +1,6 @@
 """The judges, and the segmenter and evidence check that they share."""
 
-from judgekit.judges._evidence import QuoteChecker
+from judgekit.judges._evidence import QuoteChecker, misquotes_in
 from judgekit.judges._llm_judge import LLMJudge
 from judgekit.judges._protocol import Judge
 from judgekit.judges._rules_judge import RulesJudge
@@ -14,6 +14,7 @@ __all__ = [
     "LLMJudge",
     "QuoteChecker",
     "RulesJudge",
+    "misquotes_in",
     "segment",
     "together",
 ]

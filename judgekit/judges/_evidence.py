@@ -42,6 +42,12 @@ class QuoteChecker:
         return evidence.model_copy(update={"verified": self.holds(evidence)})
 
 
+def misquotes_in(verdict: Verdict | SegmentVerdict) -> list[Evidence]:
+    """Of a verdict that has been checked."""
+    quotes = (quote for name in QUOTING_FIELDS for quote in getattr(verdict, name, ()))
+    return [quote for quote in quotes if not quote.verified]
+
+
 def distinct(deductions: list[Deduction]) -> list[Deduction]:
     """Deductions in step order. Of those that say the same, the gravest is kept."""
     by_gravity = sorted(deductions, key=lambda deduction: _GRAVITY[deduction.severity])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from judgekit.judges._evidence import QUOTING_FIELDS, QuoteChecker, distinct
+from judgekit.judges._evidence import QUOTING_FIELDS, QuoteChecker, distinct, misquotes_in
 from judgekit.judges._requests import Draft, RequestWriter
 from judgekit.judges._segmenter import MOST_SEGMENTS, SHORT_TRACE_STEPS, segment, whole_segment
 from judgekit.judges._together import together
@@ -103,7 +103,7 @@ class Hearing:
     async def _with_checked_quotes(self, question: Question[V], writer: RequestWriter) -> V:
         """Misquotes are asked about once more. If that fails they stand, marked unverified."""
         answer = self._quotes.checked(await self._client.ask(question))
-        misquotes = [evidence for evidence in answer.evidence if not evidence.verified]
+        misquotes = misquotes_in(answer)
         if not misquotes:
             return answer
         said = as_text(answer.model_dump(exclude=dict.fromkeys(QUOTING_FIELDS, _SET_BY_CODE)))

@@ -1,6 +1,6 @@
 """From the rules' grades and the judge's verdict to one result."""
 
-from judgekit.judges import QuoteChecker
+from judgekit.judges import QuoteChecker, misquotes_in
 from judgekit.pipeline._attribution import attribute
 from judgekit.schema import (
     RULES_JUDGE,
@@ -43,8 +43,8 @@ def decide(
     scores = {
         name: verdict.scores.get(name) if verdict else None for name in brief.rubric.dimensions
     }
-    evidence = [quote for each in segments if each.verdict for quote in each.verdict.evidence]
-    is_unverified = model and not all(quote.verified for quote in model.evidence + evidence)
+    parts = (each.verdict for each in segments if each.verdict)
+    is_unverified = model and (misquotes_in(model) or any(map(misquotes_in, parts)))
     result = Result(
         trace_id=trace.id,
         task_id=trace.task_id,

@@ -18,7 +18,7 @@ from judgekit.pipeline._job import Job
 from judgekit.pipeline._options import RunOptions
 from judgekit.pipeline._run import Run
 from judgekit.pipeline._setup import JudgeLike, as_judge, complete_suite, make_briefer
-from judgekit.schema import InputError, Result, Spend
+from judgekit.schema import InputError, Result, Spend, overlaid
 from judgekit.store import CaseLike, CasesLike, RubricLike, SuiteLike, as_case
 
 P = ParamSpec("P")
@@ -124,7 +124,7 @@ async def aevaluate_trace(
         raise InputError(f"that is {len(pairs)} traces, not one. Use evaluate.")
     only, known = pairs[0]
     with booking_on(Ledger()) as ledger:
-        _, result = await examiner.examine(only, known.plus(as_case(case or {})))
+        _, result = await examiner.examine(only, overlaid(known, as_case(case or {})))
     for note in sorted(ledger.notes):
         warnings.warn(note, stacklevel=1)
     return result

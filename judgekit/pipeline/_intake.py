@@ -5,7 +5,17 @@ from typing import Literal
 
 from judgekit.formats import Traces
 from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
-from judgekit.schema import Case, InputError, Notice, Suite, Trace, in_tier, some
+from judgekit.schema import (
+    Case,
+    InputError,
+    Notice,
+    Suite,
+    Trace,
+    has_answer_key,
+    in_tier,
+    overlaid,
+    some,
+)
 
 Level = Literal["trace", "thread"]
 
@@ -64,7 +74,7 @@ class Intake:
         if (case := self._cases.get(task)) is None:
             return trace.case
         self._used.add(task)
-        return trace.case.plus(case) if trace.case else case
+        return overlaid(trace.case, case) if trace.case else case
 
     def _thread(self, members: list[Trace]) -> tuple[Trace, Case | None]:
         trace = joined_trace(members)
@@ -85,7 +95,7 @@ class Intake:
             case = Case()
         if case.difficulty:
             self._tiers.add(case.difficulty.casefold())
-        self.has_answer_key |= case.has_answer_key
+        self.has_answer_key |= has_answer_key(case)
         self.guesses_read_only |= (
             case.expected_actions is not None and self.suite.tools.read_only is None
         )

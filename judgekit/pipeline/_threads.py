@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
-from judgekit.schema import Case, Rules, Step, Trace, Usage
+from judgekit.schema import Case, Rules, Step, Trace, Usage, overlaid
 
 _ADDED_UP = (
     "reference",
@@ -88,7 +88,7 @@ def joined_case(cases: list[Case]) -> Case:
         "difficulty": None,  # a tier's budget is for one task
         "tags": list(dict.fromkeys(tag for case in distinct for tag in case.tags)),
     }
-    return reduce(Case.plus, distinct).model_copy(update=update)
+    return reduce(overlaid, distinct).model_copy(update=update)
 
 
 def _joined_rules(parts: list[Rules]) -> Rules:

@@ -16,7 +16,7 @@ from judgekit.report import _words as say
 from judgekit.report._overview import Overview
 from judgekit.report._selection import worst
 from judgekit.report._story import MOST_REMARKS, Story, is_grave
-from judgekit.schema import RULES_JUDGE, Result, count, fingerprint, shorten, some
+from judgekit.schema import RULES_JUDGE, Result, advice, count, fingerprint, shorten, some
 from judgekit.store import StoredRun
 
 MOST_TRACES = 200
@@ -72,6 +72,7 @@ def _templates() -> Environment:
         RULES_JUDGE=RULES_JUDGE,
     )
     templates.filters.update(
+        advice=advice,
         anchor=_anchor,
         fault=main_fault,
         problem_key=_problem_key,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from judgekit.report._excerpt import Piece, excerpt
-from judgekit.schema import Deduction, Finding, Result, Segment, Step, Trace
+from judgekit.schema import Deduction, Finding, Result, Segment, Step, Trace, model_verdict
 
 _MOST_STEPS = 100
 _ROOM_OF_TRACE, _LEAST_ROOM, _MOST_ROOM = 24_000, 400, 1_200
@@ -29,7 +29,7 @@ class Story:
         self._remarks: dict[int, list[Remark]] = defaultdict(list)
         self.general: list[Remark] = []
         """The remarks that name no step of the trace."""
-        remarks: list[Remark] = [*result.findings, *result.model_deductions]
+        remarks: list[Remark] = [*result.findings, *model_verdict(result).deductions]
         for remark in sorted(remarks, key=lambda remark: not is_grave(remark)):
             step = trace.step(remark.step)
             (self._remarks[step.index] if step else self.general).append(remark)

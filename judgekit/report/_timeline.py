@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.report._terminal import plain
-from judgekit.schema import RULES_JUDGE, Result, Step, Trace, shorten
+from judgekit.schema import RULES_JUDGE, Result, Step, Trace, advice, model_verdict, shorten
 
 _STEP_LENGTH = 300
 _DECISION_STYLE = {True: "bold green", False: "bold red", None: "bold yellow"}
@@ -39,9 +39,9 @@ def show_trace(trace: Trace, result: Result, console: Console, full: bool = Fals
     console.print("", *remarks[None], sep="\n")
     if trace.error:
         console.print(plain(f"The run ended with: {shorten(trace.error, _STEP_LENGTH)}", "red"))
-    if result.verdict and result.verdict.summary and result.judge != RULES_JUDGE:
-        console.print(plain(result.verdict.summary, "italic"))
-    for line in result.advice():
+    if said := model_verdict(result).summary:
+        console.print(plain(said, "italic"))
+    for line in advice(result):
         console.print(plain(line))
 
 
@@ -64,7 +64,7 @@ def _remarks(trace: Trace, result: Result) -> dict[int | None, list[Text]]:
     for finding in result.findings:
         style = "yellow" if finding.advisory else "red"
         add(finding.step, f"[{finding.label}] {finding.message}", style)
-    for deduction in result.model_deductions:
+    for deduction in model_verdict(result).deductions:
         quote = shorten(deduction.quote, _STEP_LENGTH)
         style = "yellow" if deduction.severity == "minor" else "red"
         add(deduction.step, f'[{deduction.label}] {deduction.reason}\n  "{quote}"', style)

@@ -4,7 +4,14 @@ import json
 from typing import Any
 
 from judgekit.review._order import queue_reasons
-from judgekit.schema import ANSWER_KEY, RULES_JUDGE, Result, Step, Trace, as_text
+from judgekit.schema import (
+    ANSWER_KEY,
+    Result,
+    Step,
+    Trace,
+    as_text,
+    model_verdict,
+)
 
 View = dict[str, Any]
 
@@ -48,7 +55,7 @@ def verdict_view(result: Result) -> View:
     remarks: list[View] = [
         {"step": each.step, "label": each.label, "reason": each.message} for each in result.findings
     ]
-    for each in result.model_deductions:
+    for each in model_verdict(result).deductions:
         remarks.append(
             {"label": each.label, **each.model_dump(include={"step", "reason", "quote"})}
         )
@@ -62,14 +69,13 @@ def verdict_view(result: Result) -> View:
 
 
 def _opinion(result: Result) -> View:
-    said = result.verdict.summary if result.verdict and result.judge != RULES_JUDGE else ""
     return {
         "judge": result.judge,
         "passed": result.passed,
         "score": result.score,
         "scores": result.scores,
         "first_divergence": result.first_divergence and result.first_divergence.step,
-        "summary": said,
+        "summary": model_verdict(result).summary,
     }
 
 

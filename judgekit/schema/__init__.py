@@ -8,7 +8,7 @@ from judgekit.schema._agreement import (
 )
 from judgekit.schema._base import Model, UnknownKeyError, describe_invalid, fingerprint, matches_any
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
-from judgekit.schema._case import ANSWER_KEY, Case, in_tier
+from judgekit.schema._case import ANSWER_KEY, Case, has_answer_key, in_tier, overlaid
 from judgekit.schema._comparison import (
     Comparison,
     Flip,
@@ -35,7 +35,16 @@ from judgekit.schema._field_agreement import (
 from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
 from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
 from judgekit.schema._redaction import Redaction
-from judgekit.schema._result import RULES_JUDGE, Divergence, Problem, Quadrant, Repeats, Result
+from judgekit.schema._result import (
+    RULES_JUDGE,
+    Divergence,
+    Problem,
+    Quadrant,
+    Repeats,
+    Result,
+    advice,
+    model_verdict,
+)
 from judgekit.schema._rubric import Rubric
 from judgekit.schema._rules import METRICS, SHARE_METRICS, Call, Rules
 from judgekit.schema._run import Estimate, Manifest, Spend
@@ -131,14 +140,18 @@ __all__ = [
     "Usage",
     "Verdict",
     "Violation",
+    "advice",
     "as_text",
     "count",
     "describe_invalid",
     "fingerprint",
+    "has_answer_key",
     "in_tier",
     "label_text",
     "located",
     "matches_any",
+    "model_verdict",
+    "overlaid",
     "shorten",
     "some",
     "suggestion",

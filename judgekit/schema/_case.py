@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -91,11 +91,12 @@ class Case(Settings):
         metadata = (data.get("metadata") or {}) | {str(key): value for key, value in own.items()}
         return {key: data[key] for key in data if key not in own} | {"metadata": metadata}
 
-    @property
-    def has_answer_key(self) -> bool:
-        return any(getattr(self, field) is not None for field in ANSWER_KEY)
 
-    def plus(self, other: Self) -> Self:
-        """This case, with every field that `other` fills in taken from it."""
-        filled = other.model_dump(exclude_defaults=True)
-        return self.model_copy(update={name: getattr(other, name) for name in filled})
+def has_answer_key(case: Case) -> bool:
+    return any(getattr(case, field) is not None for field in ANSWER_KEY)
+
+
+def overlaid(case: Case, other: Case) -> Case:
+    """`case`, with every field that `other` fills in taken from it."""
+    filled = other.model_dump(exclude_defaults=True)
+    return case.model_copy(update={name: getattr(other, name) for name in filled})

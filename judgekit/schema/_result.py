@@ -9,7 +9,7 @@ from judgekit.schema._case import Case
 from judgekit.schema._display import display_html
 from judgekit.schema._finding import Bucket, Finding, FixTarget
 from judgekit.schema._trace import Trial
-from judgekit.schema._verdict import Deduction, Segment, Verdict
+from judgekit.schema._verdict import Segment, Verdict
 from judgekit.schema._words import shorten
 
 Status = Literal["ok", "error", "pending"]
@@ -104,11 +104,6 @@ class Result(Model):
         """`passed` in a word."""
         return _DECISIONS[self.passed]
 
-    @property
-    def model_deductions(self) -> list[Deduction]:
-        """The judge's deductions, unless they only restate the findings."""
-        return self.verdict.deductions if self.verdict and self.judge != RULES_JUDGE else []
-
     def headline(self) -> str:
         """The decision in one sentence."""
         parts = [
@@ -122,30 +117,13 @@ class Result(Model):
     def explain(self) -> str:
         """The decision, its reasons and every deduction, as text for a failing test."""
         lines = [self.headline(), *self.reasons, *self.unchecked]
-        if self.verdict and self.verdict.summary and self.judge != RULES_JUDGE:
-            lines.append(f"The judge says: {self.verdict.summary}")
+        if said := model_verdict(self).summary:
+            lines.append(f"The judge says: {said}")
         lines += [f"  {finding}" for finding in self.findings]
-        for deduction in self.model_deductions:
+        for deduction in model_verdict(self).deductions:
             lines.append(f"  step {deduction.step}: [{deduction.label}] {deduction.reason}")
             lines.append(f'    "{shorten(deduction.quote, 200)}"')
-        return "\n".join([*lines, *self.advice()])
-
-    def advice(self) -> list[str]:
-        """The scores, where the trace first went wrong and what to fix, a line each."""
-        lines = []
-        if scored := [f"{name} {s:g}" for name, s in self.scores.items() if s is not None]:
-            lines.append(f"Scores: {', '.join(scored)}.")
-        if where := self.first_divergence:
-            agent = f", by {where.agent}" if where.agent else ""
-            bucket = f" ({self.error_bucket})" if self.error_bucket else ""
-            lines.append(f"First divergence: step {where.step}{agent}{bucket}.")
-        if self.fix_target:
-            own_fix = (
-                self.verdict and self.verdict.fix_target == self.fix_target and self.verdict.fix
-            )
-            target = f"Fix the {self.fix_target.replace('_', ' ')}"
-            lines.append(f"{target}: {own_fix}" if own_fix else f"{target}.")
-        return lines
+        return "\n".join([*lines, *advice(self)])
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each finding and deduction, in the order of the steps."""
@@ -154,11 +132,35 @@ class Result(Model):
         return pandas.DataFrame(self._remarks(), columns=_REMARK_COLUMNS).astype({"step": "Int64"})
 
     def _repr_html_(self) -> str:
-        said = self.verdict.summary if self.verdict and self.judge != RULES_JUDGE else ""
-        lines = filter(None, [*self.reasons, *self.unchecked, said, *self.advice()])
+        said = model_verdict(self).summary
+        lines = filter(None, [*self.reasons, *self.unchecked, said, *advice(self)])
         return display_html(self.headline(), _REMARK_COLUMNS, self._remarks(), lines)
 
     def _remarks(self) -> list[tuple[int | None, str, str, str, str | None]]:
         found = [(f.step, RULES_JUDGE, f.label, f.message, None) for f in self.findings]
-        deducted = [(d.step, self.judge, d.label, d.reason, d.quote) for d in self.model_deductions]
+        deductions = model_verdict(self).deductions
+        deducted = [(d.step, self.judge, d.label, d.reason, d.quote) for d in deductions]
         return sorted([*found, *deducted], key=lambda row: row[0] or 0)
+
+
+def model_verdict(result: Result) -> Verdict:
+    """An empty one where no model gave any: that of the rules only restates the findings."""
+    return result.verdict if result.verdict and result.judge != RULES_JUDGE else Verdict()
+
+
+def advice(result: Result) -> list[str]:
+    """The scores, where the trace first went wrong and what to fix, a line each."""
+    lines = []
+    if scored := [f"{name} {s:g}" for name, s in result.scores.items() if s is not None]:
+        lines.append(f"Scores: {', '.join(scored)}.")
+    if where := result.first_divergence:
+        agent = f", by {where.agent}" if where.agent else ""
+        bucket = f" ({result.error_bucket})" if result.error_bucket else ""
+        lines.append(f"First divergence: step {where.step}{agent}{bucket}.")
+    if result.fix_target:
+        own_fix = (
+            result.verdict and result.verdict.fix_target == result.fix_target and result.verdict.fix
+        )
+        target = f"Fix the {result.fix_target.replace('_', ' ')}"
+        lines.append(f"{target}: {own_fix}" if own_fix else f"{target}.")
+    return lines

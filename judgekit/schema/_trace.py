@@ -59,10 +59,6 @@ class Step(Model):
     duration_seconds: float | None = Field(default=None, ge=0)
 
     @property
-    def by_agent(self) -> bool:
-        return self.kind not in ("user", "system")
-
-    @property
     def succeeded(self) -> bool:
         return self.error is None and not self.unfinished
 

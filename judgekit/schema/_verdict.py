@@ -75,10 +75,6 @@ class SegmentVerdict(Model):
     deductions: list[Deduction] = Field(default_factory=list)
     scores: dict[str, Score | None] = Field(default_factory=dict)
 
-    @property
-    def evidence(self) -> list[Evidence]:
-        return [*self.asked, *self.changed, *self.answered, *self.deductions]
-
 
 class Segment(Model):
     """The steps from `first_step` to `last_step`, both included."""
@@ -110,10 +106,6 @@ class Verdict(Model):
     error_bucket: Bucket | None = None
     fix_target: FixTarget | None = None
     fix: str | None = None
-
-    @property
-    def evidence(self) -> list[Evidence]:
-        return [*self.deductions]
 
 
 class SegmentedVerdict(Verdict):
