@@ -9,15 +9,14 @@ from pydantic_core import to_jsonable_python
 
 from judgekit.formats import Traces, load_traces
 from judgekit.graders import GraderFunction
-from judgekit.judges import Judge, LLMJudge
-from judgekit.pipeline import aevaluate_trace
+from judgekit.judges import Judge
+from judgekit.pipeline import aevaluate_trace, as_judge
 from judgekit.schema import (
-    RULES_JUDGE,
     Case,
     InputError,
     Result,
     overlaid,
-    suggestion,
+    require_one_of,
 )
 from judgekit.store import RubricLike, SuiteLike, as_case, load_rubric, load_suite
 
@@ -75,8 +74,8 @@ def inspect_scorer(
         target: The field of the case that a sample's target fills. `None` ignores it.
         graders: Your own rules.
     """
-    if target is not None and target not in get_args(TargetField):
-        raise InputError(f'unknown target "{target}". {suggestion(target, get_args(TargetField))}')
+    if target is not None:
+        require_one_of("target", target, get_args(TargetField))
     return _registered(
         judge=judge if judge is None or isinstance(judge, str) else _Unlogged(judge),
         rubric=fspath(rubric) if isinstance(rubric, PathLike) else rubric,
@@ -99,7 +98,7 @@ def _registered(
         raise InputError(f"a log cannot rebuild a judge object or a grader. {cure}")
     # Made once, so that all samples share the judge's limits, and a bad file stops the task early.
     settings: dict[str, Any] = {
-        "judge": _as_judge(judge),
+        "judge": as_judge(judge.judge if isinstance(judge, _Unlogged) else judge),
         "rubric": None if rubric is None else load_rubric(rubric),
         "suite": load_suite(suite),
         "graders": graders,
@@ -114,12 +113,6 @@ def _registered(
         return _as_score(await aevaluate_trace(trace, **settings))
 
     return score
-
-
-def _as_judge(judge: _Unlogged | str | None) -> Judge | None:
-    if isinstance(judge, _Unlogged):
-        return judge.judge
-    return None if judge is None or judge == RULES_JUDGE else LLMJudge(judge)
 
 
 def _read(state: TaskState) -> Traces:

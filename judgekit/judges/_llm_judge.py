@@ -9,7 +9,7 @@ from judgekit.judges._prompts import Prompts
 from judgekit.judges._requests import RequestWriter
 from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
 from judgekit.llm import Client, Endpoint, Pacer, Sender, default_cache_dir
-from judgekit.schema import Brief, InputError, Verdict, suggestion
+from judgekit.schema import Brief, InputError, Verdict, require_at_least, require_one_of
 
 Strategy = Literal["segments", "whole"]
 _LEAST_REQUEST_TOKENS = 4000
@@ -60,15 +60,12 @@ class LLMJudge:
         retries: int = 7,
         options: dict[str, Any] | None = None,
     ) -> None:
-        if strategy not in get_args(Strategy):
-            raise InputError(
-                f'unknown strategy "{strategy}". {suggestion(strategy, get_args(Strategy))}'
-            )
+        require_one_of("strategy", strategy, get_args(Strategy))
         if api_base and not api_base.startswith(("http://", "https://")):
             raise InputError("api_base must start with http:// or https://.")
         if "temperature" in (options or {}):
             raise InputError("options cannot hold temperature: a judge runs at 0.")
-        _require_at_least(
+        require_at_least(
             1,
             concurrency=concurrency,
             max_answer_tokens=max_answer_tokens,
@@ -78,10 +75,10 @@ class LLMJudge:
         if price is not None and not (isinstance(price, tuple | list) and len(price) == 2):
             raise InputError(f"price is {price}. Give dollars in and out, such as (2.5, 10).")
         for dollars in price or ():
-            _require_at_least(0, price=dollars)
-        _require_at_least(0, retries=retries)
-        _require_at_least(0.001, timeout=timeout)
-        _require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
+            require_at_least(0, price=dollars)
+        require_at_least(0, retries=retries)
+        require_at_least(0.001, timeout=timeout)
+        require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
         self.name = model
         self.concurrency = concurrency
         self._strategy = strategy
@@ -114,9 +111,3 @@ class LLMJudge:
         writer = RequestWriter(brief, self._prompts, self._language, self._budget)
         hearing = Hearing(brief, writer, self._client)
         return await (hearing.in_one_call() if self._strategy == "whole" else hearing.by_segments())
-
-
-def _require_at_least(least: float, **settings: float | None) -> None:
-    for name, value in settings.items():
-        if value is not None and not value >= least:
-            raise InputError(f"{name} is {value}, and must be at least {least}.")

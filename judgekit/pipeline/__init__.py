@@ -9,12 +9,13 @@ from judgekit.pipeline._evaluate import (
     evaluate_trace,
 )
 from judgekit.pipeline._run import Run, load_run
-from judgekit.pipeline._setup import package_version
+from judgekit.pipeline._setup import as_judge, package_version
 
 __all__ = [
     "Run",
     "aevaluate",
     "aevaluate_trace",
+    "as_judge",
     "batch_round",
     "dry_run",
     "evaluate",

@@ -24,6 +24,8 @@ from judgekit.schema._errors import (
     PendingError,
     ProviderError,
     located,
+    require_at_least,
+    require_one_of,
     suggestion,
 )
 from judgekit.schema._field_agreement import (
@@ -152,6 +154,8 @@ __all__ = [
     "matches_any",
     "model_verdict",
     "overlaid",
+    "require_at_least",
+    "require_one_of",
     "shorten",
     "some",
     "suggestion",

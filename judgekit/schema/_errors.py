@@ -1,6 +1,6 @@
 """judgekit's errors. Each says where, what it got, and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from os import PathLike
 
@@ -52,3 +52,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(name.lower(), names, n=1):
         return f'Did you mean "{nearest[0]}"?'
     return f"Known: {', '.join(names[:30])}{', …' if len(names) > 30 else '.'}"
+
+
+def require_one_of(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f'unknown {what} "{name}". {suggestion(name, known)}')
+
+
+def require_at_least(least: float, **settings: float | None) -> None:
+    for name, value in settings.items():
+        if value is not None and not value >= least:
+            raise InputError(f"{name} is {value}, and must be at least {least}.")
