@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from judgekit.formats import read_records
 from judgekit.schema import Case, InputError, describe_invalid, shorten
 from judgekit.store._tables import TABLE_SUFFIXES, column_name, read_table
+from judgekit.store._text import read_json
 from judgekit.store._yaml import Keys, YamlFile
 
 CaseLike = Case | Mapping[str, Any]
@@ -71,9 +71,7 @@ def _entries(value: Any) -> Iterator[tuple[Keys, Any]]:
 
 
 def _json_cases(path: Path) -> Iterator[tuple[int, Case]]:
-    for value, line, fault in read_records(path):
-        if fault:
-            raise InputError(fault, path, line)
+    for value, line in read_json(path):
         is_wrapped = isinstance(value, dict) and list(value) == ["cases"]
         for _, case in _entries(value["cases"] if is_wrapped else value):
             yield line, as_case(_with_known_names(case), path, line)

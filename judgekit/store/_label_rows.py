@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from io import IOBase
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from judgekit.formats import read_records
 from judgekit.schema import (
     InputError,
     Label,
@@ -21,10 +20,10 @@ from judgekit.schema import (
     label_text,
     shorten,
 )
-from judgekit.store._tables import Row, column_name, read_table
+from judgekit.store._tables import WORKBOOKS, Row, column_name, read_table
+from judgekit.store._text import read_json
 
 LabelsLike = str | PathLike[str] | Iterable[Label | Mapping[str, Any]]
-WORKBOOKS = (".xlsx", ".xlsm")
 MAP_THE_ID = 'Map your own with --column "NAME=trace_id" (columns=).'
 _JSON = {".json", ".jsonl", ".ndjson"}
 _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
@@ -44,7 +43,7 @@ def label_rows(source: LabelsLike, id_columns: Collection[str]) -> list[Row]:
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError("this kind of workbook cannot be read. Save it as xlsx or CSV.", path)
     if _is_json(path):
-        return [_row(record, path, line) for record, line in _json_records(path)]
+        return [_row(record, path, line) for record, line in read_json(path)]
     rows = read_table(path, id_columns, cure=MAP_THE_ID)
     if path.suffix.lower() in WORKBOOKS:
         return rows
@@ -54,7 +53,7 @@ def label_rows(source: LabelsLike, id_columns: Collection[str]) -> list[Row]:
 def whole_results(source: Any) -> list[Result] | None:
     """The results that a JSON file or a list holds, if they are judgekit's own and not labels."""
     if isinstance(source, str | PathLike) and _is_json(Path(source)):
-        records = list(_json_records(Path(source)))
+        records = list(read_json(Path(source)))
     elif isinstance(source, Sequence) and not isinstance(source, str):
         records = [(record, line) for line, record in enumerate(source, 1)]
     else:
@@ -102,13 +101,6 @@ def _records(source: Any) -> Iterable[Any]:
 
 def _is_json(path: Path) -> bool:
     return any(suffix.lower() in _JSON for suffix in path.suffixes[-2:])
-
-
-def _json_records(path: Path) -> Iterator[tuple[Any, int]]:
-    for value, line, fault in read_records(path):
-        if fault:
-            raise InputError(fault, path, line)
-        yield value, line
 
 
 def _is_result(record: Any) -> bool:

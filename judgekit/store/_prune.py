@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest
 from judgekit.store._labels import LABELS
+from judgekit.store._request_files import REQUESTS
 from judgekit.store._run_writer import LOCK
 from judgekit.store._runs import (
     CALIBRATION,
@@ -24,7 +25,7 @@ from judgekit.store._runs import (
 from judgekit.store._text import explaining_faults
 
 _NAMES = (SUMMARY, REPORT, CALIBRATION, TRACES, RESULTS, MANIFEST)
-_WRITTEN = "|".join([*map(re.escape, _NAMES), r"requests-\d+\.jsonl"])
+_WRITTEN = "|".join([*map(re.escape, _NAMES), REQUESTS.pattern])
 _OWN = re.compile(rf"{_WRITTEN}|\.({_WRITTEN})\.partial|\.labels\w*\.csv\.lock")
 
 

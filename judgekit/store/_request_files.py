@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from judgekit.store._text import explaining_faults, replacing
 
-_NAME = re.compile(r"requests-\d+\.jsonl")
+REQUESTS = re.compile(r"requests-\d+\.jsonl")
 _ID = re.compile(rb'\{"custom_id": "([\w-]+)"')
 # OpenAI's limits.
 _MOST_REQUESTS = 50_000
@@ -69,4 +69,4 @@ class RequestFiles(ExitStack):
         return self._parts[-1]
 
     def _earlier(self) -> list[Path]:
-        return sorted(path for path in self._folder.iterdir() if _NAME.fullmatch(path.name))
+        return sorted(path for path in self._folder.iterdir() if REQUESTS.fullmatch(path.name))

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from judgekit.formats import read_records
 from judgekit.schema import InputError, Model, Rubric, Suite, describe_invalid, suggestion
 from judgekit.store._cases import cases_in, load_cases
+from judgekit.store._text import read_json
 from judgekit.store._yaml import YamlFile
 
 M = TypeVar("M", bound=Model)
@@ -50,7 +50,8 @@ def load_suite(source: SuiteLike | None) -> Suite:
         fields["cases"] = cases_in(file, cases, ["cases"]) if file else load_cases(cases)
     tools = fields.get("tools")
     if isinstance(tools, Mapping) and isinstance(tools.get("definitions"), str | PathLike):
-        fields["tools"] = {**tools, "definitions": _read_tools(folder / tools["definitions"])}
+        definitions = [tool for tool, _ in read_json(folder / tools["definitions"])]
+        fields["tools"] = {**tools, "definitions": definitions}
     return file.validate(Suite, fields) if file else _validate(Suite, fields)
 
 
@@ -61,14 +62,6 @@ def _rubric_named_in(file: YamlFile | None, name: str | PathLike[str], folder: P
         if error.path or not file:
             raise
         raise InputError(error.cause, file.path, file.line_of(["rubric"])) from None
-
-
-def _read_tools(path: Path) -> list[Any]:
-    records = list(read_records(path))
-    for record in records:
-        if record.fault:
-            raise InputError(record.fault, path, record.line)
-    return [record.value for record in records]
 
 
 def _read_rubric(path: Path) -> Rubric:

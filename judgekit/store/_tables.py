@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 from judgekit.schema import InputError
 from judgekit.store._text import explaining_faults, read_text
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
+WORKBOOKS = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 _SEPARATORS = ",;\t|"
 _CLOSING_FENCE = re.compile(r"\n```\s*\Z")  # of a table pasted from Markdown
 _HEADER_WITHIN_ROWS = 30
@@ -38,7 +39,7 @@ def column_name(typed: object) -> str:
 def read_table(path: Path, key_columns: Collection[str], cure: str = "") -> list[Row]:
     """The rows of a CSV or xlsx file, under the first row that has one of the `key_columns`."""
     keys = {column_name(name) for name in key_columns}
-    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    is_workbook = path.suffix.lower() in WORKBOOKS
     grids = _sheets(path) if is_workbook else _separated(path)
     found = [(*top, grid) for grid in grids if (top := _find_header(grid, keys))]
     if not found:

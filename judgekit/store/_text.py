@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from judgekit.formats import read_records
 from judgekit.schema import InputError
 
 
@@ -26,6 +27,14 @@ def read_text(path: Path) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = 'the text is not UTF-8. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
         raise InputError(cause, path, line) from None
+
+
+def read_json(path: Path) -> Iterator[tuple[Any, int]]:
+    """Each value of a JSON or JSONL file, with its line. The first fault ends the reading."""
+    for value, line, fault in read_records(path):
+        if fault:
+            raise InputError(fault, path, line)
+        yield value, line
 
 
 def open_private(path: Path, mode: str) -> IO[bytes]:
