@@ -14,9 +14,9 @@ from judgekit.store import (
     RESULTS,
     LabelSheet,
     LabelsLike,
+    Spellings,
     StoredRun,
     is_run_folder,
-    loose_id,
     rater_of,
     whole_results,
 )
@@ -108,18 +108,13 @@ def _side_of_results(results: Iterable[Result], manifest: Manifest | None) -> Si
 
 def _respellings(labels: Mapping[str, list[Label]], known_ids: Collection[str]) -> dict[str, str]:
     """A spreadsheet turns 007 into 7 or 7.0. Where only one trace can be meant, it is that one."""
-    known = _by_loose_spelling(known_ids)
+    known, given = Spellings(known_ids), Spellings(labels)
     respellings: dict[str, str] = {}
-    for loose, ids in _by_loose_spelling(labels).items():
+    for typed in labels:
+        if (meant := known.meant(typed)) == typed:
+            continue
         # A rater who uses two spellings is telling two traces apart.
-        raters = [rater for key in ids for rater in set(map(rater_of, labels[key]))]
-        if len(known[loose]) == 1 and len(raters) == len(set(raters)):
-            respellings |= {key: known[loose][0] for key in ids if key != known[loose][0]}
+        raters = [rater for key in given.alike(typed) for rater in set(map(rater_of, labels[key]))]
+        if len(raters) == len(set(raters)):
+            respellings[typed] = meant
     return respellings
-
-
-def _by_loose_spelling(ids: Iterable[str]) -> dict[str, list[str]]:
-    spellings = defaultdict(list)
-    for key in ids:
-        spellings[loose_id(key)].append(key)
-    return spellings

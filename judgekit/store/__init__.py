@@ -5,15 +5,15 @@ from judgekit.store._calibrations import load_calibration, save_calibration
 from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
 from judgekit.store._decisions import reviewed_decisions
 from judgekit.store._draft_suite import draft_suite
-from judgekit.store._label_file import EditableSheet, LabelFile, Slot, Spellings
+from judgekit.store._label_file import EditableSheet, LabelFile, Slot
 from judgekit.store._label_rows import LabelsLike, as_text_cell, whole_results
-from judgekit.store._label_values import loose_id
 from judgekit.store._label_writer import write_sheets
 from judgekit.store._labels import LABELS, LabelSheet, check_mapped, rater_of, shared_fields
 from judgekit.store._prune import prune_runs
 from judgekit.store._request_files import RequestFiles
 from judgekit.store._run_writer import RunWriter
 from judgekit.store._runs import REPORT, RESULTS, StoredRun, is_run_folder
+from judgekit.store._spellings import Spellings
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
 from judgekit.store._tables import Row, column_name
 from judgekit.store._text import explaining_faults, open_private, replacing, write_text
@@ -48,7 +48,6 @@ __all__ = [
     "load_cases",
     "load_rubric",
     "load_suite",
-    "loose_id",
     "open_private",
     "prune_runs",
     "rater_of",

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from pathlib import Path
 
-from judgekit.store._label_file import EditableSheet, Spellings
+from judgekit.store._label_file import EditableSheet
 from judgekit.store._label_rows import label_rows
 from judgekit.store._labels import LABELS, rater_of
 from judgekit.store._runs import StoredRun, is_run_folder
+from judgekit.store._spellings import Spellings
 
 
 def reviewed_decisions(run_folder: Path) -> dict[str, bool]:

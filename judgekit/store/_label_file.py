@@ -1,7 +1,6 @@
 """A run's own label file, which several people may add to at once."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +9,9 @@ from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Label
 from judgekit.store._label_rows import label_rows
-from judgekit.store._label_values import loose_id
 from judgekit.store._label_writer import write_labels
 from judgekit.store._labels import LabelSheet, rater_of, shared_fields
+from judgekit.store._spellings import Spellings
 from judgekit.store._tables import Row, column_name
 from judgekit.store._text import explaining_faults
 
@@ -29,23 +28,6 @@ class Slot(NamedTuple):
     @staticmethod
     def of(label: Label) -> "Slot":
         return Slot(label.trace_id, rater_of(label), label.selection == "queue")
-
-
-class Spellings:
-    """A run's ids, as a spreadsheet or a person may respell them: 7 for 007, or another case."""
-
-    def __init__(self, ids: Collection[str]) -> None:
-        self._ids: dict[str, list[str]] = defaultdict(list)
-        for each in ids:
-            self._ids[loose_id(each)].append(each)
-
-    def alike(self, typed: str) -> list[str]:
-        return self._ids.get(loose_id(typed), [])
-
-    def meant(self, typed: str) -> str:
-        """The id as the run spells it, where only one trace can be meant."""
-        alike = self.alike(typed)
-        return alike[0] if len(alike) == 1 else typed
 
 
 class EditableSheet(LabelSheet):

@@ -27,12 +27,6 @@ def plain(cell: str) -> str:
     return re.sub("[\u200b-\u200f\u2060\ufe0f\ufeff]", "", text).strip()
 
 
-def loose_id(typed: str) -> str:
-    """The same for 007, for the 7.0 that a spreadsheet makes of it, and for '007 and ="007"."""
-    number = re.fullmatch(r"""(?:'|=")?0*([0-9]+)([.,]0{1,2})?"?""", plain(typed))
-    return number[1] if number else plain(typed)
-
-
 def read_value(field: str, kind: FieldKind, cell: str) -> LabelValue:
     """The label that a cell holds. Raises `ValueError` with what the cell fails to be."""
     word = plain(cell)
