@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from judgekit.stats._bootstrap import sum_by_task
+from judgekit.stats._intervals import critical_t, wilson_interval
 
 if TYPE_CHECKING:
     from judgekit.stats._bootstrap import Floats
@@ -60,7 +61,7 @@ def corrected_rate(
     typical_shift = math.sqrt(sample.draw_variance(judge - everywhere.mean(), everywhere.var()))
     return Corrected(
         estimate,
-        _wilson(estimate, float(variance), sample.task_count),
+        _interval(estimate, float(variance), sample.task_count),
         looks_random=bool(abs(shift) <= _SUSPICIOUS_Z * typical_shift + 1e-9),
     )
 
@@ -100,12 +101,7 @@ class _Sample:
         return alone, max(0, by_task - alone)
 
 
-def _wilson(rate: float, variance: float, tasks: int) -> tuple[float, float]:
+def _interval(rate: float, variance: float, tasks: int) -> tuple[float, float]:
     """Wilson's 95% interval at the effective sample size (Korn and Graubard, 1998)."""
-    from scipy.special import stdtrit
-
     size = rate * (1 - rate) / variance if 0 < rate < 1 and variance > 1e-12 else tasks
-    pull = float(stdtrit(tasks - 1, 0.975)) ** 2 / size
-    centre = (rate + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
-    return max(0.0, min(rate, centre - half)), min(1.0, max(rate, centre + half))
+    return wilson_interval(rate, size, critical_t(tasks - 1))

@@ -19,7 +19,7 @@ def clustered_mean(clusters: Sequence[Cluster]) -> tuple[float, Interval | None]
     mean, variance = _mean_and_variance(clusters)
     if len(clusters) < 2:
         return mean, None
-    margin = _t(len(clusters) - 1) * math.sqrt(variance)
+    margin = critical_t(len(clusters) - 1) * math.sqrt(variance)
     return mean, (mean - margin, mean + margin)
 
 
@@ -32,10 +32,16 @@ def clustered_rate(clusters: Sequence[Cluster]) -> tuple[float, Interval]:
     size: float = len(clusters)
     if variance > 1e-15:
         effective = min(rate * (1 - rate) / variance, sum(count for _, count in clusters))
-        size = effective * (_Z / _t(len(clusters) - 1)) ** 2
-    centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    margin = _Z * math.sqrt(rate * (1 - rate) / size + (_Z / size) ** 2 / 4) / (1 + _Z**2 / size)
-    return rate, (min(rate, max(0.0, centre - margin)), max(rate, min(1.0, centre + margin)))
+        size = effective * (_Z / critical_t(len(clusters) - 1)) ** 2
+    return rate, wilson_interval(rate, size, _Z)
+
+
+def wilson_interval(rate: float, size: float, critical: float) -> Interval:
+    """Wilson (1927), for a rate over `size` independent values."""
+    pull = critical**2 / size
+    centre = (rate + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return max(0.0, min(rate, centre - half)), min(1.0, max(rate, centre + half))
 
 
 def _mean_and_variance(clusters: Sequence[Cluster]) -> tuple[float, float]:
@@ -47,7 +53,7 @@ def _mean_and_variance(clusters: Sequence[Cluster]) -> tuple[float, float]:
     return mean, squares / values**2 * len(clusters) / (len(clusters) - 1)
 
 
-def _t(degrees_of_freedom: int) -> float:
+def critical_t(degrees_of_freedom: int) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees_of_freedom, 0.975))
