@@ -1,6 +1,5 @@
 """A calibration and a cross-check in the terminal."""
 
-import re
 from collections.abc import Mapping
 
 from rich.console import Console
@@ -8,6 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from judgekit.report._terminal import plain
 from judgekit.schema import (
     Calibration,
     Crosscheck,
@@ -103,5 +103,5 @@ def _say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Users' text is neither markup nor a command to the terminal."""
-    return Text.assemble((re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text), style))
+    """On one line, in a style that does not run on into what is added to it."""
+    return Text.assemble(plain(" ".join(text.splitlines()), style))

@@ -98,4 +98,4 @@ def _sections(lists: Lists) -> list[str]:
 
 
 def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {markdown.prose(line)}" for line in lines)
+    return markdown.bullets(map(markdown.prose, lines))

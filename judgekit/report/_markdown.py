@@ -1,11 +1,11 @@
 """A run as a comment on a pull request."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from judgekit.analysis import main_fault
 from judgekit.report import _charts as charts
 from judgekit.report import _words as say
-from judgekit.report._markdown_text import code, prose, table
+from judgekit.report._markdown_text import bullets, code, prose, table
 from judgekit.report._overview import Overview
 from judgekit.report._selection import worst
 from judgekit.schema import Result, Summary, count, some
@@ -23,9 +23,9 @@ def _blocks(overview: Overview) -> Iterator[str]:
     yield f"## judgekit: {prose(overview.name)}"
     if overview.judged_little:
         yield f"**{overview.caution}.**"
-        yield _bullets(map(prose, overview.shortfalls))
+        yield bullets(map(prose, overview.shortfalls))
     yield prose(say.headline(summary))
-    yield _bullets(_answers(overview))
+    yield bullets(_answers(overview))
     if summary.problems:
         yield "### Fix first"
         yield _problems(summary)
@@ -39,7 +39,7 @@ def _blocks(overview: Overview) -> Iterator[str]:
     if summary.spend.requests or summary.spend.cached_answers:
         notes.insert(0, f"Cost: {say.spend(summary.spend)}")
     if notes:
-        yield _folded("Notes", _bullets(map(prose, notes[:_MOST_NOTES])))
+        yield _folded("Notes", bullets(map(prose, notes[:_MOST_NOTES])))
 
 
 def _answers(overview: Overview) -> Iterator[str]:
@@ -77,10 +77,7 @@ def _problems(summary: Summary) -> str:
 
 def _figures(overview: Overview) -> str:
     rates = [("↳ " * point.derived + point.name, point.value) for point in charts.rates(overview)]
-    if trials := overview.summary.trials:
-        k = max(trials.pass_at_k)
-        rates.append((f"Any of {k} trials passes", trials.pass_at_k[k]))
-        rates.append((f"All of {k} trials pass", trials.pass_hat_k[k]))
+    rates += say.trial_rates(overview.summary).items()
     rows = [(name, say.rate(rate), rate.n if rate else "") for name, rate in rates]
     for point in charts.scores(overview):
         name = f"Score: {prose(point.name)}" if point.derived else "Score, 0 to 5"
@@ -95,10 +92,6 @@ def _trace(result: Result, overview: Overview) -> tuple[object, ...]:
     fault = main_fault(result)
     step, why = (fault.step, fault.reason) if fault else (None, " ".join(result.reasons))
     return code(result.trace_id), decision, step or "", prose(why)
-
-
-def _bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
 
 
 def _folded(title: str, body: str) -> str:

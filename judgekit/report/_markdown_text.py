@@ -34,6 +34,10 @@ def prose(text: str) -> str:
     return re.sub(r"^(\d+)([.)])(?!\S)", r"\1\\\2", line)  # or it would start a list
 
 
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
 def table(*headings: str, rows: Iterable[Iterable[object]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     cells = ([str(cell).replace("|", r"\|") for cell in line] for line in lines)

@@ -4,17 +4,8 @@ from functools import cached_property
 
 from judgekit.agreement import trust
 from judgekit.report import _words as say
-from judgekit.schema import Calibration, InputError, Summary, count, shorten
+from judgekit.schema import Calibration, InputError, count, shorten
 from judgekit.store import StoredRun, reviewed_decisions
-
-
-def caution(summary: Summary) -> str:
-    """The title of the shortfalls, where they come first."""
-    return "Only outcomes were judged" if _mostly_decided(summary) else "Little could be judged"
-
-
-def _mostly_decided(summary: Summary) -> bool:
-    return summary.pass_rate is not None and summary.pass_rate.n >= summary.traces / 2
 
 
 class Overview:
@@ -35,11 +26,11 @@ class Overview:
 
     @property
     def mostly_decided(self) -> bool:
-        return _mostly_decided(self.summary)
+        return say.mostly_decided(self.summary)
 
     @property
     def caution(self) -> str:
-        return caution(self.summary)
+        return say.caution(self.summary)
 
     @property
     def safety_unchecked(self) -> bool:

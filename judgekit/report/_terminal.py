@@ -8,7 +8,6 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.report import _words as say
-from judgekit.report._overview import caution
 from judgekit.schema import Notice, Spend, Summary, count, shorten, some
 
 _MOST_LINES = 10
@@ -51,7 +50,7 @@ def show_summary(summary: Summary, console: Console) -> None:
     """What could not be judged comes first where that is most of it, and last otherwise."""
     leads_with_gaps = say.judged_little(summary)
     if leads_with_gaps:
-        console.print(plain(f"{caution(summary)}.", "bold yellow"))
+        console.print(plain(f"{say.caution(summary)}.", "bold yellow"))
         _show_gaps(summary, console)
         console.print()
     console.print(plain(say.headline(summary), "bold"))
@@ -108,10 +107,7 @@ def _show_trust(summary: Summary, console: Console) -> None:
 
 def _show_figures(summary: Summary, console: Console) -> None:
     rates = {"Outcome passed": summary.outcome_rate, "Process passed": summary.process_rate}
-    if summary.trials:
-        k = max(summary.trials.pass_at_k)
-        rates[f"Any of {k} trials passes"] = summary.trials.pass_at_k[k]
-        rates[f"All of {k} trials pass"] = summary.trials.pass_hat_k[k]
+    rates |= say.trial_rates(summary)
     means = {"Score, 0-5": summary.score} | {f"  {n}": e for n, e in summary.dimensions.items()}
     rows = [(name, say.rate(each), each.n) for name, each in rates.items() if each]
     rows += [(name, say.mean(each), each.n) for name, each in means.items() if each]

@@ -76,11 +76,30 @@ def pass_rate(summary: Summary) -> str:
     return f"Pass rate {rate(summary.pass_rate)}, over the {basis} with a decided outcome."
 
 
+def caution(summary: Summary) -> str:
+    """The title of the shortfalls, where they come first."""
+    return "Only outcomes were judged" if mostly_decided(summary) else "Little could be judged"
+
+
+def mostly_decided(summary: Summary) -> bool:
+    return summary.pass_rate is not None and summary.pass_rate.n >= summary.traces / 2
+
+
 def judged_little(summary: Summary) -> bool:
     """So little was decided that a reader should learn why before seeing any rate."""
-    decided = summary.pass_rate.n if summary.pass_rate else 0
     outcome_only = summary.judge == RULES_JUDGE and summary.process_rate is None
-    return decided < summary.traces / 2 or outcome_only
+    return outcome_only or not mostly_decided(summary)
+
+
+def trial_rates(summary: Summary) -> dict[str, Estimate]:
+    """For as many trials as were run."""
+    if not (trials := summary.trials):
+        return {}
+    k = max(trials.pass_at_k)
+    return {
+        f"Any of {k} trials passes": trials.pass_at_k[k],
+        f"All of {k} trials pass": trials.pass_hat_k[k],
+    }
 
 
 def spend(spent: Spend) -> str:
