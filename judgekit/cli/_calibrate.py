@@ -7,27 +7,17 @@ import typer
 
 from judgekit import agreement
 from judgekit.agreement import run_folder
+from judgekit.cli import _options as options
 from judgekit.cli._console import Exit, stdout
 from judgekit.report import show_calibration, show_crosscheck, write_report
 from judgekit.schema import KAPPA_MARK, Calibration, InputError
 from judgekit.store import LABELS, REPORT, StoredRun, save_calibration
 
 _SIDE = "A run folder, or a judge's verdicts as a label file."
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column", metavar="OWN=NAME", help="Map a sheet's column, as Ticket=trace_id. Repeatable."
-    ),
-]
-NoLabel = Annotated[
-    list[str] | None,
-    typer.Option(metavar="WORD", help="A word that means no label, such as Unsure. Repeatable."),
-]
 Fields = Annotated[
     list[str] | None,
     typer.Option("--field", metavar="NAME", help="Measure only this field. Repeatable."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
 def calibrate(
@@ -44,11 +34,11 @@ def calibrate(
         ),
     ] = False,
     mark: Annotated[float, typer.Option(help="The least kappa that is acceptable.")] = KAPPA_MARK,
-    column: Columns = None,
-    no_label: NoLabel = None,
+    column: options.Columns = None,
+    no_label: options.NoLabel = None,
     field: Fields = None,
     save: Annotated[Path | None, typer.Option(help="Also write the calibration here.")] = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure a judge's agreement with your labels. Exits with 1 if kappa is under the mark.
 
@@ -59,7 +49,7 @@ def calibrate(
     calibration = agreement.calibrate(
         judged,
         gold,
-        columns=_mapping(column),
+        columns=options.column_mapping(column),
         no_label=no_label or (),
         fields=field,
         random_sample=random_sample,
@@ -82,14 +72,14 @@ def calibrate(
 def crosscheck(
     a: Annotated[Path, typer.Argument(metavar="A", help=_SIDE)],
     b: Annotated[Path, typer.Argument(metavar="B", help="The same traces by another judge.")],
-    column: Columns = None,
-    no_label: NoLabel = None,
+    column: options.Columns = None,
+    no_label: options.NoLabel = None,
     field: Fields = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure two judges' agreement, and list the traces on which they differ."""
     check = agreement.crosscheck(
-        a, b, columns=_mapping(column), no_label=no_label or (), fields=field
+        a, b, columns=options.column_mapping(column), no_label=no_label or (), fields=field
     )
     if as_json:
         typer.echo(check.model_dump_json(indent=2, ensure_ascii=True))
@@ -102,16 +92,6 @@ def _labels_of(folder: Path | None) -> Path:
     if folder and (folder / LABELS).is_file():
         return folder / LABELS
     raise InputError("there are no labels to calibrate on. Name a file with --gold.")
-
-
-def _mapping(options: list[str] | None) -> dict[str, str]:
-    mapping = {}
-    for option in options or ():
-        own, _, name = option.rpartition("=")
-        if not own.strip() or not name.strip():
-            raise InputError(f'--column is "{option}". Write it as "Ticket=trace_id".')
-        mapping[own] = name
-    return mapping
 
 
 def _keep_with_run(calibration: Calibration, folder: Path) -> None:

@@ -8,7 +8,6 @@ import typer
 
 from judgekit import analysis
 from judgekit.cli import _options as options
-from judgekit.cli._calibrate import AsJson
 from judgekit.cli._console import Exit, stdout
 from judgekit.report import comparison_markdown, plain, show_comparison
 from judgekit.schema import InputError
@@ -41,7 +40,7 @@ def compare(
         str | None,
         typer.Option(metavar="NAME", envvar="GITHUB_ACTOR", help="Who accepts. By default, you."),
     ] = None,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
     markdown: Annotated[
         bool, typer.Option("--markdown", help="Print Markdown for a pull request.")
     ] = False,

@@ -34,6 +34,27 @@ Model = Annotated[
 ApiBase = Annotated[str | None, JUDGE("The address of the model's server.", "URL")]
 Concurrency = Annotated[int, PACE("The most requests at once.", "N")]
 CacheDir = Annotated[Path | None, COST("Where answers are kept.", "DIR")]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column", metavar="OWN=NAME", help="Map a sheet's column, as Ticket=trace_id. Repeatable."
+    ),
+]
+NoLabel = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="A word that means no label, such as Unsure. Repeatable."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def column_mapping(options: list[str] | None) -> dict[str, str]:
+    mapping = {}
+    for option in options or ():
+        own, _, name = option.rpartition("=")
+        if not own.strip() or not name.strip():
+            raise InputError(f'--column is "{option}". Write it as "Ticket=trace_id".')
+        mapping[own] = name
+    return mapping
 
 
 def make_judge(model: str | None, api_base: str | None, **settings: Any) -> Judge:

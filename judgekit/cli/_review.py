@@ -12,7 +12,6 @@ from typing import Annotated, Any
 import typer
 
 from judgekit.cli import _options as options
-from judgekit.cli._calibrate import Columns, NoLabel, _mapping
 from judgekit.cli._console import stdout
 from judgekit.report import plain
 from judgekit.review import SAMPLE_SIZE, Imported, Mode, Review
@@ -39,8 +38,8 @@ def review(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the page at once.")] = True,
     export: Annotated[Path | None, _sheet("--export", "Write a .csv or .xlsx to fill in.")] = None,
     filled: Annotated[Path | None, _sheet("--import", "Add the labels of a filled sheet.")] = None,
-    column: Columns = None,
-    no_label: NoLabel = None,
+    column: options.Columns = None,
+    no_label: options.NoLabel = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Label traces on a local page or in a spreadsheet, without seeing the judge's verdict."""
@@ -48,7 +47,9 @@ def review(
         raise InputError("--export and --import are two steps. Give one of them.")
     work = Review(run, mode, size=size)
     if filled:
-        added = work.import_sheet(filled, rater, columns=_mapping(column), no_label=no_label or ())
+        added = work.import_sheet(
+            filled, rater, columns=options.column_mapping(column), no_label=no_label or ()
+        )
         _report_import(work, added)
     elif not work.ids:
         _say("The queue is empty: no trace is in doubt. For a gold set, add --mode sample.")
