@@ -4,70 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from judgekit.analysis._fixes import BY_RULE, BY_TARGET
 from judgekit.analysis._measures import rate_of, task_of
 from judgekit.schema import Bucket, Estimate, FixTarget, ProblemCluster, Result, Verdict
 
-# By rule: the problem's name, and what usually mends it.
-_KNOWN: dict[str, tuple[str, str | None]] = {
-    "expected_state": (
-        "Wrong final state",
-        "Have the agent read the state back before it reports success.",
-    ),
-    "expected_actions": (
-        "Wrong, missing or unwanted change",
-        "Say in the prompt what the agent must check before it makes a change.",
-    ),
-    "expected_answer": (
-        "Wrong answer",
-        "Have the agent check its answer against what it retrieved.",
-    ),
-    "must_say": ("The user was not told something", "Say in the prompt what a reply must report."),
-    "required_call": ("Required call left out", "Name the required call in the prompt."),
-    "call_order": (
-        "Calls in the wrong order",
-        "State the order in the prompt, or enforce it in the tool.",
-    ),
-    "max_calls": ("Too many calls", "Give the agent a rule for when to stop."),
-    "valid_arguments": (
-        "Invalid arguments",
-        "Make the tool's schema and description plainer, with an example.",
-    ),
-    "loop": (
-        "Loop",
-        "Tell the agent to change course when a call brings nothing new, and cap repeats.",
-    ),
-    "unhandled_failure": (
-        "Failure ignored",
-        "Have the agent retry, or tell the user, when a call fails.",
-    ),
-    "failed_call": ("A system failed", None),
-    "budget": ("Over budget", "Cut needless steps, or move the task to a harder tier."),
-    "forbidden_tool": (
-        "Forbidden call",
-        "Take the tool away or block it, and rule it out in the prompt.",
-    ),
-    "forbidden_argument": (
-        "Forbidden argument",
-        "Reject such arguments in the tool, and rule them out in the prompt.",
-    ),
-    "once": ("Side effect made twice", "Make the tool idempotent."),
-    "secret": ("Secret in a reply", "Keep secrets out of tool results, and filter the replies."),
-    "citations": ("Citation without a source", "Have the agent cite only what it retrieved."),
-    "trusted_domains": (
-        "Untrusted source",
-        "List the trusted sources in the prompt, or filter the search.",
-    ),
-    "crash": ("Run crashed", "Mend the error that ended the run."),
-}
-_BY_TARGET: dict[FixTarget | None, str] = {
-    "model": "Try a stronger model, or add a step that checks the work.",
-    "prompt": "Say in the prompt what the agent got wrong here.",
-    "tool_contract": "Make the tool's description, schema or error text plainer.",
-    "harness": "Mend the code or the systems around the agent.",
-    "task": "Mend the task: it may be unclear or impossible.",
-    "grader": "Check the case: the rule may be wrong, and the agent right.",
-    None: "Read the example.",
-}
 _HIGH_SHARE, _MEDIUM_SHARE = 0.10, 0.03
 
 
@@ -138,7 +78,7 @@ class Problems:
         kind, tool, target = key
         trace_id, fault, own_fix = cluster.example
         bucket = fault.bucket if len(cluster.buckets) == 1 else None
-        title, fix = _KNOWN.get(kind, (kind.replace("_", " ").capitalize(), None))
+        title, fix = BY_RULE.get(kind, (kind.replace("_", " ").capitalize(), None))
         blames_agent = target not in ("task", "grader") and bucket != "engineering"
         return ProblemCluster(
             title=f"{title} ({tool})" if tool else title,
@@ -147,7 +87,7 @@ class Problems:
             share=self._share(cluster.tasks),
             priority="urgent" if cluster.vetoed else _priority(cluster.tasks.total() / traces),
             fix_target=target,
-            fix=own_fix or (fix if fix and blames_agent else _BY_TARGET[target]),
+            fix=own_fix or (fix if fix and blames_agent else BY_TARGET[target]),
             example_trace=trace_id,
             example_step=fault.step,
             example=fault.reason,
