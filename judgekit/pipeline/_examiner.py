@@ -48,9 +48,8 @@ class Examiner:
         if not self.second_judge or _lot(briefing.brief.trace.id) >= self.cross_check:
             return await first
         result, second = await together([first, self._opinion(self.second_judge, briefing)])
-        slim = second.model_copy(update={"findings": [], "metrics": {}, "segments": []})
         return result.model_copy(
-            update={"second_opinion": slim, "disagreements": disagreement(result, second)}
+            update={"second_opinion": slim(second), "disagreements": disagreement(result, second)}
         )
 
     def _skips(self, briefing: Briefing) -> bool:
@@ -80,6 +79,11 @@ class Examiner:
             ["The judge's repeats have no majority on the goal."] if is_split else result.reasons
         )
         return result.model_copy(update={"repeats": spread_of(results), "reasons": reasons})
+
+
+def slim(result: Result) -> Result:
+    """Without the bulk that a comparison of two judges does not read."""
+    return result.model_copy(update={"findings": [], "metrics": {}, "segments": []})
 
 
 def _case_hash(case: Case, trace: Trace) -> str:

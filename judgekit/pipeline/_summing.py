@@ -3,7 +3,7 @@
 from judgekit.agreement import crosscheck, trust
 from judgekit.analysis import Tally
 from judgekit.llm import Ledger
-from judgekit.pipeline._examiner import Examiner
+from judgekit.pipeline._examiner import Examiner, slim
 from judgekit.pipeline._gaps import gaps_of
 from judgekit.pipeline._intake import Intake
 from judgekit.schema import Calibration, Manifest, Result, Summary, count
@@ -22,8 +22,7 @@ class Summing:
         self._cut += any(segment.cut for segment in result.segments)
         self._skipped += result.judge != self._examiner.judge.name
         if second := result.second_opinion:
-            first = result.model_copy(update={"findings": [], "metrics": {}, "segments": []})
-            self._judged_twice[result.trace_id] = first, second
+            self._judged_twice[result.trace_id] = slim(result), second
 
     def summary(
         self, ledger: Ledger, manifest: Manifest, calibration: Calibration | None
