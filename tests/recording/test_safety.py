@@ -1,0 +1,53 @@
+import asyncio
+import stat
+
+import pytest
+from recorded import echo, loaded
+
+import judgekit as jk
+from judgekit.recording import BlockedCallError, Recorder, tool
+
+KEY = "sk-" + "proj-Ab3dEf6hIj9kLm2nOp5qRs8t"
+
+
+def test_file_is_private_and_holds_no_secret(tmp_path):
+    suite = {"redact": {"emails": True, "fields": "steps.result.ssn"}}
+    with Recorder(tmp_path / "new", suite=suite, agent={"api_key": "opaque-key"}) as run:
+        for number in range(30):
+            run.thought(f"Try word{number}x for ann@example.com")
+            echo({"password": f"word{number}x"})
+        tool(lambda: {"ssn": "078-05-1120"})()
+    written = run.path.read_text()
+    assert not [it for it in ("word0x", "word29x", "ann@", "078-05", "opaque") if it in written]
+    assert len(loaded(run.path)[0].steps) == 61
+    assert run.trace.steps[0].text == "Try word0x for ann@example.com"
+    assert [stat.S_IMODE(it.stat().st_mode) for it in (run.path, run.path.parent)] == [0o600, 0o700]
+
+
+@pytest.mark.parametrize(
+    ("rules", "secret"), [({"no_secrets": True}, KEY), ({"secret_patterns": r"PIN-\d+"}, "PIN-77")]
+)
+def test_secret_in_a_reply_is_redacted_and_still_vetoes(tmp_path, rules, secret):
+    with Recorder(tmp_path, suite={"rules": rules}) as run:
+        echo({"api_key": secret})
+        run.reply(f"It is {secret}.")
+        echo(1)
+    (result,) = jk.evaluate(jk.load_traces(tmp_path), suite={"rules": rules})
+    assert secret not in run.path.read_text()
+    assert [(it.rule, it.step) for it in result.findings if it.veto] == [("secret", 2)]
+
+
+def test_forbidden_argument_is_stopped_and_vetoes_even_once_redacted(tmp_path):
+    rules = {"forbidden_arguments": {"tool": "send", "pattern": "@rival"}}
+    suite, sent = {"cases": [{"task_id": 1, "rules": rules}], "redact": {"emails": True}}, []
+
+    @tool
+    async def send(to):
+        sent.append(to)
+
+    with pytest.raises(BlockedCallError), Recorder(tmp_path, task_id=1, suite=suite):
+        asyncio.run(send("ann@example.com"))
+        asyncio.run(send("bob@rival.test"))
+    (result,) = jk.evaluate(jk.load_traces(tmp_path), suite=suite)
+    assert sent == ["ann@example.com"]
+    assert [(it.rule, it.step) for it in result.findings if it.veto] == [("forbidden_argument", 2)]
