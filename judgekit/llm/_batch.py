@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -69,13 +68,12 @@ class Batch:
     def read_answers(self, path: Path) -> None:
         self.has_answers = True
         try:
-            with path.open("rb") as raw:
-                # PowerShell's > writes UTF-16.
-                encoding = json.detect_encoding(raw.peek(4))
-                file = TextIOWrapper(raw, encoding, errors="replace")
+            with path.open(encoding="utf-8-sig") as file:
                 for number, text in enumerate(file, 1):
                     if text.strip():
                         self._receive(text, path, number)
+        except UnicodeDecodeError:
+            raise InputError("the text is not UTF-8. Save the file as UTF-8.", path) from None
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}.", path) from None
 

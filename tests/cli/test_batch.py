@@ -141,8 +141,10 @@ def test_request_file_given_as_answers_is_named_as_such(batch, tmp_path):
     assert "answers.jsonl: it holds requests" in done.err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_answers_are_read_as_windows_saves_them(batch, tmp_path, encoding):
+def test_answers_are_utf8_with_or_without_a_mark(batch, tmp_path):
     write_traces(tmp_path / "t.jsonl", [short_trace(n) for n in range(2)])
     _, requests = batch()
-    assert batch(map(answered, requests), encoding)[0].code == 0
+    done, kept = batch(map(answered, requests), "utf-16")
+    assert (done.code, kept) == (2, requests)
+    assert "answers.jsonl: the text is not UTF-8" in done.err
+    assert batch(map(answered, requests), "utf-8-sig")[0].code == 0
