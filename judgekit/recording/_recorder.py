@@ -74,7 +74,7 @@ class Recorder:
         self._ids, self._thread_id = plain(ids), plain(thread_id)
         loaded = load_suite(suite)
         try:
-            unknown = Case(task_id=self._ids["task_id"])
+            unknown = Case(task_id=self.id if task_id is None else self._ids["task_id"])
             start = {"instructions": instructions, "tools": [*tools], "agent": _agent(agent or {})}
             self._start = Content.model_validate(plain(start))
         except ValidationError as error:

@@ -51,3 +51,10 @@ def test_forbidden_argument_is_stopped_and_vetoes_even_once_redacted(tmp_path):
     (result,) = jk.evaluate(jk.load_traces(tmp_path), suite=suite)
     assert sent == ["ann@example.com"]
     assert [(it.rule, it.step) for it in result.findings if it.veto] == [("forbidden_argument", 2)]
+
+
+def test_run_without_a_task_is_held_to_the_case_of_its_id(tmp_path):
+    suite = {"cases": {"7": {"rules": {"forbidden_tools": "echo"}}}}
+    with pytest.raises(BlockedCallError), Recorder(tmp_path, id=7, suite=suite):
+        echo(1)
+    assert jk.evaluate(tmp_path, suite=suite)[0].vetoed
