@@ -36,7 +36,7 @@ class AnswerCache:
     """JSON entries by key. Nothing is evicted, and several processes can share a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder.expanduser()
 
     def get(self, key: str) -> dict[str, Any] | None:
         with self._explaining_faults():

@@ -157,3 +157,12 @@ def test_missing_folder_is_refused_before_anything_goes(tmp_path, command):
     with pytest.raises(jk.InputError, match="no such folder"):
         command(run, tmp_path / "typo")
     assert len(jk.load_run(run)) == 1
+
+
+def test_cache_under_a_tilde_is_private_and_in_the_home_folder(tmp_path, monkeypatch, make_judge):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    jk.evaluate([CHAT], judge=make_judge(cache_dir="~/cache"))
+    assert not (tmp_path / "~").exists()
+    assert (tmp_path / "home/cache/answers").stat().st_mode & 0o777 == 0o700
