@@ -31,10 +31,13 @@ def convert(
     if out.exists() and any(out.resolve().is_relative_to(path.resolve()) for path in traces):
         raise InputError("it is also an input, and would be lost. Name another --out.", out)
     _require_any(loaded)
+    cases = {case.task_id: case for case in settings.cases}
     steps = calls = failures = 0
     with replacing(out) as file:
         for trace in loaded:
-            (redacted,) = Redactor(settings.redact, settings.rules.secret_patterns).redact(trace)
+            case = overlaid(trace.case or Case(), cases.get(trace.task_id or trace.id, Case()))
+            secrets = settings.rules_for(case).secret_patterns
+            (redacted,) = Redactor(settings.redact, secrets).redact(trace)
             file.write(redacted.model_dump_json().encode() + b"\n")
             steps += len(trace.steps)
             calls += len(trace.calls)
@@ -78,10 +81,11 @@ def reference(
     stdout().print(
         plain(f"Wrote {count(len(derived), 'reference path')} to {out}."), soft_wrap=True
     )
-    if left := {result.task_id for result in loaded if result.task_id} - {
-        c.task_id for c in derived
-    }:
-        stdout().print(plain(f"No trace passed, and so no path, for: {', '.join(sorted(left))}."))
+    tasks = {result.task_id for result in loaded if result.task_id}
+    if left := tasks - {case.task_id for case in derived}:
+        stdout().print(
+            plain(f"No usable trace passed, and so no path, for: {', '.join(sorted(left))}.")
+        )
 
 
 def _refuse_existing(out: Path, overwrite: bool) -> None:

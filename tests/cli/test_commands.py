@@ -104,3 +104,27 @@ def test_demo_takes_a_model(cli, server):
     outcome = cli("demo", "--judge", "openai/m", "--api-base", server.url)
     assert (outcome.code, "32 traces judged by openai/m" in outcome.out) == (0, True)
     assert len(server.requests) > 32
+
+
+def test_convert_hides_the_secrets_that_a_case_declares(cli):
+    chat = [{"role": "user", "content": "PIN-1"}, {"role": "assistant", "content": "KEY-2"}]
+    own = {"task_id": "b", "case": {"rules": {"secret_patterns": "KEY-2"}}}
+    records = [{"task_id": "a", "messages": chat}, {**own, "messages": chat}]
+    Path("t.json").write_text(json.dumps(records))
+    Path("suite.yaml").write_text("cases: [{task_id: a, rules: {secret_patterns: PIN-1}}]")
+    assert cli("convert", "t.json", "--suite", "suite.yaml", "--out", "own.jsonl").code == 0
+    texts = [[step["text"] for step in trace["steps"]] for trace in read_lines(Path("own.jsonl"))]
+    assert texts == [["[REDACTED:secret:1]", "KEY-2"], ["PIN-1", "[REDACTED:secret:1]"]]
+
+
+def test_reference_passes_over_a_run_whose_call_names_no_tool(cli):
+    actions = [["Work out max(1, 2)"], ["search[a]", "search[b]"]]
+    records = [
+        {"task_id": "a", "trial": n, "expected_answer": 2, "final_answer": "2", "steps": steps}
+        for n, run in enumerate(actions)
+        for steps in [[{"action": action, "observation": "2"} for action in run]]
+    ]
+    Path("t.json").write_text(json.dumps(records))
+    cli("run", "t.json", "--out", "run")
+    assert cli("reference", "run", "--out", "cases.jsonl").code == 0
+    assert read_lines(Path("cases.jsonl"))[0]["reference"] == [{"tool": "search"}] * 2
