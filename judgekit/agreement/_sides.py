@@ -52,7 +52,7 @@ class Side:
         if not selections:
             raise self.sheet.fault(
                 "every label is from the review queue, which is a biased sample. "
-                "Label a random sample of the traces."
+                "Label a random sample with judgekit review RUN --mode sample."
             )
         self.all_sampled = set(selections) == {"sample"}
         self.respelled = _respellings(by_trace, known_ids)

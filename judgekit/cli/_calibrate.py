@@ -91,7 +91,10 @@ def crosscheck(
 def _labels_of(folder: Path | None) -> Path:
     if folder and (folder / LABELS).is_file():
         return folder / LABELS
-    raise InputError("there are no labels to calibrate on. Name a file with --gold.")
+    raise InputError(
+        "there are no labels to calibrate on. Name a file with --gold, "
+        "or label a sample with judgekit review RUN --mode sample."
+    )
 
 
 def _keep_with_run(calibration: Calibration, folder: Path) -> None:

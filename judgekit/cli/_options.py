@@ -21,9 +21,7 @@ def switch(flag: str, help: str) -> Any:
 
 JUDGE, COST, PACE = panel("The judge"), panel("Cost"), panel("Pace")
 
-TracePaths = Annotated[
-    list[Path], Argument(metavar="TRACES...", help="Files or folders of traces.")
-]
+TracePaths = Annotated[list[Path], Argument(metavar="TRACES", help="Files or folders of traces.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Format = Annotated[str | None, Option(help="The traces' format. By default it is detected.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]

@@ -55,6 +55,8 @@ def conclude(finished: Run, flags: RunFlags) -> NoReturn:
     show_summary(finished.summary, console)
     console.print(plain(f"\nThe report: {flags.out / REPORT}"), soft_wrap=True)
     console.print(plain(f"One trace: judgekit show {flags.out} TRACE_ID"), soft_wrap=True)
+    if finished.summary.needs_review:
+        console.print(plain(f"The traces in doubt: judgekit review {flags.out}"), soft_wrap=True)
     raise typer.Exit(exit_code(finished.summary, flags.fail_on))
 
 

@@ -46,5 +46,7 @@ def _final_decisions(run: Path) -> dict[str, str]:
 def _row(result: Result, final: dict[str, str]) -> tuple[str, ...]:
     score = "" if result.score is None else f"{result.score:.1f}"
     why = result.problem.reason if result.problem else result.error or ""
+    if result.needs_review and result.trace_id not in final:
+        why = f"In need of review: {' '.join(result.review_reasons)} {why}"
     people = [final.get(result.trace_id, "")] if final else []
     return result.trace_id, result.decision, *people, score, shorten(why, 120)

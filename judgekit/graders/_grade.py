@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from pydantic import ValidationError
+
 from judgekit.graders._efficiency import grade_efficiency
 from judgekit.graders._investigation import grade_investigation
 from judgekit.graders._memory import grade_memory
@@ -20,6 +22,7 @@ from judgekit.schema import (
     Suite,
     Trace,
     has_answer_key,
+    shorten,
 )
 
 GraderFunction = Callable[[Trace, Case], Iterable[Finding] | None]
@@ -62,13 +65,32 @@ def grade(trace: Trace, case: Case, suite: Suite, graders: Sequence[GraderFuncti
 def _apply_own(sheet: Sheet, grader: GraderFunction) -> None:
     name = getattr(grader, "__name__", type(grader).__name__)
     try:
-        found = grader(sheet.trace, sheet.case) or []
-        findings = [
-            Finding.model_validate(f) for f in ([found] if isinstance(found, Finding) else found)
-        ]
+        found: object = grader(sheet.trace, sheet.case)
+        if isinstance(found, Iterable) and not isinstance(found, Finding | str | dict):
+            given = list(found)
+        else:
+            given = [] if found is None else [found]
     except Exception as error:
         raise JudgeError(f"The grader {name} raised {type(error).__name__}: {error}") from error
+    findings = [_as_finding(each, name, sheet.trace) for each in given]
     # The function was shown the answer key, so what it says may give that away.
     hidden = {"from_answer_key": True} if has_answer_key(sheet.case) else {}
     sheet.findings += [finding.model_copy(update=hidden) for finding in findings]
     sheet.checks.append(Check(sheet, name, getattr(grader, "grader", "trajectory"), declared=True))
+
+
+def _as_finding(given: object, grader: str, trace: Trace) -> Finding:
+    """False or 0 is refused too: its author may mean a failure, and it must not read as a pass."""
+    try:
+        finding = Finding.model_validate(given)
+    except ValidationError:
+        raise JudgeError(
+            f"The grader {grader} gave {shorten(repr(given), 80)}, which is no finding. Give a "
+            "Finding(rule=..., step=..., message=...) for each fault, and None if there is none."
+        ) from None
+    if finding.step is not None and not trace.step(finding.step):
+        raise JudgeError(
+            f"The grader {grader} names step {finding.step}, which the trace lacks. "
+            "Give a step's index, which counts from 1."
+        )
+    return finding

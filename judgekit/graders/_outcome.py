@@ -66,7 +66,7 @@ def _actions(sheet: Sheet, check: Check, actions: list[Call]) -> None:
         else:
             _never_done(sheet, check, action, attempts)
     for call in extra:
-        message = f"{call.tool} made a change that the case does not expect."
+        message = f"{call.tool} made a change that the case does not expect (it is not read_only)."
         check.fail(call, message, bucket="planning")
 
 

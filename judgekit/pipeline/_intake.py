@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from judgekit.formats import Traces
+from judgekit.pipeline._misspelt import guarded_tools, misspelt_tools
 from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
 from judgekit.schema import (
     Case,
@@ -32,6 +33,8 @@ class Intake:
         self._used: set[str | None] = set()
         self._without_case: list[str] = []
         self._tiers: set[str] = set()
+        self._tools = {tool.name for tool in suite.tools.definitions}
+        self._guarded = guarded_tools(suite.rules_for(Case()))
         self.order: list[str] = []
         self.agents: set[str] = set()
         self.agent_models: set[str] = set()
@@ -57,11 +60,12 @@ class Intake:
             "Cases without a trace": unused,
             "Difficulties without a budget": sorted(self._tiers - budgets) if budgets else [],
         }
-        return self.traces.notices + [
+        unmatched = [
             Notice(cause=f"{what} ({len(names)}): {some(names, 8)}.", unreadable=False)
             for what, names in leftovers.items()
             if names
         ]
+        return [*self.traces.notices, *unmatched, *misspelt_tools(self._guarded, self._tools)]
 
     def nothing_to_judge(self) -> InputError:
         causes = "".join(f"\n{notice}" for notice in self.traces.notices[:10])
@@ -93,6 +97,10 @@ class Intake:
         if case is None:
             self._without_case.append(trace.id)
             case = Case()
+        self._tools.update(tool.name for tool in trace.tools)
+        self._tools.update(call.tool for call in trace.calls if call.tool)
+        if case.rules:
+            self._guarded |= guarded_tools(case.rules)
         if case.difficulty:
             self._tiers.add(case.difficulty.casefold())
         self.has_answer_key |= has_answer_key(case)

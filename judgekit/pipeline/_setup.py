@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
+from inspect import isasyncgenfunction, iscoroutinefunction
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,14 @@ def make_briefer(
     suite: Suite, graders: Sequence[GraderFunction], read_state: StateReader | None
 ) -> Briefer:
     assert isinstance(suite.rubric, Rubric)
-    return Briefer(suite.model_copy(update={"cases": []}), suite.rubric, tuple(graders), read_state)
+    graders = (graders,) if callable(graders) else tuple(graders)
+    for grader in graders:
+        if not callable(grader) or iscoroutinefunction(grader) or isasyncgenfunction(grader):
+            raise InputError(
+                f"the grader {getattr(grader, '__name__', repr(grader))} is not a plain function. "
+                "Write it as def grader(trace, case), without async."
+            )
+    return Briefer(suite.model_copy(update={"cases": []}), suite.rubric, graders, read_state)
 
 
 def make_manifest(examiner: Examiner, intake: Intake) -> Manifest:

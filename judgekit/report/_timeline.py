@@ -20,7 +20,8 @@ def show_trace(trace: Trace, result: Result, console: Console, full: bool = Fals
         console.print(plain(line))
     remarks = _remarks(trace, result)
     for number, segment in enumerate(result.segments, 1):
-        steps = f"steps {segment.first_step} to {segment.last_step}"
+        first, last = segment.first_step, segment.last_step
+        steps = f"step {first}" if first == last else f"steps {first} to {last}"
         console.print("", Rule(plain(f"{number}. {segment.stage}, {steps}", "bold"), align="left"))
         if segment.verdict and segment.verdict.summary and result.judge != RULES_JUDGE:
             console.print(plain(segment.verdict.summary, "italic"))

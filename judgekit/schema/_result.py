@@ -125,6 +125,9 @@ class Result(Model):
             lines.append(f'    "{shorten(deduction.quote, 200)}"')
         return "\n".join([*lines, *advice(self)])
 
+    def __str__(self) -> str:
+        return self.explain()
+
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each finding and deduction, in the order of the steps."""
         import pandas
@@ -149,7 +152,7 @@ def model_verdict(result: Result) -> Verdict:
 
 
 def advice(result: Result) -> list[str]:
-    """The scores, where the trace first went wrong and what to fix, a line each."""
+    """The scores, where the trace first went wrong, what to fix and any doubt, a line each."""
     lines = []
     if scored := [f"{name} {s:g}" for name, s in result.scores.items() if s is not None]:
         lines.append(f"Scores: {', '.join(scored)}.")
@@ -163,4 +166,10 @@ def advice(result: Result) -> list[str]:
         )
         target = f"Fix the {result.fix_target.replace('_', ' ')}"
         lines.append(f"{target}: {own_fix}" if own_fix else f"{target}.")
+    if second := result.second_opinion:
+        view = second.error or model_verdict(second).summary
+        lines.append(f"Second judge, {second.judge}: {second.decision}. {view}".rstrip())
+        lines += [f"  {difference}" for difference in result.disagreements]
+    if result.review_reasons:
+        lines.append(f"In need of review: {' '.join(result.review_reasons)}")
     return lines

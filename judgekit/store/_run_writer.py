@@ -21,7 +21,7 @@ from judgekit.store._runs import (
 from judgekit.store._text import explaining_faults, open_private, replacing, write_text
 
 LOCK = ".lock"
-_ALSO_SETTINGS = {"sources": "traces", "second_judge": "second judge", "tags": "tags"}
+_ALSO_SETTINGS = {"sources": "traces", "second_judge": "second judge or its share", "tags": "tags"}
 
 
 class _Journal:

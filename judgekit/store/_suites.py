@@ -18,17 +18,21 @@ M = TypeVar("M", bound=Model)
 RubricLike = Rubric | str | PathLike[str] | Mapping[str, Any]
 SuiteLike = Suite | str | PathLike[str] | Mapping[str, Any]
 DEFAULT_RUBRIC = "general"
+_OWN_RUBRIC = 'Give your own as a YAML file, or as {"dimension": "what it asks for"}.'
 
 
 def load_rubric(source: RubricLike, folder: Path = Path()) -> Rubric:
     """A built-in rubric by name, a YAML file, or a mapping of names to descriptions."""
     if not isinstance(source, str | PathLike):
+        if not isinstance(source, Rubric | Mapping):
+            raise InputError(f"the rubric is a {type(source).__name__}. {_OWN_RUBRIC}")
         return _validate(Rubric, source)
     if (name := str(source).lower()) in _built_in_rubrics():
         return _built_in_rubric(name)
     path = folder / source
     if not path.suffix and not path.is_file():
-        raise InputError(f'unknown rubric "{source}". {suggestion(name, _built_in_rubrics())}')
+        cure = suggestion(name, _built_in_rubrics())
+        raise InputError(f'unknown rubric "{source}". {cure} {_OWN_RUBRIC}')
     return _read_rubric(path)
 
 
