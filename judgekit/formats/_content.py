@@ -48,7 +48,11 @@ def read_content(content: Any) -> list[Part]:
 
 
 def content_text(content: Any) -> str | None:
-    return "\n".join(part.value for part in read_content(content) if part.kind == "text") or None
+    return text_of(read_content(content))
+
+
+def text_of(parts: list[Part]) -> str | None:
+    return "\n".join(part.value for part in parts if part.kind == "text") or None
 
 
 def read_call(call: Json) -> Part:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from judgekit.formats._content import Part
+from judgekit.formats._content import Part, text_of
 from judgekit.formats._conversation import add_messages, read_messages
 from judgekit.formats._draft import Draft
 from judgekit.formats._exchange import read_replies
@@ -142,13 +142,10 @@ def _brief(error: str | None) -> str | None:
 
 
 def _answer(output: Json) -> str | None:
-    parts = [
-        part for reply in read_replies({"choices": output.get("choices")}) for part in reply.parts
-    ]
-    if any(part.kind == "call" for part in parts):
+    replies = read_replies({"choices": output.get("choices")})
+    if any(reply.has_call for reply in replies):
         return None
-    said = "\n".join(part.value for part in parts if part.kind == "text")
-    return text(output.get("completion")) or said
+    return text(output.get("completion")) or text_of([p for reply in replies for p in reply.parts])
 
 
 def _case(sample: Json, scores: Json) -> Json | None:

@@ -44,6 +44,10 @@ class Message:
     raw: Json = field(default_factory=dict)
 
     @property
+    def has_call(self) -> bool:
+        return any(map(_is_call, self.parts))
+
+    @property
     def usage(self) -> Json:
         return read_usage(first(self.raw, "usage", "usage_metadata", "models_usage"))
 
@@ -153,7 +157,7 @@ def leads_to_call(messages: list[Message], position: int) -> bool:
     for at in range(position + 1, len(messages)):
         if not is_item(messages[at].raw) or messages[at].role != "assistant":
             break
-        if any(map(_is_call, messages[at].parts)):
+        if messages[at].has_call:
             return True
     return False
 

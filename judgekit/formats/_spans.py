@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from judgekit.formats._content import text_of
 from judgekit.formats._conversation import add_messages
 from judgekit.formats._draft import Draft
 from judgekit.formats._messages import Message, is_message, read_message
@@ -69,9 +70,7 @@ def _answer(span: Span) -> str | None:
     if not (messages := span.replies or _messages_in(span.output)):
         return _said(span.output, _ANSWERED)
     last = messages[-1]
-    if last.role != "assistant" or any(part.kind == "call" for part in last.parts):
-        return None
-    return "\n".join(part.value for part in last.parts if part.kind == "text") or None
+    return text_of(last.parts) if last.role == "assistant" and not last.has_call else None
 
 
 def _said(value: Any, keys: tuple[str, ...]) -> str | None:

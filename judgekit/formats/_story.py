@@ -8,7 +8,7 @@ from typing import Any
 from judgekit.formats._content import Part, result_value
 from judgekit.formats._draft import Draft, read_arguments, settle
 from judgekit.formats._history import History
-from judgekit.formats._messages import Message, add_message
+from judgekit.formats._messages import add_message
 from judgekit.formats._span import Span
 from judgekit.formats._tree import Context
 from judgekit.formats._values import as_key, elapsed, filled
@@ -38,12 +38,12 @@ class Story:
             if context.tool and message.role == "user":
                 message.role = "system"
             own = place if context.tool or message.role == "assistant" else {}
-            acting = bool(context.tool) or _has_call(span.history[at : at + 1])
+            acting = bool(context.tool) or span.history[at].has_call
             add_message(draft, message, acting=acting, source_id=span.id or str(at), **own)
         known = len(draft.steps)
         draft.turn += 1
         for at, reply in enumerate(span.replies):
-            acting = bool(context.tool) or _has_call(span.replies[at + 1 :])
+            acting = bool(context.tool) or any(it.has_call for it in span.replies[at + 1 :])
             step: dict[str, Any] = {"source_id": span.id or str(len(span.history) + at), **place}
             add_message(draft, reply, acting=acting, started_at=span.start, **step)
         history.note(span.replies)
@@ -95,7 +95,3 @@ class Story:
 
 def _by_arguments(tool: str | None, arguments: Any) -> Hashable:
     return "arguments", tool, as_key(read_arguments(arguments) or {})
-
-
-def _has_call(messages: list[Message]) -> bool:
-    return any(part.kind == "call" for message in messages for part in message.parts)
