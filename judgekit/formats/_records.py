@@ -1,24 +1,18 @@
 """The JSON values of a file, streamed, whether it is JSON, JSONL or values one after another."""
 
-import codecs
-import gzip
-import io
 import json
 import re
-import zlib
 from collections.abc import Container, Iterator
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgekit.formats import _limits
+from judgekit.formats._blocks import text_blocks
 from judgekit.formats._values import check_nesting, clean
 from judgekit.schema import InputError
 
-_BLOCK = 2**16
 _LONGEST_TOKEN = 32
-_DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, parse_float=lambda it: clean(float(it)))
 _CONTENT = re.compile(r"[^\s,\ufeff\x1a\x1e]")
@@ -51,33 +45,9 @@ def scan(path: Path, unwanted: Container[int] = ()) -> Iterator[tuple[Record, in
     Once an array's number is in `unwanted`, the rest of it is passed over.
     """
     try:
-        yield from _Scanner(_blocks(path)).records(unwanted)
+        yield from _Scanner(text_blocks(path)).records(unwanted)
     except OSError as error:
         raise InputError(f"the file cannot be read: {error.strerror or error}.", path) from None
-
-
-def _blocks(path: Path) -> Iterator[str]:
-    utf8 = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
-    decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
-    with path.open("rb") as file:
-        packed = file.peek(2).startswith(b"\x1f\x8b")
-        stream = gzip.GzipFile(fileobj=file) if packed else file
-        if packed and _unpacks_past(_limits.unpacked_limit(path), path):
-            raise InputError(_limits.TOO_PACKED)
-        try:
-            while block := stream.read1(_BLOCK):
-                yield decoder.decode(block)
-        except _DAMAGED:
-            raise InputError("the gzip data is damaged or cut off from here on.") from None
-    yield decoder.decode(b"", final=True)
-
-
-def _unpacks_past(limit: int, path: Path) -> bool:
-    """Unpacking is far quicker than parsing, so the size is measured first."""
-    with suppress(*_DAMAGED), gzip.open(path) as stream:
-        while limit >= 0 and (block := stream.read(_limits.MB)):
-            limit -= len(block)
-    return limit < 0
 
 
 class _Scanner:

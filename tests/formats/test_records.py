@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgekit.formats import _limits, _records, read_records
+from judgekit.formats import _blocks, _limits, read_records
 from judgekit.schema import InputError
 
 
@@ -115,5 +115,5 @@ def test_values_are_the_same_wherever_a_block_ends(tmp_path_factory, values, ind
     path = tmp_path_factory.getbasetemp() / "blocks.json"
     path.write_text(json.dumps(values, indent=indent, ensure_ascii=False), encoding="utf-8")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_records, "_BLOCK", block)
+        patch.setattr(_blocks, "_BLOCK", block)
         assert [value for _, value in read(path)] == values
