@@ -18,7 +18,7 @@ def show(
     trace_id: Annotated[str | None, typer.Argument(help="Without it, list the traces.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long steps.")] = False,
 ) -> None:
-    """Print one trace by segment, with its deductions beside the steps."""
+    """List a run's traces, or print one with its deductions beside the steps."""
     loaded = load_run(run)
     final = _final_decisions(run)
     if trace_id is None:
