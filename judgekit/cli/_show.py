@@ -1,5 +1,6 @@
 """`judgekit show`."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ def show(
 ) -> None:
     """List a run's traces, or print one with its deductions beside the steps."""
     loaded = load_run(run)
-    final = _final_decisions(run)
+    final = _final_decisions(run, loaded.results)
     if trace_id is None:
         decisions = ("Judge", "People") if final else ("Decision",)
         rows = (_row(result, final) for result in loaded)
@@ -33,9 +34,10 @@ def show(
             stdout().print(plain(both, "bold"))
 
 
-def _final_decisions(run: Path) -> dict[str, str]:
+def _final_decisions(run: Path, ids: Collection[str]) -> dict[str, str]:
     try:
-        return {key: "passed" if yes else "failed" for key, yes in reviewed_decisions(run).items()}
+        decisions = reviewed_decisions(run, ids)
+        return {key: "passed" if yes else "failed" for key, yes in decisions.items()}
     except InputError as error:  # a slip in a sheet must not hide the run
         stderr().print(
             plain(f"People's decisions are not shown. {error}", "yellow"), soft_wrap=True

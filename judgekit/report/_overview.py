@@ -121,8 +121,7 @@ class Overview:
 
     def _reviewed(self) -> dict[str, bool]:
         try:
-            decisions = reviewed_decisions(self.run.path) if self.run.path else {}
+            return reviewed_decisions(self.run.path, self.run.results) if self.run.path else {}
         except InputError as error:  # a slip in a sheet must not cost a run its report
             self.notes.append(f"People's decisions are not shown. {error}")
             return {}
-        return {key: passed for key, passed in decisions.items() if key in self.run.results}

@@ -62,8 +62,7 @@ class Review:
 
     def decisions(self) -> dict[str, bool]:
         """People's final decisions by trace id: the majority's, from both modes."""
-        decided = reviewed_decisions(self._docket.folder)
-        return {key: passed for key, passed in decided.items() if key in self._docket.run.results}
+        return reviewed_decisions(self._docket.folder, self._docket.run.results)
 
     def serve(self, rater: str | None = None, *, port: int = 0) -> Page:
         """Start the page in the background. Open its `url`, and `close()` it when done."""
