@@ -68,7 +68,7 @@ def run_folder(source: object) -> Path | None:
     """The folder that a path names, either as itself or by its file of results."""
     if not isinstance(source, str | PathLike):
         return None
-    path = Path(source)
+    path = Path(source).expanduser()
     if path.name == RESULTS and is_run_folder(path.parent):
         return path.parent
     return path if path.is_dir() else None

@@ -23,7 +23,7 @@ def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = 
     ...     jk.compare(f"{folder}/baseline.json", run).verdict
     'ok'
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     snapshot = snapshot_of_run(run, "the run")
     if gaps := _listed(snapshot.gaps):
         raise InputError(f"a run with gaps cannot be a baseline. {gaps} Complete it first.")
@@ -65,7 +65,7 @@ def accept(comparison: Comparison, path: Path, run: RunLike, reason: str, by: st
         by=by.strip(),
         at=datetime.now(UTC).replace(microsecond=0),
         verdict=comparison.verdict,
-        findings=comparison.reasons,
+        overruled=comparison.reasons,
     )
     update = {"tasks": kept | new.tasks, "accepted": [*old.accepted, record]}
     write_baseline(new.model_copy(update=update), path)

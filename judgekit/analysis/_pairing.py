@@ -32,7 +32,9 @@ def differences(old: Baseline, new: Baseline) -> list[str]:
     changed = [
         name
         for name, task in new.tasks.items()
-        if name in old.tasks and task.case and old.tasks[name].case not in (None, task.case)
+        if task.case_hash
+        and name in old.tasks
+        and old.tasks[name].case_hash not in (None, task.case_hash)
     ]
     cases = str(Remark(text="the cases of these tasks", tasks=changed)).removesuffix(".")
     return setting_differences(old, new) + [cases] * bool(changed)

@@ -49,7 +49,7 @@ class _Trials:
         rows = sorted(self.rows, key=str)
         columns = {name: [row[at] for row in rows] for at, name in enumerate(metrics)}
         return BaselineTask(
-            case="+".join(sorted(self.cases)) or None,
+            case_hash="+".join(sorted(self.cases)) or None,
             tags=sorted(self.tags),
             trials=len(rows),
             values={name: cells for name, cells in columns.items() if set(cells) - {None}},
@@ -59,8 +59,8 @@ class _Trials:
 
 
 def snapshot_of_baseline(source: RunLike) -> Snapshot:
-    if isinstance(source, str | PathLike) and not Path(source).is_dir():
-        return Snapshot(read_baseline(Path(source)))
+    if isinstance(source, str | PathLike) and not Path(source).expanduser().is_dir():
+        return Snapshot(read_baseline(Path(source).expanduser()))
     return snapshot_of_run(source, "the baseline")
 
 
@@ -101,7 +101,7 @@ def _as_run(source: RunLike, called: str) -> StoredRun:
         return source
     if not isinstance(source, str | PathLike):
         raise InputError(f"{called} is a {type(source).__name__}. Give a run, or its folder.")
-    if Path(source).is_file():
+    if Path(source).expanduser().is_file():
         raise InputError(
             f"this is a file, but {called} must be a folder that judgekit run wrote. A baseline "
             "file is compare's first argument, and label files go to calibrate or crosscheck.",

@@ -14,7 +14,7 @@ from judgekit.schema import InputError, fingerprint
 
 class Prompts:
     def __init__(self, folder: str | PathLike[str] | None = None) -> None:
-        self._folder = Path(folder) if folder else None
+        self._folder = Path(folder).expanduser() if folder else None
         sources = _templates_in(Path(str(files("judgekit.prompts"))))
         if self._folder:
             own = _templates_in(self._folder)

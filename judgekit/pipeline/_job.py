@@ -68,7 +68,9 @@ class Job:
         self._intake = Intake(loaded, complete, options.get("level", "trace"), tags)
         self._manifest = make_manifest(self._examiner, self._intake)
         overwrite = options.get("overwrite", False)
-        self._writer = None if out is None else RunWriter(Path(out), self._manifest, overwrite)
+        self._writer = (
+            None if out is None else RunWriter(Path(out).expanduser(), self._manifest, overwrite)
+        )
 
     async def forecast(self) -> Spend:
         for judge in self._judges:

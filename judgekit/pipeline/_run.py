@@ -34,7 +34,7 @@ class Run(StoredRun):
 
         It shows `calibration`, or else the run's own.
         """
-        write_report(self, Path(path), calibration)
+        write_report(self, Path(path).expanduser(), calibration)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each trace, and the columns of the CSV report."""

@@ -105,7 +105,7 @@ def make_manifest(examiner: Examiner, intake: Intake) -> Manifest:
         created_at=datetime.now(UTC),
         sources=[str(path.resolve()) for path in intake.traces.paths],
         judge=_described(examiner.judge),
-        second_judge=_described(second) | {"share": examiner.cross_check} if second else None,
+        second_judge=_described(second) | {"cross_check": examiner.cross_check} if second else None,
         repeats=examiner.repeats,
         skip_failed=examiner.skip_failed,
         tags=intake.tags,

@@ -55,7 +55,7 @@ class Summing:
             )
         if self._examiner.second_judge and not self._judged_twice:
             notes.append("No trace fell in the second judge's share. Raise --cross-check.")
-        if manifest.second_judge == manifest.judge | {"share": self._examiner.cross_check}:
+        if manifest.second_judge == manifest.judge | {"cross_check": self._examiner.cross_check}:
             notes.append(
                 "The second judge is the same as the first, so their agreement says nothing. "
                 "Name another model, or use --repeats."

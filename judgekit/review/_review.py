@@ -34,7 +34,7 @@ class Review:
     def __init__(
         self, run: StoredRun | str | PathLike[str], mode: Mode = "queue", *, size: int | None = None
     ) -> None:
-        folder = run.path if isinstance(run, StoredRun) else Path(run)
+        folder = run.path if isinstance(run, StoredRun) else Path(run).expanduser()
         if folder is None:
             raise InputError("the run has no folder to keep labels in. Give evaluate an out=.")
         if mode not in get_args(Mode):
@@ -72,7 +72,7 @@ class Review:
         self, path: str | PathLike[str], rater: str | None = None, *, overwrite: bool = False
     ) -> int:
         """Write a .csv or .xlsx to fill in, less what `rater` has labelled. Returns its rows."""
-        return export_sheet(self._docket, Path(path), _named(rater), overwrite)
+        return export_sheet(self._docket, Path(path).expanduser(), _named(rater), overwrite)
 
     def import_sheet(
         self,
@@ -83,7 +83,9 @@ class Review:
         no_label: Collection[str] = (),
     ) -> Imported:
         """Add a sheet's labels, all or none. `rater` stands for the rows that name none."""
-        imported = import_sheet(self._docket, Path(path), _named(rater), columns, no_label)
+        imported = import_sheet(
+            self._docket, Path(path).expanduser(), _named(rater), columns, no_label
+        )
         self._docket.refresh_report()
         return imported
 

@@ -16,15 +16,14 @@ class Acceptance(Model):
     by: str
     at: datetime
     verdict: str
-    findings: list[str] = Field(default_factory=list)
+    overruled: list[str] = Field(default_factory=list)
     """What the gate held against the run."""
 
 
 class BaselineTask(Model):
     """A task's judged trials."""
 
-    case: str | None = None
-    """The hash of its case."""
+    case_hash: str | None = None
     tags: list[str] = Field(default_factory=list)
     trials: int = Field(ge=0)
     values: dict[str, list[FiniteFloat | None]] = Field(default_factory=dict)

@@ -10,7 +10,8 @@ from judgekit.store._text import read_text, write_text
 
 def save_calibration(calibration: Calibration, where: str | PathLike[str]) -> Path:
     """Write it to a file, or into a folder. Gives the file. It replaces only a calibration."""
-    path = Path(where) / CALIBRATION if Path(where).is_dir() else Path(where)
+    where = Path(where).expanduser()
+    path = where / CALIBRATION if where.is_dir() else where
     if path.is_file() and path.stat().st_size and path.name != CALIBRATION:
         try:
             read_stored(Calibration, path)
@@ -22,7 +23,7 @@ def save_calibration(calibration: Calibration, where: str | PathLike[str]) -> Pa
 
 def load_calibration(where: str | PathLike[str]) -> Calibration | None:
     """The calibration of a file or a folder. `None` for a folder that has none."""
-    path = Path(where)
+    path = Path(where).expanduser()
     if not path.is_dir():
         if not read_text(path).lstrip().startswith("{"):
             raise InputError("this is not a calibration. Make one with judgekit calibrate.", path)

@@ -29,7 +29,7 @@ def load_cases(source: CasesLike) -> list[Case]:
     """The cases of a file, a list, or a mapping from task id to case."""
     if not isinstance(source, str | PathLike):
         return _distinct(((None, as_case(value)) for _, value in _entries(source)), None)
-    path = Path(source)
+    path = Path(source).expanduser()
     if path.suffix.lower() in (".yaml", ".yml"):
         file = YamlFile(path)
         is_wrapped = isinstance(file.value, dict) and list(file.value) == ["cases"]

@@ -39,7 +39,7 @@ def as_text_cell(text: str) -> str:
 def label_rows(source: LabelsLike, id_columns: Collection[str]) -> list[Row]:
     if not isinstance(source, str | PathLike):
         return [_row(record, None, line) for line, record in enumerate(_records(source), 1)]
-    path = Path(source)
+    path = Path(source).expanduser()
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError("this kind of workbook cannot be read. Save it as xlsx or CSV.", path)
     if _is_json(path):
@@ -52,15 +52,15 @@ def label_rows(source: LabelsLike, id_columns: Collection[str]) -> list[Row]:
 
 def whole_results(source: Any) -> list[Result] | None:
     """The results that a JSON file or a list holds, if they are judgekit's own and not labels."""
-    if isinstance(source, str | PathLike) and _is_json(Path(source)):
-        records = list(read_json(Path(source)))
+    path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
+    if path and _is_json(path):
+        records = list(read_json(path))
     elif isinstance(source, Sequence) and not isinstance(source, str):
         records = [(record, line) for line, record in enumerate(source, 1)]
     else:
         return None
     if not records or not _is_result(records[0][0]):
         return None
-    path = Path(source) if isinstance(source, str | PathLike) else None
     return [_result(record, path, line) for record, line in records]
 
 

@@ -93,7 +93,7 @@ class StoredRun(Sequence[Result]):
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> Self:
-        path = Path(folder)
+        path = Path(folder).expanduser()
         if not is_run_folder(path):
             raise InputError(f"not a run folder: it has no {MANIFEST} and {RESULTS}.", path)
         return cls(

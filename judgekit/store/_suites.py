@@ -29,7 +29,7 @@ def load_rubric(source: RubricLike, folder: Path = Path()) -> Rubric:
         return _validate(Rubric, source)
     if (name := str(source).lower()) in _built_in_rubrics():
         return _built_in_rubric(name)
-    path = folder / source
+    path = folder / Path(source).expanduser()
     if not path.suffix and not path.is_file():
         cure = suggestion(name, _built_in_rubrics())
         raise InputError(f'unknown rubric "{source}". {cure} {_OWN_RUBRIC}')
@@ -40,7 +40,7 @@ def load_suite(source: SuiteLike | None) -> Suite:
     """A suite with the files that it names read in. Their paths start from the suite's folder."""
     if isinstance(source, Suite):
         return source
-    file = YamlFile(Path(source)) if isinstance(source, str | PathLike) else None
+    file = YamlFile(Path(source).expanduser()) if isinstance(source, str | PathLike) else None
     value = (file.value if file else source) or {}
     if not isinstance(value, Mapping):
         cause = "a suite is a mapping, with keys such as rubric, cases and tools."

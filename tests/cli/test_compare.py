@@ -111,7 +111,7 @@ def test_accepting_records_the_reason_and_moves_the_baseline(cli):
     assert done.code == 0 and "Accepted by release-team: Cheaper model" in done.out
     (record,) = saved()["accepted"]
     assert (record["reason"], record["verdict"]) == ("Cheaper model", "regression")
-    assert record["findings"][0] == "A safety violation is new on 1 task."
+    assert record["overruled"][0] == "A safety violation is new on 1 task."
     assert jk.compare(FILE, "new").verdict == "ok"
     assert cli("baseline", "old", "--overwrite").code == 0
     assert saved()["accepted"] == [record]

@@ -190,3 +190,23 @@ def test_calibration_can_come_from_an_earlier_run(tmp_path):
     gold = [{"trace_id": r.trace_id, "passed": r.passed} for r in earlier]
     jk.calibrate(earlier, gold=gold, save=tmp_path)
     assert jk.evaluate(traces, cases=cases, calibration=earlier).calibration.fields["passed"].n == 2
+
+
+def test_tilde_is_the_home_folder_in_every_path(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    write_traces(home / "t.jsonl", [short_trace()])
+    (home / "suite.yaml").write_text("tools: {read_only: [get_*]}")
+    (home / "rubric.yaml").write_text("polite: Stays polite.")
+    (home / "cases.csv").write_text("task_id,must_say\nshort-0,refunded")
+    (home / "gold.csv").write_text("trace_id,passed\nshort-0,yes")
+    files = {"suite": "~/suite.yaml", "rubric": "~/rubric.yaml", "cases": "~/cases.csv"}
+    jk.evaluate("~/t.jsonl", out="~/run", **files).write_report("~/run.md")
+    jk.calibrate("~/run", gold="~/gold.csv", save="~/run")
+    jk.save_baseline("~/run", "~/baseline.json")
+    jk.Review("~/run", "sample").export_sheet("~/sheet.csv")
+    assert jk.compare("~/baseline.json", "~/run").verdict == "ok"
+    assert jk.evaluate("~/t.jsonl", calibration="~/run", **files).calibration.labelled == 1
+    assert list(tmp_path.iterdir()) == [home]

@@ -1,6 +1,7 @@
 """What a program may rely on, a line each in public_api.txt. No line is ever removed or changed."""
 
 import inspect
+import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -46,16 +47,19 @@ def fields_of(model, seen):
 
 def members_of(name, kind):
     own = [base for base in kind.__mro__ if base.__module__.startswith("judgekit")]
+    for base in own:
+        if inspect.isfunction(init := vars(base).get("__init__")) and base is not jk.Judge:
+            attributes = re.findall(r"self\.([a-z]\w*)(?::[^=\n]+)? = ", inspect.getsource(init))
+            yield from (f"{name}.{attribute}" for attribute in attributes)
     if issubclass(kind, Exception):
         yield from (f"{name} is a {base.__name__}" for base in kind.__mro__[1:-2])
-        return
-    if kind is not jk.Run and any("__init__" in vars(base) for base in own):
+    elif kind is not jk.Run and any("__init__" in vars(base) for base in own):
         yield from parameters_of(name, kind)
     for member in {m for base in own for m in vars(base) if not m.startswith(("_", "model_"))}:
         value = getattr(kind, member, None)
         if inspect.isfunction(value):
             yield from parameters_of(f"{name}.{member}", value)
-        elif not inspect.ismethod(value):
+        elif not inspect.ismethod(value):  # a class method builds it for judgekit's own use
             yield f"{name}.{member}"
 
 
