@@ -120,7 +120,7 @@ def _model_cause(verdict: Verdict, trace: Trace) -> _Cause | None:
     there: Deduction | None = next((d for d in verdict.deductions if d.step == step.index), None)
     return _Cause(
         step.index,
-        f"poor_{there.dimension}" if there and there.dimension else "goal_not_met",
+        f"fault_in_{there.dimension}" if there and there.dimension else "goal_not_met",
         there.reason if there else verdict.summary,
         verdict.error_bucket or (there.bucket if there else None),
         verdict.fix_target,
