@@ -14,6 +14,7 @@ from judgekit.schema import (
     FieldAgreement,
     FieldCalibration,
     FieldCrosscheck,
+    views_apart,
 )
 
 Fields = Mapping[str, FieldCalibration | FieldCrosscheck]
@@ -59,7 +60,7 @@ def show_crosscheck(check: Crosscheck, console: Console) -> None:
 
 
 def _show_views(final: Fields, alone: Fields, sides: tuple[str, str], console: Console) -> None:
-    apart = {name: field for name, field in alone.items() if field != final[name]}
+    apart = views_apart(final, alone)
     if apart:
         _say(console, "The final decisions, by rules and judge together", "bold underline")
     _show_fields(final, sides, console)

@@ -13,6 +13,7 @@ from judgekit.schema import (
     Estimate,
     FieldAgreement,
     Summary,
+    views_apart,
 )
 
 _ALONE = "judge alone"
@@ -91,10 +92,11 @@ def metrics(summary: Summary, shares: bool) -> list[Point]:
 def agreements(measured: Calibration | Crosscheck) -> Mapping[str, FieldAgreement]:
     """Each field, followed by the model's own view of it where that differs."""
     named: dict[str, FieldAgreement] = {}
+    apart = views_apart(measured.fields, measured.judge_fields)
     for name, field in measured.fields.items():
         named[say.words(name)] = field
-        if (alone := measured.judge_fields.get(name, field)) != field:
-            named[f"{say.words(name)}, {_ALONE}"] = alone
+        if name in apart:
+            named[f"{say.words(name)}, {_ALONE}"] = apart[name]
     return named
 
 

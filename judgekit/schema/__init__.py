@@ -5,6 +5,7 @@ from judgekit.schema._agreement import (
     Calibration,
     Crosscheck,
     Dispute,
+    views_apart,
 )
 from judgekit.schema._base import Model, UnknownKeyError, describe_invalid, fingerprint, matches_any
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
@@ -159,4 +160,5 @@ __all__ = [
     "shorten",
     "some",
     "suggestion",
+    "views_apart",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from judgekit.schema._base import SCHEMA_VERSION, Model, Version
 from judgekit.schema._display import display_html
 from judgekit.schema._field_agreement import FieldAgreement, FieldCalibration, FieldCrosscheck
 
+F = TypeVar("F", bound=FieldAgreement)
 KAPPA_MARK = 0.7
 
 
@@ -149,8 +150,13 @@ class Crosscheck(Model):
         return display_html(self.headline(), headings, rows, self.notes)
 
 
-def _named(final: Mapping[str, Any], own: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    apart = [(f"{name}, judge alone", field) for name, field in own.items() if field != final[name]]
+def views_apart(final: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]:
+    """The judge's own view of each field in which it differs from the final decisions."""
+    return {name: field for name, field in own.items() if field != final[name]}
+
+
+def _named(final: Mapping[str, F], own: Mapping[str, F]) -> list[tuple[str, F]]:
+    apart = [(f"{name}, judge alone", field) for name, field in views_apart(final, own).items()]
     return [*final.items(), *apart]
 
 
