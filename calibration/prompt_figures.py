@@ -113,22 +113,19 @@ def _print_divergence(data: DataSet, judged: dict) -> None:
 
 def _print_answers(asked: list[Asked]) -> None:
     """judgekit asks again about each invalid answer and misquote, so its requests tell of them."""
-    valid, quotes = Counter(), Counter()
-    answers, all_quotes = Counter(), Counter()
+    answers, invalid, quotes, misquotes = Counter(), Counter(), Counter(), Counter()
     for each in asked:
         trace, last = (each.data_set, each.trace_id), each.messages[-1]["content"]
         if len(each.messages) == 2:
-            count = len(re.findall(r'"quote"\s*:', each.answer or ""))
-            for counter, more in (valid, 1), (answers, 1), (quotes, count), (all_quotes, count):
-                counter[trace] += more
+            answers[trace] += 1
+            quotes[trace] += len(re.findall(r'"quote"\s*:', each.answer or ""))
         elif len(each.messages) == 4 and last.startswith("These quotes"):
-            quotes[trace] -= len(re.findall(r"^step \d+: ", last, re.M))
+            misquotes[trace] += len(re.findall(r"^step \d+: ", last, re.M))
         elif len(each.messages) == 4 and "attempt 2." in last:
-            valid[trace] -= 1
-    print(f"  valid at once: {_share([(valid[t], n) for t, n in answers.items()])}")
-    print(
-        f"  quotes verified at once: {_share([(quotes[t], n) for t, n in all_quotes.items() if n])}"
-    )
+            invalid[trace] += 1
+    for name, given, faulty in ("valid", answers, invalid), ("quotes verified", quotes, misquotes):
+        clusters = [(n - faulty[trace], n) for trace, n in given.items() if n]
+        print(f"  {name} at once: {_share(clusters)}")
 
 
 def _tokens(asked: Asked) -> int:

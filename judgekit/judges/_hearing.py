@@ -86,11 +86,10 @@ class Hearing:
             request = Request(
                 draft.messages, form.name, form.schema, draft.shared_length, self._brief.repeat
             )
+            question = Question(request, form.read, writer.after_invalid, form.stand_in)
             try:
-                question = Question(request, form.read, writer.after_invalid, form.stand_in)
-                return await self._with_checked_quotes(question, writer), draft.cut or bool(
-                    too_long
-                )
+                answer = await self._with_checked_quotes(question, writer)
+                return answer, draft.cut or bool(too_long)
             except ContextOverflowError:
                 too_long.append(request)
                 if not (smaller := _smaller(writer, draft, write)):
