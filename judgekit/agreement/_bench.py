@@ -22,9 +22,9 @@ class Bench:
     def field(self, name: str, alone: bool) -> FieldCalibration:
         kind = self._pairing.fields[name]
         labelled = [each for each in self._pairing.opinions() if name in each[2].votes]
-        settled = [each for each in labelled if name in each[2].final]
+        settled = [each for each in labelled if name in each[2].combined]
         pairs = [
-            Pair(people.final[name], judge.view(alone)[name], self._pairing.task(key))
+            Pair(people.combined[name], judge.view(alone)[name], self._pairing.task(key))
             for key, judge, people in settled
             if name in judge.view(alone)
         ]
@@ -72,7 +72,7 @@ class Bench:
                 "The labels do not look like a random sample, so the corrected rate may be far "
                 f"off. The judge passes {'; '.join(self._lopsided.values())}."
             )
-        steps = (opinion.final.get("first_divergence") for opinion in people.opinions.values())
+        steps = (opinion.combined.get("first_divergence") for opinion in people.opinions.values())
         if not judge.sheet and 0 in steps:
             warnings.append("A first_divergence is labelled 0, but steps count from 1.")
         if judge.manifest and (warning := self_judging(judge.manifest)):
@@ -89,7 +89,9 @@ class Bench:
         raw = share(passes.values())
         if not self.random_sample:
             return raw, None
-        labels = {key: bool(own.final[name]) for key, own in people.items() if name in own.final}
+        labels = {
+            key: bool(own.combined[name]) for key, own in people.items() if name in own.combined
+        }
         rate = corrected_rate(
             list(passes.values()),
             [labels.get(key) for key in passes],

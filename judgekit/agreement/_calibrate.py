@@ -53,9 +53,9 @@ def calibrate(
             "the gold set is a run, not labels. Put the run first, or for two runs use crosscheck."
         )
     bench = Bench(pairing, mark, random_sample or people.all_sampled)
-    final = {name: bench.field(name, alone=False) for name in pairing.fields}
+    combined = {name: bench.field(name, alone=False) for name in pairing.fields}
     alone = {name: bench.field(name, alone=True) for name in pairing.fields if judge.has_model}
-    every = [*final.values(), *alone.values()]
+    every = [*combined.values(), *alone.values()]
 
     labelled = [key for key, opinion in people.opinions.items() if opinion.votes]
     unmatched = [key for key in labelled if key not in judge.opinions]
@@ -71,7 +71,7 @@ def calibrate(
         acceptable=all(field.acceptable for field in every),
         provisional=is_provisional(every),
         random_sample=bench.random_sample,
-        fields=final,
+        fields=combined,
         judge_fields=alone,
         labelled=len(labelled),
         unlabelled=len(judge.opinions) - len(labelled) + len(unmatched),

@@ -31,7 +31,7 @@ def crosscheck(
     pairing = Pairing(a, b, columns, no_label, fields)
     first, second = pairing.sides
     has_model = first.has_model or second.has_model
-    final = {name: _field(pairing, name, alone=False) for name in pairing.fields}
+    combined = {name: _field(pairing, name, alone=False) for name in pairing.fields}
     alone = {name: _field(pairing, name, alone=True) for name in pairing.fields if has_model}
     decisive = weighty(pairing.fields)
     if not decisive and (first.sheet or second.sheet):
@@ -50,10 +50,12 @@ def crosscheck(
     return Crosscheck(
         a=first.name,
         b=second.name,
-        fields=final,
+        fields=combined,
         judge_fields=alone,
-        harsher=_harsher(alone) or _harsher(final),
-        compared=sum(bool({*final} & {*x.final} & {*y.final}) for _, x, y in pairing.opinions()),
+        harsher=_harsher(alone) or _harsher(combined),
+        compared=sum(
+            bool({*combined} & {*x.combined} & {*y.combined}) for _, x, y in pairing.opinions()
+        ),
         disagreements=disagreements,
         reasons={key: [each.describe("A", "B") for each in found[key]] for key in disagreements},
         unjudged=unjudged,

@@ -24,8 +24,8 @@ class Difference(NamedTuple):
 def disagreement(a: Result, b: Result) -> list[str]:
     """Why two results of one trace disagree. Empty when they agree, or when either is unjudged.
 
-    They disagree on opposite decisions, be they final or the judges' own, and on scores a point or
-    more apart, overall or in a dimension.
+    They disagree on opposite decisions, be they combined or the judges' own, and on scores a point
+    or more apart, overall or in a dimension.
 
     >>> low, high = (Result(trace_id="t", judge=name, score=s) for name, s in [("x", 3), ("y", 4)])
     >>> disagreement(low, high)
@@ -43,10 +43,10 @@ def weighty(fields: Mapping[str, FieldKind]) -> dict[str, FieldKind]:
 
 
 def differences(a: Opinion, b: Opinion, fields: Mapping[str, FieldKind]) -> list[Difference]:
-    """In the final decisions, then those that only the models' own views show."""
-    final = list(_in_view(a, b, fields, alone=False))
-    alone = [each for each in _in_view(a, b, fields, alone=True) if each not in final]
-    return final + [each._replace(field=f"{each.field}, judge alone") for each in alone]
+    """In the combined decisions, then those that only the models' own views show."""
+    combined = list(_in_view(a, b, fields, alone=False))
+    alone = [each for each in _in_view(a, b, fields, alone=True) if each not in combined]
+    return combined + [each._replace(field=f"{each.field}, judge alone") for each in alone]
 
 
 def gravest_first(found: Mapping[str, list[Difference]]) -> list[str]:

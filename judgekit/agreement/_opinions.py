@@ -25,7 +25,7 @@ _REASON_LENGTH = 300
 @dataclass(frozen=True)
 class Opinion:
     task_id: str | None
-    final: Values
+    combined: Values
     alone: Values | None = None
     """A model's own view, before the rules had their say."""
     judged: bool = True
@@ -34,7 +34,7 @@ class Opinion:
     """By field, then by rater."""
 
     def view(self, alone: bool) -> Values:
-        return self.alone if alone and self.alone is not None else self.final
+        return self.alone if alone and self.alone is not None else self.combined
 
     def counts_in_rate(self, name: str, alone: bool) -> bool:
         """As in a run's summary. With its outcome open, a trace could fail but never pass."""
@@ -46,7 +46,7 @@ class Opinion:
 def opinion_of_result(result: Result) -> Opinion:
     if result.status != "ok":
         return Opinion(result.task_id, {}, judged=False)
-    final = {
+    combined = {
         **result.scores,
         "passed": result.passed,
         "outcome_passed": result.outcome_passed,
@@ -57,7 +57,7 @@ def opinion_of_result(result: Result) -> Opinion:
         "fix_target": result.fix_target or NONE,
     }
     alone = None if result.judge == RULES_JUDGE else _known(_own_view(result))
-    return Opinion(result.task_id, _known(final), alone, reasons=_reasons(result))
+    return Opinion(result.task_id, _known(combined), alone, reasons=_reasons(result))
 
 
 def opinion_of_raters(labels: Sequence[Label], fields: Mapping[str, FieldKind]) -> Opinion:

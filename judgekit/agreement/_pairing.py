@@ -72,7 +72,7 @@ class Pairing:
 
     def _shared_fields(self, sheets: list[LabelSheet]) -> dict[str, FieldKind]:
         if not sheets:
-            given = [{n for o in side.opinions.values() for n in o.final} for side in self.sides]
+            given = [{n for o in side.opinions.values() for n in o.combined} for side in self.sides]
             names = [*RESULT_FIELDS, *self.first.dimensions]
             shared = [name for name in names if name in given[0] and name in given[1]]
             return {name: RESULT_FIELDS.get(name, "score") for name in shared or ["passed"]}
@@ -100,7 +100,9 @@ class Pairing:
         """Other tools score from 0 to 1, and people put 1 and 0 for pass and fail."""
         for side in filter(lambda side: side.sheet, self.sides):
             for name in (name for name, kind in self.fields.items() if kind == "score"):
-                scores = {float(o.final[name]) for o in side.opinions.values() if name in o.final}
+                scores = {
+                    float(o.combined[name]) for o in side.opinions.values() if name in o.combined
+                }
                 if len(scores) > 1 and max(scores) <= 1:
                     yield f"No {name} in {side.name} is above 1, but its scale is from 0 to 5."
 

@@ -59,11 +59,11 @@ def show_crosscheck(check: Crosscheck, console: Console) -> None:
     _say(console, check.headline(), "bold")
 
 
-def _show_views(final: Fields, alone: Fields, sides: tuple[str, str], console: Console) -> None:
-    apart = views_apart(final, alone)
+def _show_views(combined: Fields, alone: Fields, sides: tuple[str, str], console: Console) -> None:
+    apart = views_apart(combined, alone)
     if apart:
-        _say(console, "The final decisions, by rules and judge together", "bold underline")
-    _show_fields(final, sides, console)
+        _say(console, "Rules and judge combined", "bold underline")
+    _show_fields(combined, sides, console)
     if apart:
         _say(console, "The judge alone, where that differs", "bold underline")
         _show_fields(apart, sides, console)

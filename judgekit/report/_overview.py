@@ -58,14 +58,14 @@ class Overview:
 
     @property
     def with_rules(self) -> str | None:
-        """Trust rests on the model's own verdict, but the run's figures on the final decisions."""
+        """Trust rests on the model's own decisions, but the run's figures on the combined ones."""
         made, name = self.calibration, self.trust.field
         if made is None or name is None or self.trust.status != "calibrated":
             return None
-        final = made.fields[name]
-        if made.judge_fields.get(name, final).kappa == final.kappa:
+        combined = made.fields[name]
+        if made.judge_fields.get(name, combined).kappa == combined.kappa:
             return None
-        return f"That is the model alone. With the rules, kappa is {final.figure}."
+        return f"That is the model alone. With the rules, kappa is {combined.figure}."
 
     @cached_property
     def review(self) -> str | None:

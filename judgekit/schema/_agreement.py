@@ -35,11 +35,11 @@ class Calibration(Model):
     run_created_at: datetime | None = None
     mark: float = KAPPA_MARK
     acceptable: bool
-    """Every field reaches the mark, in the final decisions and in the model's own view."""
+    """Every field reaches the mark, in the combined decisions and in the model's own view."""
     provisional: bool
     random_sample: bool
     fields: dict[str, FieldCalibration]
-    """The final decisions, whether a rule or the judge made them."""
+    """The combined decisions, whether a rule or the judge made them."""
     judge_fields: dict[str, FieldCalibration] = Field(default_factory=dict)
     """A model's own view, before the rules have their say. Empty where there is no model."""
     labelled: int
@@ -58,11 +58,13 @@ class Calibration(Model):
 
     def headline(self) -> str:
         """The result in one sentence."""
-        final, alone = (
+        combined, alone = (
             [name for name, field in fields.items() if not field.acceptable]
             for fields in (self.fields, self.judge_fields)
         )
-        short = ", ".join(final + [f"{name} (judge alone)" for name in alone if name not in final])
+        short = ", ".join(
+            combined + [f"{name} (judge alone)" for name in alone if name not in combined]
+        )
         outcome = (
             f"does not reach kappa {self.mark:g} on {short}"
             if short
@@ -103,7 +105,7 @@ class Crosscheck(Model):
     a: str
     b: str
     fields: dict[str, FieldCrosscheck]
-    """The final decisions, in which shared rules make any two judges look alike."""
+    """The combined decisions, in which shared rules make any two judges look alike."""
     judge_fields: dict[str, FieldCrosscheck] = Field(default_factory=dict)
     """The models' own views. Empty where there is no model."""
     harsher: Literal["a", "b"] | None
@@ -150,22 +152,22 @@ class Crosscheck(Model):
         return display_html(self.headline(), headings, rows, self.notes)
 
 
-def views_apart(final: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]:
-    """The judge's own view of each field in which it differs from the final decisions."""
-    return {name: field for name, field in own.items() if field != final[name]}
+def views_apart(combined: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]:
+    """The judge's own view of each field in which it differs from the combined decisions."""
+    return {name: field for name, field in own.items() if field != combined[name]}
 
 
-def _named(final: Mapping[str, F], own: Mapping[str, F]) -> list[tuple[str, F]]:
-    apart = [(f"{name}, judge alone", field) for name, field in views_apart(final, own).items()]
-    return [*final.items(), *apart]
+def _named(combined: Mapping[str, F], own: Mapping[str, F]) -> list[tuple[str, F]]:
+    apart = [(f"{name}, judge alone", field) for name, field in views_apart(combined, own).items()]
+    return [*combined.items(), *apart]
 
 
-def _frame(final: Mapping[str, FieldAgreement], own: Mapping[str, FieldAgreement]) -> Any:
+def _frame(combined: Mapping[str, FieldAgreement], own: Mapping[str, FieldAgreement]) -> Any:
     import pandas
 
     rows = [
         {"field": name, "view": view, **field.model_dump(exclude={"classes", "confusion"})}
-        for view, fields in (("final", final), ("judge", own))
+        for view, fields in (("combined", combined), ("judge", own))
         for name, field in fields.items()
     ]
     return pandas.DataFrame(rows)

@@ -166,7 +166,7 @@ def test_the_demo_names_each_miss_once_and_its_next_steps_work(cli):
     assert "Wrote 32 traces" in cli(*steps["review"], "--export", "sheet.csv").out
 
 
-def test_a_models_own_kappa_is_told_apart_from_the_final_decisions(demo_run, gold, cli):
+def test_a_models_own_kappa_is_told_apart_from_the_combined_decisions(demo_run, gold, cli):
     demo = gold.parent
     passes_all = Judge(verdict)
     run = jk.evaluate(demo / "traces.jsonl", suite=demo / "suite.yaml", judge=passes_all, out="m")
