@@ -13,6 +13,7 @@ from judgekit.pipeline import (
     evaluate_trace,
     load_run,
 )
+from judgekit.pipeline import package_version as _package_version
 from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, Replay, tool
 from judgekit.review import Review
 from judgekit.schema import (
@@ -32,6 +33,8 @@ from judgekit.schema import (
     Trace,
     Verdict,
 )
+
+__version__ = _package_version()
 
 __all__ = [
     "BlockedCallError",

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import tomllib
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -117,3 +118,8 @@ def test_manual_lists_every_public_name():
     page = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
     commands = [f"judgekit {name}" for name in typer.main.get_command(app).commands]
     assert [name for name in [*jk.__all__, *commands] if f"`{name}" not in page] == []
+
+
+def test_version_is_the_projects():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    assert jk.__version__ == project["project"]["version"]
