@@ -66,14 +66,21 @@ class RunFlags:
         tuple[float, float] | None,
         COST("The first judge's dollars for a million tokens in, and out.", "IN OUT"),
     ] = None
+    second_price: Annotated[
+        tuple[float, float] | None, COST("The same, for the second judge.", "IN OUT")
+    ] = None
     skip_failed: Annotated[
         bool, options.switch("--skip-failed", "Ask no model about traces that rules have failed.")
     ] = False
 
     def arguments(self, limits: dict[str, Any] | None = None, **settings: Any) -> dict[str, Any]:
         """Those of `evaluate`. `settings` are for both judges, and `limits` for the first."""
-        if self.cross_check is not None and not self.second_judge:
-            raise InputError("--cross-check is given, but no model. Name one with --second-judge.")
+        for flag, value in (
+            ("--cross-check", self.cross_check),
+            ("--second-price", self.second_price),
+        ):
+            if value is not None and not self.second_judge:
+                raise InputError(f"{flag} is given, but no model. Name one with --second-judge.")
         settings |= self._named(
             "strategy language prompts max_request_tokens max_answer_tokens cache_dir"
         )
@@ -83,8 +90,9 @@ class RunFlags:
         )
         arguments["judge"] = options.make_judge(self.judge, self.api_base, **first)
         if self.second_judge or self.second_api_base:
-            second = options.make_judge(self.second_judge, self.second_api_base, **settings)
-            arguments["second_judge"] = second
+            arguments["second_judge"] = options.make_judge(
+                self.second_judge, self.second_api_base, price=self.second_price, **settings
+            )
         if self.cross_check is not None:
             arguments["cross_check"] = self.cross_check
         return arguments | {"tags": self.tag or ()}

@@ -97,7 +97,8 @@ class Endpoint:
         if (cost := self.cost(tokens_in, tokens_out)) is None:
             raise InputError(
                 f"the price of {self.model} is unknown, so its cost cannot be limited. "
-                "Give it in dollars for a million tokens: --price IN OUT (price=)."
+                "Give it in dollars for a million tokens: --price IN OUT, "
+                "or --second-price for a second judge (price=)."
             )
         return cost
 

@@ -81,7 +81,7 @@ def show_spend(spend: Spend, console: Console) -> None:
 
 
 def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None:
-    cost = "The price is unknown: give --price IN OUT."
+    cost = "The price is unknown: give --price IN OUT, or --second-price for a second judge."
     if spend.cost is not None:
         cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}, or half of that as a batch."
     cached = count(spend.cached_answers, "answer")

@@ -64,6 +64,18 @@ def test_cost_limit_needs_a_price(server, make_judge):
     assert not server.requests
 
 
+def test_each_judge_is_billed_at_its_own_price(server, cli, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace(n) for n in range(2)])
+    run = "run", "t.jsonl", "--out", "run", "--max-cost", 50
+    first = "--judge", "openai/a", "--api-base", server.url, "--price", 0, 1000
+    second = "--second-judge", "openai/b", "--second-api-base", server.url, "--cross-check", 1
+    unpriced = cli(*run, *first, *second, "--cache-dir", "unpriced")
+    assert (unpriced.code, "--second-price" in unpriced.err) == (2, True)
+    assert cli(*run, *first, *second, "--second-price", 0, 3000).code == 0
+    assert jk.load_run(tmp_path / "run").summary.spend.cost == pytest.approx(2 * (0.01 + 0.03))
+    assert "--second-judge" in cli(*run, *first, "--second-price", 0, 3000).err
+
+
 def test_offline_answers_from_the_cache_and_leaves_the_rest_pending(server, cli, tmp_path):
     flags = "--judge", "openai/m", "--api-base", server.url
     write_traces(tmp_path / "t.jsonl", longs(1))
