@@ -1,7 +1,7 @@
 """A cheap OpenAI-style server on loopback, which fills in whatever schema it is sent.
 
-It prints its port. `GET /requests` gives the bodies that it got, and `GET /pace` their number and
-the seconds from the first request to the last reply.
+It prints its port. `GET /requests` gives the bodies that it got, and `GET /pace` their number, the
+seconds from the first request to the last reply, and how many questions got prose five times.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ import socket
 import sys
 import time
 import zlib
+from collections import Counter
 
 from aiohttp import web
 
@@ -65,6 +66,7 @@ class Server:
         """A fifth of the replies get one of `faults`: 429, 500, fenced or prose."""
         self.delay, self.faults, self.random = delay, faults, random.Random(seed)
         self.bodies: list[bytes] = []
+        self.prose: Counter[str] = Counter()
         self.first = self.last = 0.0
 
     async def complete(self, request: web.Request) -> web.Response:
@@ -74,7 +76,10 @@ class Server:
             self.first = self.first or arrived
             self.bodies.append(raw)
         is_faulty = self.faults and self.random.random() < 0.2
-        response = reply(body, self.random.choice(self.faults) if is_faulty else None)
+        fault = self.random.choice(self.faults) if is_faulty else None
+        if fault == "prose":
+            self.prose[str(body["messages"][:2])] += 1
+        response = reply(body, fault)
         await asyncio.sleep(arrived + self.delay - time.monotonic())
         self.last = time.monotonic()
         return response
@@ -83,7 +88,8 @@ class Server:
         return web.Response(body=b"[" + b",".join(self.bodies) + b"]")
 
     async def pace(self, _: web.Request) -> web.Response:
-        return web.json_response({"requests": len(self.bodies), "span": self.last - self.first})
+        span, hopeless = self.last - self.first, sum(times >= 5 for times in self.prose.values())
+        return web.json_response({"requests": len(self.bodies), "span": span, "hopeless": hopeless})
 
 
 def reply(body: dict, fault: str | None) -> web.Response:
