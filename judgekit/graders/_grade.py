@@ -49,14 +49,19 @@ def grade(trace: Trace, case: Case, suite: Suite, graders: Sequence[GraderFuncti
     broken = {finding.grader == "outcome" for finding in sheet.findings if not finding.advisory}
     on_outcome = [check for check in declared if check.grader == "outcome"]
     on_process = [check for check in declared if check.grader != "outcome"]
-    # The outcome needs all of its checks decided; the process, only that none was seen broken.
-    outcome_known = bool(on_outcome) and not any(check.unknown for check in on_outcome)
-    process_known = any(not check.unknown for check in on_process)
+    outcome_unchecked = any(check.unknown for check in on_outcome)
+    outcome_known = bool(on_outcome) and not outcome_unchecked and not sheet.unclear
+    process_unchecked = any(check.unknown for check in on_process)
+    process_known = bool(on_process) and not process_unchecked
     return Grades(
         findings=sorted(sheet.findings, key=lambda finding: finding.step or len(trace.steps)),
         metrics=sheet.metrics,
         checked=sorted({check.rule for check in sheet.checks if not check.unknown}),
         unchecked=[f"{c.rule} was not checked: {c.unknown}." for c in declared if c.unknown],
+        outcome_unchecked=outcome_unchecked,
+        process_unchecked=process_unchecked,
+        safety_unchecked=any(c.unknown for c in declared if c.grader == "safety"),
+        unclear=sheet.unclear,
         outcome_passed=False if True in broken else outcome_known or None,
         process_passed=False if False in broken else process_known or None,
     )

@@ -8,7 +8,18 @@ from typing import Any
 
 from judgekit.graders._arguments import schema_faults
 from judgekit.graders._calls import CallHistory
-from judgekit.schema import Case, Finding, Grader, Rules, Step, ToolPolicy, Trace, as_text, shorten
+from judgekit.schema import (
+    Case,
+    Finding,
+    Grader,
+    Rules,
+    Step,
+    ToolPolicy,
+    Trace,
+    UnclearAnswer,
+    as_text,
+    shorten,
+)
 
 _ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer", "answer", "submit", "finish")
 
@@ -22,6 +33,7 @@ class Sheet:
     findings: list[Finding] = field(default_factory=list)
     metrics: dict[str, float | None] = field(default_factory=dict)
     checks: list["Check"] = field(default_factory=list)
+    unclear: list[UnclearAnswer] = field(default_factory=list)
 
     def check(self, rule: str, grader: Grader, *, declared: bool = True) -> "Check":
         """Begin a rule that has something to check. One that was not declared only advises."""
@@ -54,9 +66,11 @@ class Sheet:
 
     @cached_property
     def said(self) -> list[tuple[Step, str]]:
-        """All that the user was told: each reply, and a final answer that is none of them."""
+        """All that the user was told: replies, text beside calls, and the final answer."""
         said = [
-            (step, step.text) for step in self.trace.steps if step.kind == "reply" and step.text
+            (step, step.text)
+            for step in self.trace.steps
+            if step.text and (step.kind == "reply" or step.visible)
         ]
         if self.final_answer and all(self.final_answer not in text for _, text in said):
             said.append((self.last_step, self.final_answer))

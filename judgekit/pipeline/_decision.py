@@ -31,14 +31,25 @@ def decide(
     model = verdict if judge != RULES_JUDGE else None
     model_faults = _model_faults(model, brief, pass_mark) if model else []
 
+    unclear = [f"{each.rule} was not decided: {each.why}." for each in grades.unclear]
+    doubts = [
+        *grades.unchecked,
+        *unclear,
+        *(f"The trace is incomplete: {c}" for c in trace.incomplete),
+    ]
+
     outcome = grades.outcome_passed
-    if outcome is None and model:
+    # A model that has not seen the answer key cannot vouch for it.
+    if outcome is None and model and not (model.goal_met and (grades.outcome_unchecked or unclear)):
         outcome = model.goal_met
     if grades.process_passed is False or model_faults:
         process: bool | None = False
+    elif not verdict or trace.incomplete or grades.process_unchecked:
+        process = None
     else:
-        process = True if model else grades.process_passed if verdict else None
-    passed = False if False in (outcome, process) else True if outcome and verdict else None
+        process = True if model else grades.process_passed
+    is_proven = outcome and verdict and not doubts
+    passed = False if False in (outcome, process) else True if is_proven else None
 
     scores = {
         name: verdict.scores.get(name) if verdict else None for name in brief.rubric.dimensions
@@ -47,6 +58,7 @@ def decide(
     is_unverified = model and (misquotes_in(model) or any(map(misquotes_in, parts)))
     result = Result(
         trace_id=trace.id,
+        id_generated=trace.id_generated,
         task_id=trace.task_id,
         trial=trace.trial,
         tags=brief.case.tags,
@@ -65,7 +77,8 @@ def decide(
         quadrant=_QUADRANTS.get((outcome, process)),
         metrics=grades.metrics,
         findings=grades.findings,
-        unchecked=grades.unchecked,
+        unchecked=doubts,
+        safety_unchecked=grades.safety_unchecked,
         segments=segments,
         verdict=verdict,
         review_reasons=["A quote was not found in its step."] if is_unverified else [],
@@ -107,6 +120,8 @@ def _reasons(result: Result, model_faults: list[str]) -> list[str]:
         reasons.append("The judge found that the goal was not met.")
     if result.error:
         reasons.append(f"There is no verdict. {result.error}")
+    elif result.passed is None and result.unchecked:
+        reasons.append("Not everything could be checked.")
     elif result.passed is None:
         reasons.append(
             "Nothing decides the outcome. Give the case an expected_* field or must_say"

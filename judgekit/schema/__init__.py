@@ -35,7 +35,15 @@ from judgekit.schema._field_agreement import (
     FieldCrosscheck,
     Kappa,
 )
-from judgekit.schema._finding import Bucket, Finding, FixTarget, Grader, Grades, Severity
+from judgekit.schema._finding import (
+    Bucket,
+    Finding,
+    FixTarget,
+    Grader,
+    Grades,
+    Severity,
+    UnclearAnswer,
+)
 from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import (
@@ -139,6 +147,7 @@ __all__ = [
     "Trace",
     "Trials",
     "Trust",
+    "UnclearAnswer",
     "UnknownKeyError",
     "Usage",
     "Verdict",

@@ -29,6 +29,8 @@ class Finding(Model):
     bucket: Bucket | None = None
     fix_target: FixTarget | None = None
     tool: str | None = None
+    entry: str | None = None
+    """Which entry of a safety rule was broken, such as the pattern."""
     dimension: str | None = None
     """The rubric dimension that it lowers, where the rubric does not list the rule."""
     repaired: bool = False
@@ -50,6 +52,18 @@ class Finding(Model):
         return f"{place}: [{self.label}] {self.message}"
 
 
+class UnclearAnswer(Model):
+    """Words that a match of text can neither accept nor reject. A model or a person settles it."""
+
+    rule: Literal["expected_answer", "must_say"]
+    step: int
+    question: str
+    answer: str
+    accepted: list[str]
+    why: str
+    """Such as "the answer is hedged"."""
+
+
 class Grades(Model):
     """All that the rules have to say about one trace."""
 
@@ -59,6 +73,11 @@ class Grades(Model):
     """The rules that had something to check, whether or not they found a fault."""
     unchecked: list[str] = Field(default_factory=list)
     """Why declared rules could not be checked."""
+    outcome_unchecked: bool = False
+    process_unchecked: bool = False
+    safety_unchecked: bool = False
+    unclear: list[UnclearAnswer] = Field(default_factory=list)
+    """While there is one, the outcome cannot pass."""
     outcome_passed: bool | None = None
     process_passed: bool | None = None
-    """`None` when no rule about the process was declared."""
+    """`None` when no rule about the process was declared, or one was not checked."""

@@ -55,6 +55,8 @@ class Result(Model):
 
     schema_version: Version = SCHEMA_VERSION
     trace_id: Text
+    id_generated: bool = False
+    """The id comes from the record's position, so it pairs with no other run's trace."""
     task_id: Text | None = None
     trial: Trial | None = None
     tags: list[str] = Field(default_factory=list)
@@ -84,7 +86,9 @@ class Result(Model):
     metrics: dict[str, float | None] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
     unchecked: list[str] = Field(default_factory=list)
-    """Why declared rules could not be checked."""
+    """Why declared rules could not be checked. Such a trace cannot pass."""
+    safety_unchecked: bool = False
+    """A safety rule is among them, so the lack of a veto proves nothing."""
     segments: list[Segment] = Field(default_factory=list)
     verdict: Verdict | None = None
     needs_review: bool = False

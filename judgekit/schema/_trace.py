@@ -39,6 +39,8 @@ class Step(Model):
     agent: str | None = None
     text: str | None = None
     """What was said or thought; for a checkpoint, its name."""
+    visible: bool = False
+    """A thought or plan that the user saw too: text sent beside a tool call."""
     tool: str | None = None
     arguments: dict[str, Any] | str | None = None
     """A string only where the agent's arguments were not a JSON object."""
@@ -131,6 +133,8 @@ class Trace(Model):
 
     schema_version: Version = SCHEMA_VERSION
     id: Text = Field(min_length=1)
+    id_generated: bool = False
+    """The id comes from the record's position, so another file may give it to another trace."""
     task_id: Text | None = None
     trial: Trial | None = None
     thread_id: Text | None = None
@@ -143,6 +147,8 @@ class Trace(Model):
     """`None` when no state was recorded, which is not the same as an empty state."""
     error: str | None = None
     """Why the run as a whole crashed or was cut short."""
+    incomplete: list[str] = Field(default_factory=list)
+    """What may hold a tool call, and was not understood. Such a trace cannot pass."""
     usage: Usage = Field(default_factory=Usage)
     started_at: datetime | None = None
     duration_seconds: float | None = Field(default=None, ge=0)
