@@ -178,7 +178,7 @@ class Recorder:
         step = self._log.add("tool_call", content, tool_name=tool, parent_id=parent)
         ids = {"tool_name": tool, "tool_call_id": f"c{step}"}
         call = Step(index=1, kind="tool_call", tool=tool, arguments=arguments)
-        for _, why in prohibitions(call, self._rules):
+        for *_, why in prohibitions(call, self._rules):
             blocked = BlockedCallError(f"{why} It was stopped before it ran.")
             self._log.add("tool_result", Content(), **ids, error=written(blocked))
             raise blocked
