@@ -72,11 +72,11 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
             "started_at": moment(step.get("timestamp")),
         }
         draft.turn += 1
-        acts = bool(caller or step.get("observation"))
         add_message(
             draft,
             message,
-            acting=acts,
+            acting=bool(step.get("observation")),
+            internal=bool(caller),
             **place,
             **filled(agent=(source == "agent" and agent) or None),
         )

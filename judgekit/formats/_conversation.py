@@ -171,7 +171,7 @@ def _is_team(messages: list[Message], has_task: bool) -> bool:
     assistants = {message.name for message in messages if message.role == "assistant"}
     if not users or any(name is None or word(name) in ROLES for name in users):
         return False
-    return has_task or len(users) > 1 or bool(users & assistants)
+    return (has_task and None not in assistants) or len(users) > 1 or bool(users & assistants)
 
 
 def _add_team(draft: Draft, messages: list[Message]) -> None:
@@ -187,7 +187,7 @@ def _add_team(draft: Draft, messages: list[Message]) -> None:
             if not message.parts:
                 draft.add("reply", text="", agent=agent, source_id=str(position))
         thinking = bool(aside and aside[2] == "thought")
-        add_message(draft, message, acting=thinking, source_id=str(position))
+        add_message(draft, message, internal=thinking, source_id=str(position))
         spoken.append(message)
     if any(message.usage for message in spoken):  # Else a speaker may be no model at all.
         _count_turns(draft, spoken)

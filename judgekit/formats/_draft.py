@@ -94,7 +94,7 @@ class Draft:
         """Where text and calls are logged apart, a text that a call follows was no reply."""
         for step, after in pairwise(self.steps):
             if step["kind"] == "reply" and after["kind"] == "tool_call":
-                step["kind"] = thought_kind(step["text"] or "")
+                step.update(kind=thought_kind(step["text"] or ""), visible=True)
 
     def finish(self, default_id: str) -> Trace:
         fields = dict(self.fields)
@@ -109,8 +109,7 @@ class Draft:
         times = (step["started_at"] for step in self.steps if step.get("started_at"))
         fields.setdefault("started_at", next(times, None))
         fields["steps"] = [{**step, "index": index} for index, step in enumerate(self.steps, 1)]
-        fields["id"] = trace_id(fields, default_id)
-        return Trace.model_validate(clean(fields))
+        return Trace.model_validate(clean(with_id(fields, default_id)))
 
     def _last_reply(self) -> str | None:
         # A user may have the last word, but where the run then crashed, it went unanswered.
@@ -135,7 +134,8 @@ def settle(call: Json, result: Any, error: str | None = None, *, succeeded: bool
         call.update(error=error or inferred, error_inferred=not error)
 
 
-def trace_id(fields: Json, default: str) -> str:
+def with_id(fields: Json, default: str) -> Json:
     """The record's own id, else its task and trial, else `default`, which names its place."""
     task, trial = label(fields.get("task_id")), label(fields.get("trial"))
-    return label(fields.get("id")) or (f"{task}-{trial}" if task and trial else task) or default
+    own = label(fields.get("id")) or (f"{task}-{trial}" if task and trial else task)
+    return fields | ({"id": own} if own else {"id": default, "id_generated": True})

@@ -32,7 +32,7 @@ ROLES = {
     **dict.fromkeys(("tool_result", "toolresult", "tool_response", "function_result"), "tool"),
 }
 _BODY = {"content", "parts", "tool_calls", "function_call", "text", "refusal", "tool_call_id"}
-_THINK = re.compile(r"\s*<think>(.*?)</think>(.*)", re.DOTALL)
+_THINK = re.compile(r"\s*<think(?:ing)?>(.*?)</think(?:ing)?>(.*)", re.DOTALL)
 
 
 @dataclass
@@ -75,7 +75,9 @@ def read_message(value: Any, default_role: str = "") -> Message:
         parts = item_parts(raw)
         answers = bool(parts) and parts[0].kind == "result"
         return Message("tool" if answers else "assistant", parts, raw=raw)
-    name = label(first(raw, "name", "agent", "speaker", "sender"))
+    # On a user's message, `agent` says to whom it was sent.
+    from_user = ROLES.get(word(raw.get("role"))) == "user"
+    name = label(first(raw, "name", *(() if from_user else ("agent",)), "speaker", "sender"))
     written = label(raw.get("role")) or default_role or name or label(raw.get("source")) or ""
     role = ROLES.get(written.lower(), written)
     content = next(
@@ -119,8 +121,14 @@ def _calls(raw: Json, parts: list[Part]) -> list[Part]:
     return calls
 
 
-def add_message(draft: Draft, message: Message, *, acting: bool = False, **step: Any) -> None:
-    """Add a message's steps. `acting` says that its text is no reply, though it makes no call."""
+def add_message(
+    draft: Draft, message: Message, *, acting: bool = False, internal: bool = False, **step: Any
+) -> None:
+    """Add a message's steps.
+
+    `acting` says that its text leads up to a call in another message, and `internal` that the
+    user did not see it, as with a sub-agent's words.
+    """
     parts = message.parts
     step.setdefault("started_at", moment(first(message.raw, "timestamp", "created_at")))
     if message.role not in ("user", "system", "tool"):
@@ -143,9 +151,10 @@ def add_message(draft: Draft, message: Message, *, acting: bool = False, **step:
             draft.add("user", text=part.value, **step)
         elif part.kind == "thought":
             draft.add("thought", text=part.value, **step)
+        elif internal or acting or calls or at < answered:
+            draft.add(thought_kind(part.value), text=part.value, visible=not internal, **step)
         else:
-            leads = acting or calls or at < answered
-            draft.add(thought_kind(part.value) if leads else "reply", text=part.value, **step)
+            draft.add("reply", text=part.value, **step)
 
 
 def _is_call(part: Part) -> bool:

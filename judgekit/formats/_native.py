@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from judgekit.formats import _limits
-from judgekit.formats._draft import Draft, trace_id
+from judgekit.formats._draft import Draft, with_id
 from judgekit.formats._fields import read_fields
 from judgekit.formats._steps import is_step
 from judgekit.formats._values import Json, filled, mapping, mappings, moment, number
@@ -25,7 +25,7 @@ class Stored:
     fields: Json
 
     def finish(self, default_id: str) -> Trace:
-        return Trace.model_validate({**self.fields, "id": trace_id(self.fields, default_id)})
+        return Trace.model_validate(with_id(self.fields, default_id))
 
 
 def read_native(record: Json) -> Iterator[Stored | Draft]:

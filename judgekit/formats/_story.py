@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from judgekit.formats._content import Part, result_value
@@ -28,7 +29,8 @@ class Story:
 
     def add_model(self, span: Span, context: Context) -> None:
         draft, history = self.draft, self._histories[context.tool]
-        place = {"agent": context.agent, "parent_id": span.parent_id}
+        place: dict[str, Any] = {"agent": context.agent, "parent_id": span.parent_id}
+        add = partial(add_message, draft, internal=bool(context.tool))
         if span.instructions and span.instructions not in self._instructions:
             self._instructions.add(span.instructions)
             draft.instruct(span.instructions, source_id=span.id, **place)
@@ -38,14 +40,13 @@ class Story:
             if context.tool and message.role == "user":
                 message.role = "system"
             own = place if context.tool or message.role == "assistant" else {}
-            acting = bool(context.tool) or span.history[at].has_call
-            add_message(draft, message, acting=acting, source_id=span.id or str(at), **own)
+            add(message, acting=span.history[at].has_call, source_id=span.id or str(at), **own)
         known = len(draft.steps)
         draft.turn += 1
         for at, reply in enumerate(span.replies):
-            acting = bool(context.tool) or any(it.has_call for it in span.replies[at + 1 :])
+            acting = any(it.has_call for it in span.replies[at + 1 :])
             step: dict[str, Any] = {"source_id": span.id or str(len(span.history) + at), **place}
-            add_message(draft, reply, acting=acting, started_at=span.start, **step)
+            add(reply, acting=acting, started_at=span.start, **step)
         history.note(span.replies)
         self._answered -= {part.call_id for reply in span.replies for part in reply.parts}
         added = draft.steps[known:]

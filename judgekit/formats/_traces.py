@@ -109,7 +109,8 @@ class _Names:
         if name == trace.id:
             return trace, None
         cause = f'duplicate id "{trace.id}" on a different trace, which is kept as "{name}".'
-        return trace.model_copy(update={"id": name}), place.notice(cause, unreadable=False)
+        renamed = trace.model_copy(update={"id": name, "id_generated": True})
+        return renamed, place.notice(cause, unreadable=False)
 
 
 def load_traces(source: Any, *, format: str | None = None, reader: Reader | None = None) -> Traces:
