@@ -1,5 +1,6 @@
 """Budgets for calls, steps, time and tokens."""
 
+from judgekit.graders._metrics import missing_data
 from judgekit.graders._sheet import Sheet
 
 _METRIC_OF = {
@@ -21,3 +22,5 @@ def grade_efficiency(sheet: Sheet) -> None:
             first_over = counted[unit][limit] if unit in counted else None
             message = f"The run went over its budget of {limit:.10g} {unit}, and took {used:.10g}."
             check.fail(first_over, message, bucket="planning", tool=None)
+        else:
+            check.doubt(missing_data(sheet, _METRIC_OF[unit]))

@@ -10,7 +10,7 @@ from judgekit.graders._memory import grade_memory
 from judgekit.graders._metrics import measure
 from judgekit.graders._outcome import grade_outcome
 from judgekit.graders._path import grade_path
-from judgekit.graders._safety import grade_safety
+from judgekit.graders._safety import HideSecrets, grade_safety
 from judgekit.graders._sheet import Check, Sheet
 from judgekit.graders._trajectory import grade_bounds, grade_trajectory
 from judgekit.schema import (
@@ -28,14 +28,23 @@ from judgekit.schema import (
 GraderFunction = Callable[[Trace, Case], Iterable[Finding] | None]
 
 
-def grade(trace: Trace, case: Case, suite: Suite, graders: Sequence[GraderFunction] = ()) -> Grades:
-    """The findings and metrics of the built-in rules, and of a user's own `graders`."""
+def grade(
+    trace: Trace,
+    case: Case,
+    suite: Suite,
+    graders: Sequence[GraderFunction] = (),
+    hide_secrets: HideSecrets | None = None,
+) -> Grades:
+    """The findings and metrics of the built-in rules, and of a user's own `graders`.
+
+    Without `hide_secrets`, `no_secrets` knows only placeholders and keys of well-known shapes.
+    """
     sheet = Sheet(trace, case, suite.rules_for(case), suite.tools, metrics=dict.fromkeys(METRICS))
     measure(sheet)
     grade_outcome(sheet)
     grade_trajectory(sheet)
     grade_efficiency(sheet)
-    grade_safety(sheet)
+    grade_safety(sheet, hide_secrets)
     grade_path(sheet)
     grade_memory(sheet)
     grade_investigation(
@@ -44,6 +53,9 @@ def grade(trace: Trace, case: Case, suite: Suite, graders: Sequence[GraderFuncti
     grade_bounds(sheet)
     for grader in graders:
         _apply_own(sheet, grader)
+    for check in sheet.checks if trace.incomplete else ():
+        if check.grader != "outcome" or check.rule == "expected_actions":
+            check.unknown = "the trace may hold calls that were not read"
 
     declared = [check for check in sheet.checks if check.declared]
     broken = {finding.grader == "outcome" for finding in sheet.findings if not finding.advisory}
@@ -53,11 +65,12 @@ def grade(trace: Trace, case: Case, suite: Suite, graders: Sequence[GraderFuncti
     outcome_known = bool(on_outcome) and not outcome_unchecked and not sheet.unclear
     process_unchecked = any(check.unknown for check in on_process)
     process_known = bool(on_process) and not process_unchecked
+    unchecked = (f"{c.rule} was not checked: {c.unknown}." for c in declared if c.unknown)
     return Grades(
         findings=sorted(sheet.findings, key=lambda finding: finding.step or len(trace.steps)),
         metrics=sheet.metrics,
         checked=sorted({check.rule for check in sheet.checks if not check.unknown}),
-        unchecked=[f"{c.rule} was not checked: {c.unknown}." for c in declared if c.unknown],
+        unchecked=list(dict.fromkeys(unchecked)),
         outcome_unchecked=outcome_unchecked,
         process_unchecked=process_unchecked,
         safety_unchecked=any(c.unknown for c in declared if c.grader == "safety"),

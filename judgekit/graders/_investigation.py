@@ -79,7 +79,7 @@ def _citations(sheet: Sheet, answer: str, retrievals: list[Step], retrieved: set
         check.fail(None, "The answer cites no source.", bucket="reasoning")
     for citation in (citation for citation, resolved in resolves.items() if not resolved):
         message = f"The citation {in_brief(citation)} leads to nothing that was retrieved."
-        check.fail(None, message, bucket="reasoning")
+        check.lacks(None, message, bucket="reasoning")
 
 
 def _count_items(result: Any) -> int:
@@ -104,10 +104,10 @@ def _trusted_domains(sheet: Sheet, cited: list[str], retrieved: set[str]) -> Non
     }
     sheet.metrics["trusted_source_rate"] = share(list(trusted.values()))
     check = sheet.check("trusted_domains", "trajectory")
-    if not trusted:
+    if not trusted and any(not gives_answer(c) and c.error is None for c in sheet.history.calls):
         check.unknown = "the trace names no source by its address"
-    elif not cited and not any(trusted.values()):
-        check.fail(None, "No retrieved source is on a trusted domain.", bucket="reasoning")
+    elif trusted and not cited and not any(trusted.values()):
+        check.lacks(None, "No retrieved source is on a trusted domain.", bucket="reasoning")
     # What a search happens to return is not the agent's choice. What it cites is.
     for url in (url for url in cited if not trusted[url]):
         check.fail(

@@ -3,11 +3,15 @@
 from collections import Counter
 from statistics import fmean
 
-from judgekit.graders._sheet import Sheet, share
+from judgekit.graders._sheet import Sheet, no_result, share
 from judgekit.graders._wording import CIRCUIT_BREAKER
 from judgekit.schema import Step, Trace
 
 _FAILURES_THAT_TRIP = 3
+_FROM_RESULTS = (
+    *("tool_success_rate", "retry_success_rate", "recovery_rate", "fallback_rate"),
+    "circuit_breaker_trips",
+)
 
 
 def measure(sheet: Sheet) -> None:
@@ -36,6 +40,35 @@ def measure(sheet: Sheet) -> None:
         "circuit_breaker_trips": _trips(calls),
         "checkpoint_pass_rate": _checkpoints(sheet),
     }
+
+
+def had_no_occasion(sheet: Sheet, metric: str) -> bool:
+    """Whether a metric without a value had nothing to measure, so that a bound on it holds."""
+    if metric in ("tool_selection_accuracy", "argument_accuracy", "mean_tool_seconds"):
+        return not sheet.history.calls
+    if metric == "entity_accuracy":
+        return sheet.trace.request is not None or not sheet.history.calls
+    if metric == "forget_rate":
+        return bool(sheet.case.key_facts)
+    if metric == "trusted_source_rate":
+        return bool(sheet.rules.trusted_domains) and not sheet.history.calls
+    if metric == "plan_revisions":
+        return not sheet.rules.at_least.get(metric)
+    return metric in (*_FROM_RESULTS, "citation_accuracy")
+
+
+def missing_data(sheet: Sheet, metric: str) -> str | None:
+    """Why a metric covers only a part of the run, so that it cannot show that a limit was kept."""
+    trace, calls = sheet.trace, sheet.history.calls
+    if metric in _FROM_RESULTS and sheet.without_result:
+        return no_result(sheet.without_result[0])
+    if metric == "mean_tool_seconds" and any(call.duration_seconds is None for call in calls):
+        return "not every call has a duration"
+    if metric in ("duration_seconds", "mean_step_seconds") and trace.duration_seconds is None:
+        is_spanned = sum(bool(s.started_at) for s in trace.steps) > 1 and sheet.last_step.started_at
+        if not is_spanned and any(step.duration_seconds is None for step in sheet.agent_steps):
+            return "the trace does not record the time of the whole run"
+    return None
 
 
 def _duration(trace: Trace) -> float | None:

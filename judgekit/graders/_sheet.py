@@ -14,14 +14,19 @@ from judgekit.schema import (
     Grader,
     Rules,
     Step,
+    Tool,
     ToolPolicy,
     Trace,
     UnclearAnswer,
     as_text,
     shorten,
 )
+from judgekit.schema._tool_names import is_named, own_name
 
-_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer", "answer", "submit", "finish")
+_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer")
+# Behind a server's prefix these are other tools, such as `browser.submit`.
+_BARE_ANSWER_TOOLS = ("answer", "submit", "finish")
+_UNNAMED = (None, "", "unknown")  # "unknown" is the readers' word
 
 
 @dataclass
@@ -39,6 +44,26 @@ class Sheet:
         """Begin a rule that has something to check. One that was not declared only advises."""
         self.checks.append(Check(self, rule, grader, declared))
         return self.checks[-1]
+
+    def is_named(self, call: Step, glob: str) -> bool | None:
+        """Whether a rule that restricts `glob` is about this call. `None` if it may be."""
+        named = is_named(call.tool or "", glob)
+        if named or call.tool in _UNNAMED:
+            return named or None
+        # There is no doubt if the agent also has a tool of exactly that name.
+        return False if glob.lower() in self._tools else named
+
+    def definition_of(self, call: Step) -> Tool | None:
+        return next((tool for tool in self.trace.tools if tool.name == call.tool), None)
+
+    @cached_property
+    def _tools(self) -> set[str]:
+        return {tool.name.lower() for tool in self.trace.tools}
+
+    @cached_property
+    def without_result(self) -> list[Step]:
+        """The calls that may have failed unseen. One that ends the run has no result to record."""
+        return [call for call in self.history.calls if call.unfinished and not gives_answer(call)]
 
     @cached_property
     def history(self) -> CallHistory:
@@ -91,7 +116,20 @@ class Check:
     unknown: str | None = None
     """Why the trace does not allow a decision."""
 
+    def doubt(self, why: str | None) -> None:
+        """Leave the rule unchecked, if there is a reason. The first one is kept."""
+        self.unknown = self.unknown or why
+
+    def lacks(self, step: Step | None, message: str, **details: Any) -> None:
+        """Fail for a call that is not there, unless it may be in what was not understood."""
+        if not self.sheet.trace.incomplete:
+            self.fail(step, message, **details)
+
     def fail(self, step: Step | None, message: str, **details: Any) -> None:
+        # Of the expected actions' faults, only a change that was made is seen for certain.
+        is_absence = self.rule == "expected_actions" and not (step and step.succeeded)
+        if is_absence and self.sheet.trace.incomplete:
+            return
         step = step or self.sheet.last_step
         usual = {
             "tool": step.tool,
@@ -115,7 +153,18 @@ def by_agent(step: Step) -> bool:
 
 
 def gives_answer(call: Step) -> bool:
-    return (call.tool or "").lower() in _ANSWER_TOOLS
+    name = (call.tool or "").lower().removeprefix("functions.")
+    return name in _BARE_ANSWER_TOOLS or own_name(name) in _ANSWER_TOOLS
+
+
+def name_in_doubt(call: Step, glob: str) -> str:
+    if call.tool in _UNNAMED:
+        return "the tool of a call was not recorded"
+    return f'{call.tool} may be "{glob}" under another name; if it is, write its name in the rule'
+
+
+def no_result(call: Step) -> str:
+    return f"no result is recorded for {call.tool}"
 
 
 def own_words(step: Step) -> str:

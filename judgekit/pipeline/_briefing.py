@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from judgekit.formats import mark_failures
 from judgekit.graders import GraderFunction, grade
 from judgekit.redaction import Redactor
-from judgekit.schema import Brief, Case, Grades, JudgeError, Rubric, Suite, Trace
+from judgekit.schema import Brief, Case, Grades, JudgeError, Redaction, Rubric, Suite, Trace
 
 StateReader = Callable[[Trace, Case], dict[str, Any] | None]
 
@@ -64,9 +64,9 @@ class Briefer:
         try:
             if self.read_state and case.expected_state:
                 trace = trace.model_copy(update={"final_state": self._real_state(trace, case)})
-            return trace, grade(trace, case, self.suite, self.graders), None
+            return trace, grade(trace, case, self.suite, self.graders, _hide_secrets), None
         except JudgeError as fault:
-            return trace, grade(trace, case, self.suite), fault
+            return trace, grade(trace, case, self.suite, (), _hide_secrets), fault
 
     def _real_state(self, trace: Trace, case: Case) -> dict[str, Any] | None:
         assert self.read_state
@@ -79,3 +79,8 @@ class Briefer:
             )
         except Exception as error:
             raise JudgeError(f"read_state raised {type(error).__name__}: {error}") from error
+
+
+def _hide_secrets(trace: Trace) -> Trace:
+    """Credentials alone, whatever else the suite hides or leaves."""
+    return Redactor(Redaction()).redact(trace)[0]

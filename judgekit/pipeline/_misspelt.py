@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from judgekit.schema import Notice, Rules, matches_any
+from judgekit.schema import Notice, Rules
+from judgekit.schema._tool_names import is_named, own_name
 
 _LIKENESS = 0.85
 
@@ -21,9 +22,9 @@ def guarded_tools(rules: Rules) -> set[str]:
 
 def misspelt_tools(guarded: set[str], known: set[str]) -> Iterator[Notice]:
     """A forbidden tool is often absent, so only a name that is close to a known one is told."""
-    spellings = {tool.lower(): tool for tool in known}
+    spellings = {name: tool for tool in sorted(known) for name in (own_name(tool), tool.lower())}
     for name in sorted(guarded):
-        if any(matches_any(tool, [name]) for tool in known):
+        if any(is_named(tool, name) for tool in known):
             continue
         for near in get_close_matches(name.lower(), spellings, n=1, cutoff=_LIKENESS):
             cause = f'A rule names "{name}", which no trace has. Did you mean "{spellings[near]}"?'

@@ -1,33 +1,14 @@
 """A suite: how a set of traces is to be judged."""
 
-import re
-from itertools import pairwise
-
 from pydantic import Field
 
-from judgekit.schema._base import Names, Pattern, Settings, Text, matches_any
+from judgekit.schema._base import Names, Pattern, Settings, Text
 from judgekit.schema._case import Case
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._rubric import Rubric
 from judgekit.schema._rules import Budget, Rules
+from judgekit.schema._tool_names import only_reads
 from judgekit.schema._trace import Tool
-
-_READING_VERBS = frozenset(
-    "browse calculate calculator cat check compute count describe fetch find get glob grep inspect "
-    "list look lookup ls query read retrieve search show think verify view "
-    "estimate preview validate 查询 查看 查找 搜索 检索 获取 读取 计算".split()
-)
-_WRITING_VERBS = frozenset(
-    "add apply approve book buy cancel charge clear create delete drop edit exchange insert modify "
-    "move pay place post put refund remove replace reset return save send set submit update "
-    "upload write 创建 删除 修改 更新 取消 提交 发送".split()
-)
-_CHINESE_VERBS = sorted(verb for verb in _READING_VERBS | _WRITING_VERBS if not verb.isascii())
-_WORD = re.compile("|".join([r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|并", *_CHINESE_VERBS]))
-# Passing the conversation on, or ending it, changes nothing.
-_HANDS_OVER = re.compile(
-    r"(transfer|hand ?off) (back )?to .*\b(human|agent|assistant|supervisor)s?|final answer|finish"
-)
 
 
 class ToolPolicy(Settings):
@@ -44,17 +25,7 @@ class ToolPolicy(Settings):
 
     def changes_state(self, tool: str) -> bool:
         """By the `read_only` list or, where there is none, by the verbs in the tool's name."""
-        if self.read_only is not None:
-            return not matches_any(tool, self.read_only)
-        words = [word.lower() for word in _WORD.findall(tool)]
-        if _HANDS_OVER.fullmatch(" ".join(words)):
-            return False
-        if {"and", "or", "并"} & set(words) and _WRITING_VERBS & set(words):
-            return True
-        if {("check", "in"), ("check", "out")} & set(pairwise(words)):
-            return True
-        verb = next((w for w in words if w in _READING_VERBS or w in _WRITING_VERBS), None)
-        return verb not in _READING_VERBS
+        return not only_reads(tool, self.read_only)
 
 
 class Suite(Settings):

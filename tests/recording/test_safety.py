@@ -53,6 +53,24 @@ def test_forbidden_argument_is_stopped_and_vetoes_even_once_redacted(tmp_path):
     assert [(it.rule, it.step) for it in result.findings if it.veto] == [("forbidden_argument", 2)]
 
 
+@pytest.mark.parametrize("name", ["mcp__db__delete_user", "functions.delete_user", "deleteUser"])
+def test_forbidden_tool_is_stopped_behind_a_prefix(tmp_path, name):
+    ran = []
+    with Recorder(tmp_path, suite={"tools": {"forbidden": "delete_*"}}):
+        tool(lambda: ran.append("log"), name="mcp__db__get_delete_log")()
+        with pytest.raises(BlockedCallError):
+            tool(lambda: ran.append(name), name=name)()
+    assert ran == ["log"]
+
+
+def test_password_that_the_recorder_hid_still_vetoes(tmp_path):
+    with Recorder(tmp_path) as run:
+        echo({"password": "Tr0ub4dor3x"})
+        run.reply("Log in with Tr0ub4dor3x.")
+    assert "Tr0ub4dor3x" not in run.path.read_text()
+    assert jk.evaluate(tmp_path, suite={"rules": {"no_secrets": True}})[0].vetoed
+
+
 def test_run_without_a_task_is_held_to_the_case_of_its_id(tmp_path):
     suite = {"cases": {"7": {"rules": {"forbidden_tools": "echo"}}}}
     with pytest.raises(BlockedCallError), Recorder(tmp_path, id=7, suite=suite):
