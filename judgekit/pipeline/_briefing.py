@@ -56,9 +56,10 @@ class Briefer:
             trace = mark_failures(trace, pattern)
         own = {tool.name for tool in trace.tools if tool.parameters}
         defined = {tool.name: tool for tool in self.suite.tools.definitions if tool.name not in own}
-        tools = {tool.name: tool for tool in trace.tools} | defined
+        # Two agents may each have a tool of one name, so the trace's tools are not keyed by it.
+        tools = [defined.pop(tool.name, tool) for tool in trace.tools] + [*defined.values()]
         instructions = trace.instructions or self.suite.instructions
-        return trace.model_copy(update={"instructions": instructions, "tools": [*tools.values()]})
+        return trace.model_copy(update={"instructions": instructions, "tools": tools})
 
     def _graded(self, trace: Trace, case: Case) -> tuple[Trace, Grades, JudgeError | None]:
         try:
