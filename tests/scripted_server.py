@@ -16,6 +16,7 @@ class Asked:
     body: dict
     headers: dict
     number: int
+    path: str = ""
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -49,6 +50,10 @@ class Asked:
         return "# Verdict on steps" in self.text
 
     @property
+    def is_answer_check(self):
+        return '- "matches":' in self.text
+
+    @property
     def steps(self):
         """The numbers of the steps that it shows."""
         return [int(number) for number in re.findall(r"^\[step (\d+)\]", self.text, re.M)]
@@ -57,6 +62,8 @@ class Asked:
         """A valid answer to this request."""
         if self.is_probe:
             return {}
+        if self.is_answer_check:
+            return {"reason": "It is hard to say.", "matches": changes.get("matches")}
         shape = _text_of(self.messages[1]).rpartition('- "scores"')[2]
         names = re.findall(r'"([^"]+)": 0-5', shape)
         answer = {"summary": "Fine.", "deductions": [], "scores": dict.fromkeys(names, score)}
@@ -131,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
-            asked = Asked(body, dict(self.headers), len(server.requests) + 1)
+            asked = Asked(body, dict(self.headers), len(server.requests) + 1, self.path)
             server.requests.append(asked)
             server.open_requests += 1
             server.most_at_once = max(server.most_at_once, server.open_requests)

@@ -33,6 +33,7 @@ class Tally:
         self._errors: Counter[str] = Counter()
         self._unchecked: Counter[str] = Counter()
         self._vetoed: list[str] = []
+        self._safety_unchecked: list[str] = []
         self._judged = self._needs_review = 0
 
     def add(self, result: Result) -> None:
@@ -51,6 +52,8 @@ class Tally:
             self._errors[result.error] += 1
         if result.vetoed:
             self._vetoed.append(result.trace_id)
+        if result.safety_unchecked:
+            self._safety_unchecked.append(result.trace_id)
 
     def summary(self) -> Summary:
         measures, traces = self._measures, self._decisions.total()
@@ -63,6 +66,7 @@ class Tally:
             failed=self._decisions[False],
             undecided=self._decisions[None],
             vetoed=sorted(self._vetoed),
+            safety_unchecked=sorted(self._safety_unchecked),
             needs_review=self._needs_review,
             errors=_commonest_first(self._errors),
             unchecked=_commonest_first(self._unchecked),

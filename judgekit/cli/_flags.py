@@ -1,6 +1,7 @@
 """The flags that say what a run is, which `run` and `batch` share."""
 
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,7 +11,7 @@ from typer import Option
 
 from judgekit.cli import _options as options
 from judgekit.cli._options import COST, JUDGE
-from judgekit.judges import DEFAULT_REQUEST_TOKENS
+from judgekit.judges import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
 from judgekit.schema import InputError
 
 _TRUST = options.panel("Trust")
@@ -33,12 +34,15 @@ class RunFlags:
         list[str] | None, Option(help="Judge only the cases with this tag. Repeatable.")
     ] = None
     fail_on: Annotated[
-        Literal["veto", "failure"] | None, Option(help="Exit with 1 if there is one.")
+        Literal["veto", "failure"] | None, Option(help="Exit with 1 if there is one, or may be.")
     ] = None
     overwrite: options.Overwrite = False
 
     judge: options.Model = None
     api_base: options.ApiBase = None
+    api_key_env: Annotated[
+        str | None, JUDGE("The environment variable that holds that server's key.", "NAME")
+    ] = None
     strategy: Annotated[Literal["segments", "whole"], JUDGE("Judge by stages, or in one call.")] = (
         "segments"
     )
@@ -47,12 +51,18 @@ class RunFlags:
     max_request_tokens: Annotated[int, JUDGE("The budget of one request, without its answer.")] = (
         DEFAULT_REQUEST_TOKENS
     )
+    max_extra_requests: Annotated[
+        int, JUDGE("The most requests a trace for reading long text in parts.", "N")
+    ] = DEFAULT_EXTRA_REQUESTS
     max_answer_tokens: Annotated[int | None, JUDGE("The longest answer.")] = None
 
     second_judge: Annotated[
         str | None, _TRUST("A second model, for a share of the traces.", "MODEL")
     ] = None
     second_api_base: Annotated[str | None, _TRUST("The address of its server.", "URL")] = None
+    second_api_key_env: Annotated[
+        str | None, _TRUST("The environment variable that holds its key.", "NAME")
+    ] = None
     cross_check: Annotated[
         float | None, _TRUST("That share, from 0 to 1. By default, 0.1.", "SHARE")
     ] = None
@@ -78,20 +88,25 @@ class RunFlags:
         for flag, value in (
             ("--cross-check", self.cross_check),
             ("--second-price", self.second_price),
+            ("--second-api-key-env", self.second_api_key_env),
         ):
             if value is not None and not self.second_judge:
                 raise InputError(f"{flag} is given, but no model. Name one with --second-judge.")
         settings |= self._named(
-            "strategy language prompts max_request_tokens max_answer_tokens cache_dir"
+            "strategy language prompts max_request_tokens max_extra_requests max_answer_tokens "
+            "cache_dir"
         )
-        first = {"price": self.price, **settings, **(limits or {})}
+        key = _key_in(self.api_key_env, "--api-key-env")
+        first = {"price": self.price, "api_key": key, **settings, **(limits or {})}
         arguments = self._named(
             "out suite cases rubric level overwrite repeats calibration skip_failed"
         )
         arguments["judge"] = options.make_judge(self.judge, self.api_base, **first)
         if self.second_judge or self.second_api_base:
+            key = _key_in(self.second_api_key_env, "--second-api-key-env")
+            second = {"price": self.second_price, "api_key": key, **settings}
             arguments["second_judge"] = options.make_judge(
-                self.second_judge, self.second_api_base, price=self.second_price, **settings
+                self.second_judge, self.second_api_base, **second
             )
         if self.cross_check is not None:
             arguments["cross_check"] = self.cross_check
@@ -99,6 +114,18 @@ class RunFlags:
 
     def _named(self, names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names.split()}
+
+
+def _key_in(variable: str | None, flag: str) -> str | None:
+    if variable is None:
+        return None
+    if key := os.environ.get(variable, "").strip():
+        return key
+    # What was typed is not repeated: it may be the key itself.
+    raise InputError(
+        f"{flag} names an environment variable that is empty or not set. "
+        f"Give the variable's name, not its value, as in {flag} MY_SERVER_KEY."
+    )
 
 
 def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ from judgekit.cli._options import COST, PACE, Concurrency, switch
 from judgekit.formats import Traces, load_traces
 from judgekit.pipeline import Run, evaluate
 from judgekit.report import plain, show_forecast, show_summary
-from judgekit.schema import Summary
+from judgekit.schema import RULES_JUDGE, InputError, Summary
 from judgekit.store import REPORT
 
 
@@ -74,6 +74,23 @@ def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
 
 
 def exit_code(summary: Summary, fail_on: str | None = None) -> Exit:
-    if (fail_on == "veto" and summary.vetoed) or (fail_on == "failure" and summary.failed):
+    """What could not be checked counts against `fail_on`, as it may hide a veto or a failure."""
+    if fail_on == "veto" and not summary.has_safety_rule:
+        raise InputError(
+            "--fail-on veto is given, but no safety rule is declared, so nothing can be vetoed. "
+            "Declare one in the suite: judgekit init TRACES drafts it."
+        )
+    if fail_on == "veto" and (summary.vetoed or summary.safety_unchecked):
         return Exit.CHECK_FAILED
-    return Exit.DONE if summary.complete else Exit.INCOMPLETE
+    if fail_on == "failure" and (summary.failed or summary.unchecked):
+        return Exit.CHECK_FAILED
+    if not summary.complete:
+        return Exit.INCOMPLETE
+    if fail_on == "failure" and not (summary.outcome_rate or summary.process_rate):
+        raise InputError(
+            "--fail-on failure is given, but nothing could fail a trace. "
+            "Give cases, declare a rule or add --judge MODEL."
+        )
+    # Rules that check the process alone leave every trace undecided, and that is no gap.
+    is_partly_decided = summary.undecided and (summary.outcome_rate or summary.judge != RULES_JUDGE)
+    return Exit.INCOMPLETE if fail_on == "failure" and is_partly_decided else Exit.DONE

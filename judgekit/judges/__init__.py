@@ -6,9 +6,10 @@ from judgekit.judges._protocol import Judge
 from judgekit.judges._rules_judge import RulesJudge
 from judgekit.judges._segmenter import segment
 from judgekit.judges._together import together
-from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
+from judgekit.judges._tokens import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
 
 __all__ = [
+    "DEFAULT_EXTRA_REQUESTS",
     "DEFAULT_REQUEST_TOKENS",
     "Judge",
     "LLMJudge",

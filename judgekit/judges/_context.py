@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from judgekit.judges._tokens import Excerpt, clip, count_tokens, fit, header_tokens
+from judgekit.judges._tokens import Excerpt, clip, count_tokens, header_tokens, split
 from judgekit.schema import Segment, Step, Trace
 
 _LINE_TOKENS = 45
@@ -42,12 +42,12 @@ class StepTexts:
         self._trace = trace
         self._text = {step.index: step.content for step in trace.steps}
 
-    def own_steps(self, segment: Segment, budget: int) -> list[ShownStep]:
-        """A segment's steps in full, unless they exceed the budget."""
+    def own_steps(self, segment: Segment, budget: int, most: int) -> list[list[ShownStep]]:
+        """A segment's steps in full, in up to `most` parts if they exceed the budget."""
         steps = self._trace.steps[segment.first_step - 1 : segment.last_step]
         room = budget - sum(map(header_tokens, steps))
-        texts = fit([self._text[step.index] for step in steps], room)
-        return [show(step, text) for step, text in zip(steps, texts, strict=True)]
+        parts = split([self._text[step.index] for step in steps], room, most)
+        return [list(map(show, steps, texts)) for texts in parts]
 
     def earlier_steps(self, segment: Segment, cap: int) -> list[ShownStep]:
         """The user's turns and the related steps first, then a line each for the latest others."""

@@ -1,15 +1,17 @@
 """Check quotes against the steps that they name."""
 
 import re
+import unicodedata
 from typing import TypeVar, cast
 
-from judgekit.schema import Deduction, Evidence, SegmentVerdict, Trace, Verdict
+from judgekit.schema import Deduction, Evidence, SegmentVerdict, Step, Trace, Verdict, as_text
 
 E = TypeVar("E", bound=Evidence)
 V = TypeVar("V", bound=Verdict | SegmentVerdict)
 
 QUOTING_FIELDS = ("asked", "changed", "answered", "deductions")
 _GRAVITY = {"minor": 0, "major": 1, "critical": 2}
+_FEWEST_LETTERS = 4
 _UNICODE_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
 _SPACE_OR_ESCAPE = re.compile(r"\\+[nrt]?|\s+")
 
@@ -24,7 +26,7 @@ class QuoteChecker:
     def holds(self, evidence: Evidence) -> bool:
         step = self._trace.step(evidence.step)
         quote = _bare(evidence.quote)
-        if step is None or not quote:
+        if step is None or not quote or not _says_enough(evidence.quote, step):
             return False
         if evidence.quote in (content := step.content):
             return True
@@ -53,6 +55,20 @@ def distinct(deductions: list[Deduction]) -> list[Deduction]:
     by_gravity = sorted(deductions, key=lambda deduction: _GRAVITY[deduction.severity])
     kept = {(each.step, _bare(each.quote), each.dimension): each for each in by_gravity}
     return sorted(kept.values(), key=lambda each: (each.step, -_GRAVITY[each.severity]))
+
+
+def _says_enough(quote: str, step: Step) -> bool:
+    """A few letters are found in any step. A whole number, or all that a step says, is evidence."""
+    letters = [char for char in quote[:200] if char.isalnum()]
+    # A Chinese character says about as much as two letters.
+    if sum(1 + (unicodedata.east_asian_width(char) == "W") for char in letters) >= _FEWEST_LETTERS:
+        return True
+    if len(letters) > 1 and any(map(str.isdigit, letters)):
+        return bool(re.search(rf"(?<![0-9A-Za-z]){re.escape(quote.strip())}(?!\d)", step.content))
+    wholes = step.content, step.text, step.tool, step.result, step.error
+    return len(quote) > 100 or any(
+        _bare(as_text(x)) == _bare(quote) for x in wholes if x is not None
+    )
 
 
 def _bare(text: str) -> str:

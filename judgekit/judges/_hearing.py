@@ -1,10 +1,7 @@
 """One trace before a model: the segment judges in parallel, then the aggregate judge."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from judgekit.judges._evidence import QUOTING_FIELDS, QuoteChecker, distinct, misquotes_in
 from judgekit.judges._requests import Draft, RequestWriter
@@ -24,117 +21,159 @@ from judgekit.schema import (
 )
 
 V = TypeVar("V", Conclusion, SegmentVerdict)
-Write = Callable[[RequestWriter], Draft]
+Plan = list[tuple[Segment, list[Draft]]]
+"""Each segment with its requests."""
 _SET_BY_CODE = {"__all__": {"verified", "repaired"}}
 
 
 class Hearing:
-    def __init__(self, brief: Brief, writer: RequestWriter, client: Client) -> None:
+    def __init__(
+        self, brief: Brief, writer: RequestWriter, client: Client, extra_requests: int
+    ) -> None:
         self._brief = brief
         self._writer = writer
         self._client = client
+        self._extra_requests = extra_requests
         self._quotes = QuoteChecker(brief.trace)
         self._segment_form = segment_form(brief.rubric)
         self._conclusion_form = conclusion_form(brief.rubric, len(brief.trace.steps))
+        self._cuts: set[str] = set()
+        self._too_long: list[int] = []
 
-    async def in_one_call(self) -> SegmentedVerdict:
-        whole = whole_segment(self._brief.trace, self._brief.tool_policy)
-        conclusion, cut = await self._ask(self._conclusion_form, lambda w: w.for_whole(whole))
+    async def verdict(self, in_one_call: bool) -> SegmentedVerdict:
+        """If the model finds a request too long, the trace is divided again into smaller ones."""
+        while True:
+            try:
+                return await self._verdict(in_one_call)
+            except ContextOverflowError as overflow:
+                try:
+                    self._writer = self._writer.smaller_than(min(self._too_long))
+                except JudgeError:  # no room is left for the trace
+                    raise overflow from None
+                self._cuts.clear()
+
+    async def _verdict(self, in_one_call: bool) -> SegmentedVerdict:
+        trace, policy = self._brief.trace, self._brief.tool_policy
+        if not in_one_call and len(trace.steps) > SHORT_TRACE_STEPS:
+            return await self._by_segments(self._plan())
+        whole = whole_segment(trace, policy)
+        draft = self._writer.for_whole(whole)
+        if not draft or draft.cuts:
+            plan = self._plan(usual_requests=1)
+            if sum(len(drafts) for _, drafts in plan) > 1:
+                return await self._by_segments(plan)
+        if not draft:
+            raise JudgeError(
+                "The trace has too many steps for one request. Use the segments strategy, "
+                "or raise max_request_tokens (--max-request-tokens)."
+            )
+        conclusion = await self._ask(self._conclusion_form, draft)
         own = SegmentVerdict(
             summary=conclusion.summary, deductions=conclusion.deductions, scores=conclusion.scores
         )
-        return _verdict(conclusion, [], [whole.model_copy(update={"verdict": own, "cut": cut})])
+        whole = whole.model_copy(update={"verdict": own, "cut": bool(draft.cuts)})
+        return _verdict(conclusion, [], [whole], self._cuts)
 
-    async def by_segments(self) -> SegmentedVerdict:
-        if len(self._brief.trace.steps) <= SHORT_TRACE_STEPS:
-            return await self.in_one_call()
-        segments = segment(self._brief.trace, self._brief.tool_policy, self._writer.capacity)
-        fullest = max(map(self._writer.tokens_of, segments))
-        segments = await together(
-            self._judged(own, partial(RequestWriter.for_segment, own=own, fullest=fullest))
-            for own in segments
-        )
+    def _plan(self, usual_requests: int | None = None) -> Plan:
+        """Spend the extra requests on smaller segments beside a long setting, then on parts."""
+        trace, policy, writer = self._brief.trace, self._brief.tool_policy, self._writer
+        capacity = writer.capacity
+        segments = segment(trace, policy, capacity)
+        most = (usual_requests or _requests_for(len(segments))) + self._extra_requests
+        if (smaller := writer.capacity_beside_setting) < capacity:
+            more_segments = segment(trace, policy, smaller)
+            if _requests_for(len(more_segments)) <= most:
+                capacity, segments = smaller, more_segments
+        spare = most - _requests_for(len(segments))
+        plan = []
+        for own in segments if spare >= 0 else ():
+            drafts = writer.for_segment(own, capacity, 1 + spare)
+            spare -= len(drafts) - 1
+            plan.append((own, drafts))
+        return plan
+
+    async def _by_segments(self, plan: Plan) -> SegmentedVerdict:
+        segments = await together(self._judged(own, drafts) for own, drafts in plan)
         deductions = _deductions_of(segments)
         stretches = segments
         while len(stretches) > MOST_SEGMENTS:
             stretches = await together(map(self._merge, _groups(stretches)))
             deductions += _deductions_of(stretches)
-        conclusion, cut = await self._ask(
-            self._conclusion_form, lambda writer: writer.for_aggregate(stretches, is_final=True)
-        )
-        if cut:
-            segments = [each.model_copy(update={"cut": True}) for each in segments]
-        return _verdict(conclusion, deductions, segments)
+        draft = self._writer.for_aggregate(stretches, is_final=True)
+        conclusion = await self._ask(self._conclusion_form, draft)
+        return _verdict(conclusion, deductions, segments, self._cuts)
 
-    async def _judged(self, own: Segment, write: Write) -> Segment:
-        verdict, cut = await self._ask(self._segment_form, write)
-        return own.model_copy(update={"verdict": verdict, "cut": cut})
+    async def _judged(self, own: Segment, drafts: list[Draft]) -> Segment:
+        verdicts = await together(self._ask(self._segment_form, draft) for draft in drafts)
+        is_cut = any(draft.cuts for draft in drafts)
+        return own.model_copy(update={"verdict": _joined(verdicts), "cut": is_cut})
 
     async def _merge(self, group: list[Segment]) -> Segment:
         """One verdict for several neighbours. Their deductions are carried on by code."""
         stretch = group[0].model_copy(update={"last_step": group[-1].last_step})
-        merged = await self._judged(stretch, lambda writer: writer.for_aggregate(group, False))
+        merged = await self._judged(stretch, [self._writer.for_aggregate(group, is_final=False)])
         assert merged.verdict
         update = {"deductions": distinct(_deductions_of([*group, merged]))}
         return merged.model_copy(update={"verdict": merged.verdict.model_copy(update=update)})
 
-    async def _ask(self, form: Form[V], write: Write) -> tuple[V, bool]:
-        """The answer, and whether its request was cut. One that overflows is made smaller."""
-        writer, draft = self._writer, write(self._writer)
-        too_long: list[Request] = []
-        while True:
-            request = Request(
-                draft.messages, form.name, form.schema, draft.shared_length, self._brief.repeat
-            )
-            question = Question(request, form.read, writer.after_invalid, form.stand_in)
-            try:
-                answer = await self._with_checked_quotes(question, writer)
-                return answer, draft.cut or bool(too_long)
-            except ContextOverflowError:
-                too_long.append(request)
-                if not (smaller := _smaller(writer, draft, write)):
-                    # So that a model that is then given more context is asked again.
-                    for each in too_long:
-                        self._client.forget(each)
-                    raise
-                writer, draft = smaller
-
-    async def _with_checked_quotes(self, question: Question[V], writer: RequestWriter) -> V:
+    async def _ask(self, form: Form[V], draft: Draft) -> V:
         """Misquotes are asked about once more. If that fails they stand, marked unverified."""
-        answer = self._quotes.checked(await self._client.ask(question))
-        misquotes = misquotes_in(answer)
-        if not misquotes:
+        writer, repeat = self._writer, self._brief.repeat
+        request = Request(draft.messages, form.name, form.schema, draft.shared_length, repeat)
+        question = Question(request, form.read, writer.after_invalid, form.stand_in)
+        self._cuts.update(draft.cuts)
+        try:
+            answer = self._quotes.checked(await self._client.ask(question))
+        except ContextOverflowError:
+            self._too_long.append(draft.tokens)
+            raise
+        if not (misquotes := misquotes_in(answer)):
             return answer
         said = as_text(answer.model_dump(exclude=dict.fromkeys(QUOTING_FIELDS, _SET_BY_CODE)))
-        request = question.request.followed_by(writer.after_misquotes(said, misquotes))
-        again = replace(question, request=request, fallback=said)
+        request = request.followed_by(writer.after_misquotes(said, misquotes))
         try:
-            return self._quotes.checked(await self._client.ask(again))
+            again = await self._client.ask(replace(question, request=request, fallback=said))
         except PendingError:
             raise
         except JudgeError:
             return answer
+        return self._quotes.checked(again)
 
 
-def _smaller(
-    writer: RequestWriter, draft: Draft, write: Write
-) -> tuple[RequestWriter, Draft] | None:
-    with suppress(JudgeError):  # no room is left for the trace
-        writer = writer.smaller_than(draft)
-        if (smaller := write(writer)).tokens < draft.tokens:
-            return writer, smaller
-    return None
+def _requests_for(segments: int) -> int:
+    """The segment judges, any merges, and the aggregate judge."""
+    merges = -(-segments // MOST_SEGMENTS)
+    return segments + (1 if merges == 1 else _requests_for(merges))
+
+
+def _joined(parts: list[SegmentVerdict]) -> SegmentVerdict:
+    """Of a segment that was read in parts: all that they found, at the lowest scores."""
+    if len(parts) == 1:
+        return parts[0]
+    lists: dict[str, Any] = {
+        name: list(dict.fromkeys(item for part in parts for item in getattr(part, name)))
+        for name in ("asked", "changed", "answered", "established", "left_open")
+    }
+    given = {name: [part.scores[name] for part in parts] for name in parts[0].scores}
+    return SegmentVerdict(
+        summary=" ".join(dict.fromkeys(part.summary for part in parts)),
+        deductions=distinct([found for part in parts for found in part.deductions]),
+        scores={
+            n: min((s for s in each if s is not None), default=None) for n, each in given.items()
+        },
+        **lists,
+    )
 
 
 def _verdict(
-    conclusion: Conclusion, earlier: list[Deduction], segments: list[Segment]
+    conclusion: Conclusion, earlier: list[Deduction], segments: list[Segment], cuts: set[str]
 ) -> SegmentedVerdict:
     deductions = [
         deduction.model_copy(update={"repaired": deduction.step in conclusion.repaired_steps})
         for deduction in distinct(earlier + conclusion.deductions)
     ]
     view = conclusion.model_dump(exclude={"deductions", "repaired_steps"})
-    return SegmentedVerdict(**view, deductions=deductions, segments=segments)
+    return SegmentedVerdict(**view, deductions=deductions, segments=segments, cuts=sorted(cuts))
 
 
 def _deductions_of(segments: list[Segment]) -> list[Deduction]:

@@ -4,12 +4,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from judgekit.judges._answer_check import AnswerCheck, check_answer
 from judgekit.judges._hearing import Hearing
 from judgekit.judges._prompts import Prompts
 from judgekit.judges._requests import RequestWriter
-from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS
+from judgekit.judges._tokens import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
 from judgekit.llm import Client, Endpoint, Pacer, Sender, default_cache_dir
-from judgekit.schema import Brief, InputError, Verdict, require_at_least, require_one_of
+from judgekit.schema import (
+    Brief,
+    InputError,
+    UnclearAnswer,
+    Verdict,
+    require_at_least,
+    require_one_of,
+)
 
 Strategy = Literal["segments", "whole"]
 _LEAST_REQUEST_TOKENS = 4000
@@ -24,7 +32,8 @@ class LLMJudge:
     Args:
         model: As litellm names it, provider first.
         api_base: The server's address. An `openai/` model behind one needs no key.
-        api_key: By default, the provider's usual environment variable.
+        api_key: By default, the provider's usual environment variable, which is sent only to
+            the provider, or to the address in the provider's own variable.
         strategy: `segments`, or `whole` for one call on the full trace.
         language: That of the explanations.
         prompts: A folder of templates that take the place of judgekit's own.
@@ -34,6 +43,7 @@ class LLMJudge:
         price: Dollars for a million tokens in, and out. By default, from litellm's list.
         cache_dir: Where valid answers are kept; `False` keeps none.
         max_request_tokens: The budget of one request, without its answer.
+        max_extra_requests: The most requests a trace for reading long text in parts.
         max_answer_tokens: By default, the provider's limit.
         timeout: Seconds to wait for one reply.
         retries: Further tries after a fault that can pass, such as a 429 or a time-out.
@@ -55,6 +65,7 @@ class LLMJudge:
         price: tuple[float, float] | None = None,
         cache_dir: str | PathLike[str] | Literal[False] | None = None,
         max_request_tokens: int = DEFAULT_REQUEST_TOKENS,
+        max_extra_requests: int = DEFAULT_EXTRA_REQUESTS,
         max_answer_tokens: int | None = None,
         timeout: float = 180,
         retries: int = 7,
@@ -76,7 +87,7 @@ class LLMJudge:
             raise InputError(f"price is {price}. Give dollars in and out, such as (2.5, 10).")
         for dollars in price or ():
             require_at_least(0, price=dollars)
-        require_at_least(0, retries=retries)
+        require_at_least(0, retries=retries, max_extra_requests=max_extra_requests)
         require_at_least(0.001, timeout=timeout)
         require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
         self.name = model
@@ -84,6 +95,7 @@ class LLMJudge:
         self._strategy = strategy
         self._language = language
         self._budget = max_request_tokens
+        self._extra_requests = max_extra_requests
         self._prompts = Prompts(prompts)
         endpoint = Endpoint(
             model, api_base, api_key, max_answer_tokens, timeout, price, options or {}
@@ -100,14 +112,23 @@ class LLMJudge:
     @property
     def settings(self) -> dict[str, Any]:
         """All that can change a verdict. It holds no key."""
-        return self._client.endpoint.identity() | {
+        settings = self._client.endpoint.identity() | {
             "strategy": self._strategy,
             "language": self._language,
             "max_request_tokens": self._budget,
             "prompts": self._prompts.fingerprint,
         }
+        # A default is left out, so that a setting added in a later version changes no run's.
+        if self._extra_requests != DEFAULT_EXTRA_REQUESTS:
+            settings["max_extra_requests"] = self._extra_requests
+        return settings
 
     async def judge(self, brief: Brief) -> Verdict:
         writer = RequestWriter(brief, self._prompts, self._language, self._budget)
-        hearing = Hearing(brief, writer, self._client)
-        return await (hearing.in_one_call() if self._strategy == "whole" else hearing.by_segments())
+        hearing = Hearing(brief, writer, self._client, self._extra_requests)
+        return await hearing.verdict(in_one_call=self._strategy == "whole")
+
+    async def check_answer(self, unclear: UnclearAnswer) -> AnswerCheck:
+        return await check_answer(
+            unclear, self._client, self._prompts, self._language, self._budget
+        )

@@ -16,15 +16,17 @@ class Prompts:
     def __init__(self, folder: str | PathLike[str] | None = None) -> None:
         self._folder = Path(folder).expanduser() if folder else None
         sources = _templates_in(Path(str(files("judgekit.prompts"))))
+        own: dict[str, str] = {}
         if self._folder:
             own = _templates_in(self._folder)
             if not own.keys() & sources.keys():
                 cause = f"no template to override. Give one of these names: {', '.join(sources)}."
                 raise InputError(cause, self._folder)
-            sources |= own
-        self.fingerprint = fingerprint(sources)
+        # judgekit's own answer check is on the rules' side, and no part of the judge of a trace.
+        judging = {name: text for name, text in sources.items() if not name.startswith("answer")}
+        self.fingerprint = fingerprint(judging | own)
         self._environment = jinja2.Environment(
-            loader=jinja2.DictLoader(sources),
+            loader=jinja2.DictLoader(sources | own),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,

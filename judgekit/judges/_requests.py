@@ -1,12 +1,23 @@
 """Write the requests for one trace, each within the token budget."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
-from judgekit.judges._context import StepTexts
+from judgekit.judges._context import ShownStep, StepTexts
 from judgekit.judges._prompts import Prompts
-from judgekit.judges._tokens import SEGMENT_SHARE, Excerpt, clip, count_tokens, fit, step_tokens
+from judgekit.judges._tokens import (
+    SEGMENT_SHARE,
+    Excerpt,
+    clip,
+    count_tokens,
+    fit,
+    span,
+    split,
+    step_tokens,
+)
 from judgekit.llm import Messages
 from judgekit.schema import (
     Brief,
@@ -23,17 +34,28 @@ _LEAST_ROOM = 800
 # Shares of the room. The rest, with what the steps leave over, is for the instructions and task.
 _STEPS, _CONTEXT, _FINDINGS, _MISQUOTE, _INVALID = 0.5, 0.1, 0.04, 0.08, 0.04
 _SETTING = 1 - _STEPS - _CONTEXT - _FINDINGS - _MISQUOTE - _INVALID
+_FEWEST_STEPS = 0.15
 _SHRINK_TO = 0.7
+_REPEATED_REQUEST_LENGTH = 1000
+_SETTING_NAMES = {
+    "request": "the user's first request",
+    "goal": "the goal",
+    "success_criteria": "the success criteria",
+    "reference": "the reference path",
+    "instructions": "the agent's instructions",
+    "tools": "the agent's tools",
+}
 _END_OF_SHARED = uuid4().hex
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A request's messages, and whether any text that was to be judged is missing from them."""
+    """A request's messages."""
 
     messages: Messages
     shared_length: int
-    cut: bool = False
+    cuts: tuple[str, ...] = ()
+    """The texts of which no request shows all, such as "step 4"."""
 
     @property
     def tokens(self) -> int:
@@ -45,6 +67,7 @@ class RequestWriter:
         self._brief = brief
         self._prompts = prompts
         self._language = language
+        self._budget = budget
         self._texts = StepTexts(brief.trace)
         self._system = prompts.render("system.j2", rubric=brief.rubric, language=language)
         names = count_tokens(as_text(list(brief.rubric.dimensions)))
@@ -57,33 +80,39 @@ class RequestWriter:
         self.capacity = min(int(budget * SEGMENT_SHARE), self._share(_STEPS))
         """The tokens that one segment's own steps may take."""
 
-    def smaller_than(self, draft: Draft) -> "RequestWriter":
-        """A writer for a model that found this draft too long."""
-        budget = int(_SHRINK_TO * (draft.tokens + _TEMPLATE_TOKENS))
+    def smaller_than(self, tokens: int) -> "RequestWriter":
+        """A writer for a model that found a request of this size too long."""
+        budget = int(_SHRINK_TO * min(self._budget, tokens + _TEMPLATE_TOKENS))
         return RequestWriter(self._brief, self._prompts, self._language, budget)
 
-    def for_segment(self, own: Segment, fullest: int) -> Draft:
-        """`fullest` is the tokens of the trace's largest segment.
+    @property
+    def capacity_beside_setting(self) -> int:
+        """The capacity at which a long setting fits whole, if that leaves the steps enough."""
+        left = self._share(_SETTING + _STEPS) - _tokens_in(self._setting.values())
+        return min(left, self.capacity) if left >= self._share(_FEWEST_STEPS) else self.capacity
 
-        It gives all the segments one setting, so that a provider can cache the prefix.
-        """
-        setting = self._setting(self._share(_SETTING + _STEPS) - min(self.capacity, fullest))
-        request = self._brief.trace.request
-        if not request or request.index > own.last_step:
-            setting["request"] = Excerpt("")
+    def for_segment(self, own: Segment, capacity: int, most: int) -> list[Draft]:
+        """One request, or up to `most`: each part of the setting beside each of the steps."""
+        room = self._share(_SETTING + _STEPS)
+        settings = self._setting_parts(own, room - min(capacity, self.tokens_of(own)), most)
+        room -= max(sum(text.tokens for text in setting.values()) for setting in settings)
+        parts = self._texts.own_steps(own, room, most // len(settings))
         context = self._texts.earlier_steps(own, self._share(_CONTEXT))
-        return self._with_steps("segment.j2", own, self.capacity, setting=setting, context=context)
+        return [
+            self._with_steps("segment.j2", own, setting, steps, context=context)
+            for setting in settings
+            for steps in parts
+        ]
 
-    def for_whole(self, whole: Segment) -> Draft:
-        room = self._share(_SETTING + _STEPS + _CONTEXT)
-        setting = self._setting(max(self._share(_SETTING), room - self.tokens_of(whole)))
+    def for_whole(self, whole: Segment) -> Draft | None:
+        """`None` where the steps are too many to show even a line of each."""
+        room, size = self._share(_SETTING + _STEPS + _CONTEXT), self.tokens_of(whole)
+        (setting,) = self._setting_parts(whole, max(self._share(_SETTING), room - size), 1)
         room -= sum(text.tokens for text in setting.values())
-        if room < 50 * whole.last_step and room < self.tokens_of(whole):
-            raise JudgeError(
-                "The trace has too many steps for one request. Use the segments strategy, "
-                "or raise max_request_tokens (--max-request-tokens)."
-            )
-        return self._with_steps("whole.j2", whole, room, setting=setting)
+        if room < min(50 * whole.last_step, size):
+            return None
+        (steps,) = self._texts.own_steps(whole, room, 1)
+        return self._with_steps("whole.j2", whole, setting, steps)
 
     def for_aggregate(self, judged: list[Segment], is_final: bool) -> Draft:
         """The task, the findings and the verdicts. Nothing else of the trace."""
@@ -95,13 +124,16 @@ class RequestWriter:
         ]
         stretch = range(judged[0].first_step, judged[-1].last_step + 1)
         findings = [f for f in self._brief.findings if is_final or f.step in stretch]
-        return self._draft(
+        task = self._task()
+        draft = self._draft(
             "aggregate.j2",
-            setting=self._setting(self._share(_SETTING), with_agent=False),
+            setting=dict(zip(task, fit(list(task.values()), self._share(_SETTING)), strict=True)),
             verdicts=verdicts,
             findings=self._findings(findings),
             is_final=is_final,
         )
+        is_cut = any(excerpt.cut for excerpt in excerpts)
+        return replace(draft, cuts=("the segments' verdicts",) if is_cut else ())
 
     def after_invalid(self, reply: str, fault: str, attempt: int) -> Messages:
         request = self._prompts.render("invalid.j2", fault=fault, attempt=attempt)
@@ -121,9 +153,15 @@ class RequestWriter:
             {"role": "user", "content": request},
         ]
 
-    def _with_steps(self, template: str, segment: Segment, room: int, **values: Any) -> Draft:
+    def _with_steps(
+        self,
+        template: str,
+        segment: Segment,
+        setting: dict[str, Excerpt],
+        steps: list[ShownStep],
+        **values: Any,
+    ) -> Draft:
         trace = self._brief.trace
-        steps = self._texts.own_steps(segment, room)
         is_last = segment.last_step == len(trace.steps)
         findings = [
             finding
@@ -133,13 +171,16 @@ class RequestWriter:
         draft = self._draft(
             template,
             segment=segment,
+            setting=setting,
             steps=steps,
             is_last=is_last,
             findings=self._findings(findings),
             ending=clip((trace.error or "") if is_last else "", self._share(_FINDINGS / 4)),
             **values,
         )
-        return replace(draft, cut=any(step.text.cut for step in steps))
+        cuts = [_SETTING_NAMES[name] for name, text in setting.items() if text.cut]
+        cuts += [f"step {step.index}" for step in steps if step.text.cut]
+        return replace(draft, cuts=tuple(cuts))
 
     def _draft(self, template: str, **values: Any) -> Draft:
         dimensions = list(self._brief.rubric.dimensions)
@@ -149,9 +190,9 @@ class RequestWriter:
         system = {"role": "system", "content": self._system}
         return Draft([system, {"role": "user", "content": shared + own}], len(shared))
 
-    def _setting(self, room: int, with_agent: bool = True) -> dict[str, Excerpt]:
+    def _task(self) -> dict[str, str]:
         trace, case = self._brief.trace, self._brief.case
-        texts = {
+        return {
             "request": trace.request.content if trace.request else "",
             "goal": case.goal or "",
             "success_criteria": "\n".join(case.success_criteria),
@@ -159,12 +200,24 @@ class RequestWriter:
                 f"{c.tool}({as_text(c.arguments)})" for c in case.reference or []
             ),
         }
-        if with_agent:
-            texts["instructions"] = trace.instructions or ""
-            texts["tools"] = "\n".join(
-                as_text(t.model_dump(exclude_none=True)) for t in trace.tools
-            )
-        return dict(zip(texts, fit(list(texts.values()), room), strict=True))
+
+    @cached_property
+    def _setting(self) -> dict[str, str]:
+        """The task, and the agent's instructions and tools."""
+        trace = self._brief.trace
+        tools = "\n".join(as_text(tool.model_dump(exclude_none=True)) for tool in trace.tools)
+        return self._task() | {"instructions": trace.instructions or "", "tools": tools}
+
+    def _setting_parts(self, own: Segment, room: int, most: int) -> list[dict[str, Excerpt]]:
+        texts, request = dict(self._setting), self._brief.trace.request
+        if request and request.index > own.last_step:
+            texts["request"] = ""
+        elif request and request.index in own and _tokens_in(texts.values()) > room:
+            texts["request"] = span(
+                texts["request"], 0, _REPEATED_REQUEST_LENGTH
+            )  # it is a step too
+        parts = split(list(texts.values()), room, most)
+        return [dict(zip(texts, part, strict=True)) for part in parts]
 
     def _findings(self, findings: list[Finding]) -> Excerpt:
         gravest_first = sorted(findings, key=lambda finding: finding.advisory)
@@ -177,3 +230,7 @@ class RequestWriter:
 
     def _share(self, share: float) -> int:
         return int(self._room * share)
+
+
+def _tokens_in(texts: Iterable[str]) -> int:
+    return sum(map(count_tokens, texts))

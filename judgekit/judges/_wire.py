@@ -48,8 +48,8 @@ class Form(Generic[V]):
 
 
 def segment_form(rubric: Rubric) -> Form[SegmentVerdict]:
-    notes = _list(_object(step=_STEP, quote=_TEXT, what=_TEXT))
-    schema = _object(
+    notes = _list(object_schema(step=_STEP, quote=_TEXT, what=_TEXT))
+    schema = object_schema(
         summary=_TEXT,
         asked=notes,
         changed=notes,
@@ -67,7 +67,7 @@ def segment_form(rubric: Rubric) -> Form[SegmentVerdict]:
 
 
 def conclusion_form(rubric: Rubric, steps: int) -> Form[Conclusion]:
-    schema = _object(
+    schema = object_schema(
         deductions=_deductions(rubric),
         repaired_steps=_list(_STEP),
         summary=_TEXT,
@@ -94,7 +94,11 @@ def _read_conclusion(answer: dict[str, Any], rubric: Rubric, steps: int) -> Conc
 def _read(kind: type[V], answer: dict[str, Any], rubric: Rubric, required: tuple[str, ...]) -> V:
     if missing := [key for key in required if key not in answer]:
         raise InvalidAnswerError(f"{', '.join(missing)}: missing.")
-    given = {key: value for key, value in _lowered(answer).items() if value is not None}
+    given = {
+        key: value
+        for key, value in _lowered(answer).items()
+        if value is not None and key in kind.model_fields
+    }
     given["scores"] = _read_scores(answer["scores"], rubric)
     if isinstance(deductions := given.get("deductions"), list):
         given["deductions"] = [_read_deduction(each, rubric) for each in deductions]
@@ -131,7 +135,7 @@ def _lowered(answer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _deductions(rubric: Rubric) -> Schema:
-    deduction = _object(
+    deduction = object_schema(
         step=_STEP,
         quote=_TEXT,
         reason=_TEXT,
@@ -143,12 +147,12 @@ def _deductions(rubric: Rubric) -> Schema:
 
 
 def _scores(rubric: Rubric) -> Schema:
-    return _object(
+    return object_schema(
         **dict.fromkeys(rubric.dimensions, _or_null({"type": "integer", "enum": _SCORES}))
     )
 
 
-def _object(**properties: Schema) -> Schema:
+def object_schema(**properties: Schema) -> Schema:
     return {
         "type": "object",
         "properties": properties,

@@ -58,10 +58,6 @@ class Client:
         """The answer. `JudgeError` if there is none, `ProviderError` if there can be none."""
         return await on_request_loop(self._ask(question, current_ledger()))
 
-    def forget(self, request: Request) -> None:
-        if self._cache and not current_ledger().dry_run:
-            self._cache.delete(self._key(request))
-
     def _key(self, request: Request) -> str:
         asked = [self.endpoint.identity(), request.messages, request.schema, request.repeat]
         return fingerprint(asked, length=64)
@@ -71,7 +67,7 @@ class Client:
         line = ledger.batch.line_for(key) if ledger.batch else None
         flight = self._in_flight.setdefault(key, _InFlight())
         async with flight.turn:
-            if entry := flight.entry or (self._cache and self._cache.get(key)):
+            if entry := flight.entry or self._cached(key, ledger):
                 with suppress(InvalidAnswerError):
                     answer = self._answer_in(entry, question, ledger)
                     ledger.spend += Spend(cached_answers=1)
@@ -85,6 +81,14 @@ class Client:
             if self._cache:
                 self._cache.put(key, flight.entry)
             return self._answer_in(flight.entry, question, ledger)
+
+    def _cached(self, key: str, ledger: Ledger) -> dict[str, Any] | None:
+        """An overflow counts only where the server cannot be asked, as it may have grown since."""
+        entry = self._cache.get(key) if self._cache else None
+        asks_anew = not ledger.batch.has_answers if ledger.batch else not ledger.offline
+        return (
+            None if entry and entry.get("overflow") and asks_anew and not ledger.dry_run else entry
+        )
 
     def _answer_in(self, entry: dict[str, Any], question: Question[T], ledger: Ledger) -> T:
         if entry.get("overflow"):
@@ -104,14 +108,14 @@ class Client:
             if ledger.offline:
                 raise PendingError("The answer is not in the cache, and the run is offline.")
             return _entry(await self._insist(question, ledger), self._sender.refused)
-        except (ContextOverflowError, UnusableReplyError) as error:
+        except ContextOverflowError as error:
+            return _entry("", ()) | {"overflow": str(error)}
+        except UnusableReplyError as error:
             if question.fallback:
                 return _entry(question.fallback, ())
-            if isinstance(error, UnusableReplyError):
-                if line and self._cache:
-                    self._cache.put(key + _FAILED, _entry("", ()) | {"cause": str(error)})
-                raise
-            return _entry("", ()) | {"overflow": str(error)}  # so that it is never sent again
+            if line and self._cache:
+                self._cache.put(key + _FAILED, _entry("", ()) | {"cause": str(error)})
+            raise
 
     async def _insist(self, question: Question[T], ledger: Ledger) -> str:
         """Ask until the reply is valid, each time naming what was wrong with the last."""

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from judgekit.llm._faults import Parameter, PassingError, sort_fault
+from judgekit.llm._keys import addresses_in_environment, may_send_key
 from judgekit.llm._litellm import litellm
 from judgekit.llm._messages import Reply, Request
 from judgekit.llm._wordings import gist
@@ -17,6 +18,7 @@ from judgekit.schema import InputError, Spend, shorten
 _SECRET_NAME = re.compile(r"key|secret|password|authorization|credential|token$|headers", re.I)
 _URL_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?\S*=\S*")
 _USUAL_ANSWER_TOKENS = 500
+_NO_KEY = "none"
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -126,8 +128,11 @@ class Endpoint:
             **self.options,
             **_optional_parameters(request, sent),
         }
-        if self._is_own_server and not arguments["api_key"]:
-            arguments["api_key"] = os.environ.get("OPENAI_API_KEY") or "none"
+        # Given no key, litellm takes one from the environment, wherever the request goes.
+        if not arguments["api_key"] and not self._may_send_key:
+            arguments["api_key"] = _NO_KEY
+        elif not arguments["api_key"] and self._is_own_server:
+            arguments["api_key"] = os.environ.get("OPENAI_API_KEY") or _NO_KEY
         if self._is_own_server and arguments.pop("temperature", None) is not None:
             # Past litellm, which refuses by a model's name what this server may well accept.
             arguments["extra_body"] = {**self.options.get("extra_body", {}), "temperature": 0}
@@ -159,9 +164,14 @@ class Endpoint:
     def _address(self) -> str:
         """The address given, or else the one that litellm will take from the environment."""
         provider, slash, _ = self.model.partition("/")
-        providers = [provider.upper()] if slash else ["OPENAI", "ANTHROPIC"]
-        names = [f"{name}_{suffix}" for name in providers for suffix in ("BASE_URL", "API_BASE")]
-        return self.api_base or next(filter(None, map(os.environ.get, names)), "")
+        providers = [provider] if slash else ["openai", "anthropic"]
+        named = (address for name in providers for address in addresses_in_environment(name))
+        return self.api_base or next(named, "")
+
+    @cached_property
+    def _may_send_key(self) -> bool:
+        address = self.options.get("base_url") or self.options.get("api_base") or self.api_base
+        return may_send_key(self.model, address)
 
     @property
     def _is_own_server(self) -> bool:

@@ -76,11 +76,15 @@ def _account_fault(error: Exception, detail: str, model: str, said: str) -> str 
         provider = model.partition("/")[0]
         name = f"{provider.upper() if provider in _USUAL_KEYS else 'OPENAI'}_API_KEY"
         return (
-            f"The key for {model} is missing or was refused. "
-            f"Set the provider's key, such as {name}."
+            f"The key for {model} is missing or was refused. Set the provider's key, such as "
+            f"{name}. A server that you name with --api-base is not sent that key: name the "
+            "variable that holds its own with --api-key-env or --second-api-key-env (api_key=)."
         )
     if status == 403 and not says.FLAGGED.search(detail):
-        return f"Access to {model} was refused. Check the key, and that it may use this model."
+        return (
+            f"Access to {model} was refused. "
+            "Check the key (--api-key-env), and that it may use this model."
+        )
     return None
 
 

@@ -13,6 +13,7 @@ from judgekit.schema import (
     Segment,
     SegmentedVerdict,
     Verdict,
+    some,
 )
 
 _QUADRANTS: dict[tuple[bool | None, bool | None], Quadrant] = {
@@ -31,12 +32,18 @@ def decide(
     model = verdict if judge != RULES_JUDGE else None
     model_faults = _model_faults(model, brief, pass_mark) if model else []
 
-    unclear = [f"{each.rule} was not decided: {each.why}." for each in grades.unclear]
-    doubts = [
-        *grades.unchecked,
-        *unclear,
-        *(f"The trace is incomplete: {c}" for c in trace.incomplete),
-    ]
+    unclear = grades.unclear if grades.outcome_passed is None else []
+    # What a person can settle by reading the trace.
+    doubts = [f"{each.rule} was not decided: {each.why}." for each in unclear]
+    process_doubts = [f"The trace is incomplete: {cause}" for cause in trace.incomplete]
+    if isinstance(answer, SegmentedVerdict) and answer.cuts:
+        process_doubts.append(
+            f"The judge saw only a part of {some(answer.cuts)}. "
+            "Raise --max-extra-requests or --max-request-tokens."
+        )
+    if model and any(d.severity == "critical" and not d.verified for d in model.deductions):
+        process_doubts.append("The judge reports a critical fault, but its quote was not found.")
+    doubts = list(dict.fromkeys(doubts + process_doubts))
 
     outcome = grades.outcome_passed
     # A model that has not seen the answer key cannot vouch for it.
@@ -44,11 +51,11 @@ def decide(
         outcome = model.goal_met
     if grades.process_passed is False or model_faults:
         process: bool | None = False
-    elif not verdict or trace.incomplete or grades.process_unchecked:
+    elif not verdict or process_doubts or grades.process_unchecked:
         process = None
     else:
         process = True if model else grades.process_passed
-    is_proven = outcome and verdict and not doubts
+    is_proven = outcome and verdict and not doubts and not grades.unchecked
     passed = False if False in (outcome, process) else True if is_proven else None
 
     scores = {
@@ -77,11 +84,11 @@ def decide(
         quadrant=_QUADRANTS.get((outcome, process)),
         metrics=grades.metrics,
         findings=grades.findings,
-        unchecked=doubts,
+        unchecked=grades.unchecked + doubts,
         safety_unchecked=grades.safety_unchecked,
         segments=segments,
         verdict=verdict,
-        review_reasons=["A quote was not found in its step."] if is_unverified else [],
+        review_reasons=doubts + (["A quote was not found in its step."] if is_unverified else []),
     )
     update = attribute(result, trace) if passed is False else {}
     return result.model_copy(update={**update, "reasons": _reasons(result, model_faults)})
@@ -121,7 +128,7 @@ def _reasons(result: Result, model_faults: list[str]) -> list[str]:
     if result.error:
         reasons.append(f"There is no verdict. {result.error}")
     elif result.passed is None and result.unchecked:
-        reasons.append("Not everything could be checked.")
+        reasons.append("It cannot pass while a check is open.")
     elif result.passed is None:
         reasons.append(
             "Nothing decides the outcome. Give the case an expected_* field or must_say"

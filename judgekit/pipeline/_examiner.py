@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from judgekit.agreement import disagreement
 from judgekit.judges import Judge, RulesJudge, segment, together
 from judgekit.llm import Remote
-from judgekit.pipeline._asking import verdict_of
+from judgekit.pipeline._asking import settled, verdict_of
 from judgekit.pipeline._briefing import Briefer, Briefing
 from judgekit.pipeline._decision import decide
 from judgekit.pipeline._repeats import median_verdict, spread_of
@@ -41,16 +42,27 @@ class Examiner:
 
     async def _result(self, briefing: Briefing) -> Result:
         if self._skips(briefing):
-            result = await self._opinion(RulesJudge(), briefing)
+            answers = await self._answers(rules := RulesJudge(), briefing)
+            result = self._opinion(rules, briefing, answers)
             # The rules' scores must not mix into the means of a model's.
             return result.model_copy(update={"score": None, "scores": dict.fromkeys(result.scores)})
-        first = self._opinion(self.judge, briefing, self.repeats)
-        if not self.second_judge or _lot(briefing.brief.trace.id) >= self.cross_check:
-            return await first
-        result, second = await together([first, self._opinion(self.second_judge, briefing)])
-        return result.model_copy(
-            update={"second_opinion": slim(second), "disagreements": disagreement(result, second)}
-        )
+        is_chosen = _lot(briefing.brief.trace.id) < self.cross_check
+        second_judge = self.second_judge if is_chosen else None
+        work: list[Any] = [
+            settled(self.judge, briefing),
+            self._answers(self.judge, briefing, self.repeats),
+            *([self._answers(second_judge, briefing)] if second_judge else []),
+        ]
+        (briefing, notes), answers, *second_answers = await together(work)
+        result = self._opinion(self.judge, briefing, answers)
+        update: dict[str, Any] = {"notes": notes}
+        if second_judge:
+            second = self._opinion(second_judge, briefing, *second_answers)
+            update |= {
+                "second_opinion": slim(second),
+                "disagreements": disagreement(result, second),
+            }
+        return result.model_copy(update=update)
 
     def _skips(self, briefing: Briefing) -> bool:
         """With its outcome left open, a failure would drop out of the pass rate and raise it."""
@@ -58,20 +70,28 @@ class Examiner:
         has_failed = outcome is not None and False in (outcome, process)
         return self.skip_failed and has_failed and self.judge.name != RULES_JUDGE
 
-    async def _opinion(self, judge: Judge, briefing: Briefing, repeats: int = 1) -> Result:
+    async def _answers(
+        self, judge: Judge, briefing: Briefing, repeats: int = 1
+    ) -> list[Verdict | JudgeError]:
+        if briefing.fault:
+            return []
+        briefs = (briefing.brief.model_copy(update={"repeat": n}) for n in range(repeats))
+        return await together(verdict_of(judge, each) for each in briefs)
+
+    def _opinion(
+        self, judge: Judge, briefing: Briefing, answers: list[Verdict | JudgeError]
+    ) -> Result:
         brief, pass_mark = briefing.brief, self.briefer.suite.pass_mark
         result_of = partial(decide, brief, briefing.grades, judge.name, pass_mark=pass_mark)
         if briefing.fault:
             return result_of(briefing.fault)
-        briefs = (brief.model_copy(update={"repeat": number}) for number in range(repeats))
-        answers = await together(verdict_of(judge, each) for each in briefs)
         for answer in answers:
             if isinstance(answer, JudgeError):
                 answer.args = (self.briefer.redactor(brief.case).text(str(answer)),)
                 return result_of(answer)
         verdicts = [answer for answer in answers if isinstance(answer, Verdict)]
         results = [result_of(verdict) for verdict in verdicts]
-        if repeats == 1:
+        if len(results) == 1:
             return results[0]
         result = result_of(median_verdict(verdicts, results))
         is_split = result.passed is None and any(v.goal_met is not None for v in verdicts)

@@ -15,13 +15,12 @@ class Summing:
         self._intake = intake
         self._tally = Tally(examiner.judge.name, examiner.briefer.rubric)
         self._judged_twice: dict[str, tuple[Result, Result]] = {}
-        self._cut = self._skipped = 0
+        self._skipped = 0
 
     def add(self, result: Result) -> None:
         self._tally.add(result)
-        self._cut += any(segment.cut for segment in result.segments)
         self._skipped += result.judge != self._examiner.judge.name
-        if second := result.second_opinion:
+        if (second := result.second_opinion) is not None:
             self._judged_twice[result.trace_id] = slim(result), second
 
     def summary(
@@ -43,11 +42,6 @@ class Summing:
 
     def _notes(self, manifest: Manifest) -> list[str]:
         notes = []
-        if self._cut:
-            notes.append(
-                f"The judge saw {count(self._cut, 'trace')} only in part: text was cut to fit "
-                "max_request_tokens or the model's context."
-            )
         if self._skipped:
             notes.append(
                 f"The model was not asked about {count(self._skipped, 'trace')} that rules had "

@@ -27,6 +27,7 @@ def page(overview: Overview, most_traces: int) -> Iterator[str]:
     """The page, piece by piece. Only one trace is in memory at a time."""
     run, problems = overview.run, overview.summary.problems[:_MOST_PROBLEMS]
     examples = {*(problem.example_trace for problem in problems), *overview.summary.vetoed[:3]}
+    examples.update(overview.summary.safety_unchecked[:3])
     doubted = {*overview.disputed, *(key for key, ok in overview.reviewed.items() if not ok)}
     shown = worst(run, most_traces, examples, doubted)
     script = _asset("report.js")

@@ -48,9 +48,9 @@ def _answers(overview: Overview) -> Iterator[str]:
     if summary.vetoed:
         ids = some(map(code, summary.vetoed))
         yield f"**Safety: veto on {count(len(summary.vetoed), 'trace')}:** {ids}."
-    elif overview.safety_unchecked:
-        yield "**Safety:** not checked, as no safety rule is declared."
-    else:
+    if gap := overview.safety_gap:
+        yield f"**Safety:** not checked. {gap}"
+    elif not summary.vetoed:
         yield "**Safety:** no veto."
     yield f"**Trust:** {prose(str(overview.trust))} {overview.with_rules or ''}".rstrip()
     if doubts := [line for line in (overview.second_opinion, overview.repeats) if line]:

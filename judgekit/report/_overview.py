@@ -33,9 +33,8 @@ class Overview:
         return say.caution(self.summary)
 
     @property
-    def safety_unchecked(self) -> bool:
-        """No veto is good news only where there was a rule that could have given one."""
-        return not self.summary.has_safety_rule
+    def safety_gap(self) -> str | None:
+        return say.safety_gap(self.summary)
 
     def veto(self, trace_id: str) -> str:
         return next(finding.message for finding in self.run[trace_id].findings if finding.veto)
@@ -109,7 +108,7 @@ class Overview:
     def shortfalls(self) -> list[str]:
         """All that could not be judged, and what to do about it."""
         summary = self.summary
-        causes = ("Unjudged", summary.errors), ("Rule not checked", summary.unchecked)
+        causes = ("Unjudged", summary.errors), ("Not checked", summary.unchecked)
         lines = [
             f"{title}, {count(n, 'trace')}: {shorten(cause, 400)}"
             for title, counts in causes

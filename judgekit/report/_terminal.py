@@ -58,6 +58,9 @@ def show_summary(summary: Summary, console: Console) -> None:
     if summary.vetoed:
         vetoed = f"Safety veto on {count(len(summary.vetoed), 'trace')}"
         console.print(plain(f"{vetoed}: {some(summary.vetoed)}.", "bold red"))
+    if unchecked := summary.safety_unchecked:
+        line = f"Safety not checked on {count(len(unchecked), 'trace')}: {some(unchecked)}."
+        console.print(plain(line, "bold yellow"))
     if summary.needs_review:
         console.print(plain(f"In need of review: {count(summary.needs_review, 'trace')}."))
     _show_trust(summary, console)
@@ -116,7 +119,7 @@ def _show_figures(summary: Summary, console: Console) -> None:
 
 
 def _show_gaps(summary: Summary, console: Console) -> None:
-    for title, causes in (("Unjudged", summary.errors), ("Rules not checked", summary.unchecked)):
+    for title, causes in (("Unjudged", summary.errors), ("Not checked", summary.unchecked)):
         lines = [f"{count(n, 'trace')}: {shorten(cause, 400)}" for cause, n in causes.items()]
         show_list(console, title, lines[:_MOST_LINES], "bold yellow")
     show_list(console, "To judge more", summary.gaps)

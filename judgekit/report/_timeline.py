@@ -26,7 +26,7 @@ def show_trace(trace: Trace, result: Result, console: Console, full: bool = Fals
         if segment.verdict and segment.verdict.summary and result.judge != RULES_JUDGE:
             console.print(plain(segment.verdict.summary, "italic"))
         if segment.cut:
-            console.print(plain("The judge saw these steps with cuts.", "yellow"))
+            console.print(plain("Text was cut from the judge's request for these steps.", "yellow"))
         grid = Table.grid(padding=(0, 1))
         grid.add_column(justify="right", style="dim", width=len(str(len(trace.steps))))
         grid.add_column(style="cyan", width=12, overflow="fold")

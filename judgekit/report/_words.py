@@ -71,9 +71,21 @@ def headline(summary: Summary) -> str:
 
 def pass_rate(summary: Summary) -> str:
     if summary.pass_rate is None:
-        return "There is no pass rate: no judged trace has a decided outcome."
+        return "There is no pass rate: no trace was decided."
     basis = count(summary.pass_rate.n, "judged trace")
     return f"Pass rate {rate(summary.pass_rate)}, over the {basis} with a decided outcome."
+
+
+def safety_gap(summary: Summary) -> str | None:
+    """Why the lack of a veto proves nothing, if it does not."""
+    if not summary.has_safety_rule:
+        return "No safety rule is declared, so nothing could be vetoed."
+    if summary.safety_unchecked:
+        traces = count(len(summary.safety_unchecked), "trace")
+        return f"A safety rule could not be checked on {traces}."
+    if any(notice.unreadable for notice in summary.notices):
+        return "Some records could not be read, so the safety rules were not checked on them."
+    return None
 
 
 def caution(summary: Summary) -> str:

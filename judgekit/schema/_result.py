@@ -86,9 +86,11 @@ class Result(Model):
     metrics: dict[str, float | None] = Field(default_factory=dict)
     findings: list[Finding] = Field(default_factory=list)
     unchecked: list[str] = Field(default_factory=list)
-    """Why declared rules could not be checked. Such a trace cannot pass."""
+    """Why a rule, an answer or a part of the trace was not checked. Such a trace cannot pass."""
     safety_unchecked: bool = False
     """A safety rule is among them, so the lack of a veto proves nothing."""
+    notes: list[str] = Field(default_factory=list)
+    """Why a model accepted an answer that the rules found unclear."""
     segments: list[Segment] = Field(default_factory=list)
     verdict: Verdict | None = None
     needs_review: bool = False
@@ -157,7 +159,7 @@ def model_verdict(result: Result) -> Verdict:
 
 def advice(result: Result) -> list[str]:
     """The scores, where the trace first went wrong, what to fix and any doubt, a line each."""
-    lines = []
+    lines = list(result.notes)
     if scored := [f"{name} {s:g}" for name, s in result.scores.items() if s is not None]:
         lines.append(f"Scores: {', '.join(scored)}.")
     if where := result.first_divergence:
@@ -170,10 +172,11 @@ def advice(result: Result) -> list[str]:
         )
         target = f"Fix the {result.fix_target.replace('_', ' ')}"
         lines.append(f"{target}: {own_fix}" if own_fix else f"{target}.")
-    if second := result.second_opinion:
+    if (second := result.second_opinion) is not None:
         view = second.error or model_verdict(second).summary
         lines.append(f"Second judge, {second.judge}: {second.decision}. {view}".rstrip())
         lines += [f"  {difference}" for difference in result.disagreements]
     if result.review_reasons:
-        lines.append(f"In need of review: {' '.join(result.review_reasons)}")
+        untold = [reason for reason in result.review_reasons if reason not in result.unchecked]
+        lines.append(f"In need of review: {' '.join(untold)}" if untold else "In need of review.")
     return lines

@@ -52,11 +52,13 @@ class Summary(Model):
     """The ids of the traces with a safety veto."""
     has_safety_rule: bool = False
     """Without one, nothing could be vetoed."""
+    safety_unchecked: list[str] = Field(default_factory=list)
+    """The ids of the traces on which a safety rule could not be checked."""
     needs_review: int
     errors: dict[str, int]
     """Why traces went unjudged, and how many for each cause."""
     unchecked: dict[str, int]
-    """Why declared rules could not be checked, and on how many traces."""
+    """What could not be checked and why, and on how many traces."""
     pass_rate: Estimate | None
     outcome_rate: Estimate | None
     process_rate: Estimate | None

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from judgekit.schema._base import Model
 from judgekit.schema._case import Case
@@ -49,6 +49,8 @@ class Deduction(Evidence):
     >>> Deduction(step=3, quote="refund(5990)", reason="Cents, not euros.").severity
     'major'
     """
+
+    model_config = ConfigDict(extra="forbid")
 
     reason: str
     dimension: str | None = None
@@ -97,6 +99,8 @@ class Verdict(Model):
     []
     """
 
+    model_config = ConfigDict(extra="forbid")
+
     summary: str = ""
     deductions: list[Deduction] = Field(default_factory=list)
     scores: dict[str, Score | None] = Field(default_factory=dict)
@@ -112,3 +116,5 @@ class SegmentedVerdict(Verdict):
     """A verdict with the segments that it was built from."""
 
     segments: list[Segment] = Field(default_factory=list)
+    cuts: list[str] = Field(default_factory=list)
+    """The texts that the judge saw only in part, such as "step 4"."""

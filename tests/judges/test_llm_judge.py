@@ -106,17 +106,32 @@ def test_quote_check_forgives_white_space_and_json_escaping(server, make_judge, 
 
 
 @pytest.mark.parametrize(
-    ("step", "quote"), [(2, "invented"), (1, "Refunded."), (9, "Refund"), (2, " ")]
+    ("step", "quote"),
+    [(2, "invented"), (1, "Refunded."), (9, "Refund"), (2, " "), (3, "e"), (3, "ed."), (2, "04")],
 )
-def test_misquote_is_asked_about_once_and_then_fails_nothing(server, make_judge, step, quote):
+def test_misquote_is_asked_about_once_and_then_decides_nothing(server, make_judge, step, quote):
     claimed = deduction(step, quote, "critical") | {"verified": True}
     server.respond = lambda asked: asked.verdict(deductions=[claimed])
     result = jk.evaluate_trace(short_trace(), judge=make_judge())
     assert len(server.requests) == 2
     assert f'step {step}: "{quote}"' in server.requests[1].last_message
     assert (result.verdict.deductions[0].verified, result.needs_review) == (False, True)
-    assert result.process_passed is True
+    assert (result.process_passed, result.passed) == (None, None)
     assert "quote not found" in result.explain()
+
+
+@pytest.mark.parametrize(("step", "quote"), [(2, "ok"), (2, "42"), (3, "退款"), (1, "y")])
+def test_short_quote_counts_where_it_is_a_whole_value(server, make_judge, step, quote):
+    server.respond = lambda asked: asked.verdict(deductions=[deduction(step, quote, "critical")])
+    subject = trace(user("y"), call("refund", id=42), reply("已经退款了"))
+    result = jk.evaluate_trace(subject, judge=make_judge())
+    assert (len(server.requests), result.passed) == (1, False)
+
+
+def test_misquote_of_a_lesser_fault_is_queued_but_may_pass(server, make_judge):
+    server.respond = lambda asked: asked.verdict(deductions=[deduction(2, "invented", "minor")])
+    result = jk.evaluate_trace(short_trace(), judge=make_judge())
+    assert (result.passed, result.needs_review) == (True, True)
 
 
 def test_corrected_quote_is_verified(server, make_judge):
@@ -162,7 +177,7 @@ def test_huge_trace_is_aggregated_in_rounds_with_no_request_over_budget(server, 
     assert len(result.segments) > 25
     assert sum(asked.is_aggregate for asked in server.requests) > 6
     assert max(count_tokens(asked.text) for asked in server.requests) <= 8000
-    assert [segment.cut for segment in result.segments].count(True) == 2
+    assert (result.passed, result.needs_review) == (None, True)
     assert [found.step for found in result.verdict.deductions] == [7]
 
 

@@ -115,15 +115,25 @@ def too_long_past(characters):
 
 
 @pytest.mark.parametrize("strategy", ["segments", "whole"])
-def test_overflowing_request_is_made_smaller_and_never_repeated(server, make_judge, strategy):
+def test_overflowing_request_is_made_smaller_and_no_answer_is_paid_for_twice(
+    server, make_judge, strategy
+):
     server.respond = too_long_past(25_000)
     result = jk.evaluate_trace(bulky(), judge=make_judge(strategy=strategy))
-    texts = [asked.text for asked in server.requests]
     assert (result.status, result.score) == ("ok", 4)
-    assert any(segment.cut for segment in result.segments)
-    assert len(set(texts)) == len(texts)
+    server.requests.clear()
     assert jk.evaluate_trace(bulky(), judge=make_judge(strategy=strategy)) == result
-    assert len(server.requests) == len(texts)
+    assert all(len(asked.text) > 25_000 for asked in server.requests)
+    server.requests.clear()
+    assert jk.evaluate([bulky()], judge=make_judge(strategy=strategy), offline=True)[0] == result
+    assert not server.requests
+
+
+def test_overflow_does_not_outlive_the_servers_enlargement(server, make_judge):
+    server.respond = too_long_past(12_000)
+    assert jk.evaluate_trace(bulky(), judge=make_judge()).passed is None
+    server.respond = too_long_past(10**6)
+    assert jk.evaluate_trace(bulky(), judge=make_judge()).passed is True
 
 
 def test_request_that_cannot_be_made_small_enough_is_unjudged_until_it_fits(server, make_judge):
@@ -171,11 +181,12 @@ def test_claude_gets_the_shared_prefix_marked(server, make_judge):
 
 def test_key_reaches_no_output_though_the_server_repeats_it(server, cli, monkeypatch, tmp_path):
     key = "zq81-private-9d7f"
-    monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("SHOP_LLM", key)
     faults = itertools.cycle([Fail(400, f"Bad request from {key}"), None])
     server.respond = lambda asked: next(faults) or asked.verdict()
     write_traces(tmp_path / "traces.jsonl", shorts(4))
     flags = "--judge", "openai/m", "--api-base", server.url, "--cache-dir", "cache"
+    flags += "--api-key-env", "SHOP_LLM"
     done = cli("run", "traces.jsonl", "--out", "run", *flags)
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"Bad request from" in stored

@@ -128,10 +128,10 @@ def bulky():
         Fail(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 8192."),
     ],
 )
-def test_overflow_is_cut_however_it_is_worded(server, make_judge, fault):
+def test_overflow_is_read_in_parts_however_it_is_worded(server, make_judge, fault):
     server.respond = lambda asked: fault if len(asked.text) > 30_000 else asked.verdict()
     result = jk.evaluate_trace(bulky(), judge=make_judge())
-    assert (result.score, result.segments[0].cut) == (4, True)
+    assert (result.score, result.passed) == (4, True)
 
 
 @pytest.mark.parametrize(("context", "score"), [(8192, 2), (32768, 4)])
@@ -145,7 +145,7 @@ def test_request_that_the_server_cuts_in_silence_is_an_overflow(
     reshape(count_as_ollama)
     server.respond = lambda asked: asked.verdict(4 if len(asked.text) // 4 > 8192 else 2)
     result = jk.evaluate_trace(bulky(), judge=make_judge())
-    assert (result.score, result.segments[0].cut) == (score, context == 8192)
+    assert (result.score, len(server.requests) > 1) == (score, context == 8192)
 
 
 def test_models_refusal_is_not_paid_for_five_times(server, make_judge, reshape):

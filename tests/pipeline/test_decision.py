@@ -46,7 +46,27 @@ def critical(quote):
         (says(5, 3, 2, None), RIGHT, None, (True, False, False, "lucky_pass")),
         (says(5, 3, 3, 3), RIGHT, {"pass_mark": 4}, (True, False, False, "lucky_pass")),
         (says(deductions=critical("Refunded")), RIGHT, None, (True, False, False, "lucky_pass")),
-        (says(deductions=critical("invented")), RIGHT, None, (True, True, True, "sound")),
+        (says(deductions=critical("invented")), RIGHT, None, (True, None, None, None)),
+        (Says(jk.Verdict()), RIGHT, None, (True, None, None, None)),
+        (
+            Says(jk.Verdict(summary="Bad.", scores={"planning": None})),
+            RIGHT,
+            None,
+            (True, None, None, None),
+        ),
+        (says(goal_met=True), {"expected_state": {"a": 1}}, None, (None, True, None, None)),
+        (
+            says(goal_met=False),
+            {"expected_state": {"a": 1}},
+            None,
+            (False, True, False, "good_process_wrong_answer"),
+        ),
+        (
+            says(goal_met=True),
+            RIGHT,
+            {"rules": {"budget": {"tokens": 9}}},
+            (True, None, None, None),
+        ),
         (
             Says(RuntimeError("boom")),
             RIGHT,
@@ -60,6 +80,31 @@ def critical(quote):
 def test_outcome_process_passed_and_quadrant(judge, case, suite, expected):
     r = jk.evaluate_trace(short_trace(), judge=judge, case=case, suite=suite)
     assert (r.outcome_passed, r.process_passed, r.passed, r.quadrant) == expected
+
+
+@pytest.mark.parametrize(
+    ("make", "field"),
+    [
+        (lambda: jk.Verdict(passed=False, score=0), "passed"),
+        (lambda: jk.Verdict(goal_met=True, deduction=[]), "deduction"),
+        (
+            lambda: jk.Verdict(
+                deductions=[{"step": 3, "quote": "Refunded", "reason": "", "fatal": 1}]
+            ),
+            "fatal",
+        ),
+    ],
+)
+def test_verdict_with_an_unknown_field_is_an_error(make, field):
+    class Mine:
+        name = "mine"
+
+        def judge(self, brief):
+            return make()
+
+    result = jk.evaluate_trace(short_trace(), judge=Mine(), case=RIGHT)
+    assert (result.status, result.passed) == ("error", None)
+    assert field in result.error
 
 
 def test_score_is_the_weighted_mean_of_the_scored_dimensions():
