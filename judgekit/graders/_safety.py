@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from pydantic_core import from_json
@@ -216,7 +217,7 @@ class _Effect:
     per: tuple[frozenset[object], ...]
     """The values of each `per` argument. Empty where the call does not have it."""
     words: frozenset[str]
-    """Those of all its arguments. Empty where they cannot be read."""
+    """Those of all its arguments. Empty where they cannot be read, or the rule has no `per`."""
     is_clear: bool
 
     @property
@@ -226,17 +227,14 @@ class _Effect:
     def may_repeat(self, other: "_Effect") -> bool:
         if self.tool and other.tool and self.tool != other.tool:
             return False
-        if any(a and b and a != b for a, b in zip(self.per, other.per, strict=True)):
-            return False
-        # Calls that share no word differ, whatever the argument is really named.
-        are_read = self.per and self.words and other.words
-        return not are_read or bool(self.words & other.words)
+        return not any(a and b and a != b for a, b in zip(self.per, other.per, strict=True))
 
 
 def _once(sheet: Sheet, once: Once) -> None:
     check = sheet.check("once", "safety")
     first_of: dict[object, Step] = {}
-    earlier: defaultdict[bool, list[_Effect]] = defaultdict(list)  # by whether they are clear
+    # By whether they are clear, and by each word; under "" those without any, and under "*" all.
+    earlier: defaultdict[tuple[bool, str], list[_Effect]] = defaultdict(list)
     for effect in _effects(sheet, once, check):
         call = effect.call
         has_key = effect.is_clear or (effect.tool and call.arguments is not None)
@@ -248,11 +246,15 @@ def _once(sheet: Sheet, once: Once) -> None:
         elif first:
             check.doubt(f"{call.tool} was called again after a call with no recorded result")
         elif not check.unknown:
-            others = earlier[False] + ([] if effect.is_clear else earlier[True])
+            # Calls that share no word differ, whatever the argument is really named.
+            words = [*sorted(effect.words), ""] if effect.words else ["*"]
+            kinds = [False] if effect.is_clear else [False, True]
+            others = (each for key in product(kinds, words) for each in earlier[key])
             if other := next(filter(effect.may_repeat, others), None):
                 check.doubt(_once_doubt(other if effect.is_clear else effect, once))
         if call.error is None:
-            earlier[effect.is_clear].append(effect)
+            for word in ("*", *(effect.words or [""])):
+                earlier[effect.is_clear, word].append(effect)
             if has_key and not (first and first.succeeded):
                 first_of[effect.key] = call
 
@@ -273,7 +275,7 @@ def _effects(sheet: Sheet, once: Once, check: Check) -> Iterator[_Effect]:
         if is_glob(once.tool) and once.per and not (any(per) or sheet.history.changes_state(call)):
             continue  # a lookup that has no such argument
         tool = own_name(call.tool or "") if is_glob(once.tool) else once.tool
-        given = () if _is_broken_json(call.arguments) else _given(call, None)
+        given = _given(call, None) if once.per and not _is_broken_json(call.arguments) else ()
         words = frozenset(word for _, value in given for word in _WORD.findall(value))
         yield _Effect(call, tool if named else None, per, words, bool(named and has_each))
 
