@@ -7,6 +7,7 @@ from judgekit.agreement._pairing import Pairing, listed
 from judgekit.agreement._trust import self_judging
 from judgekit.schema import Estimate, FieldCalibration, Kappa
 from judgekit.stats import corrected_rate
+from judgekit.store import sample_order
 
 
 class Bench:
@@ -15,7 +16,13 @@ class Bench:
     def __init__(self, pairing: Pairing, mark: float, random_sample: bool) -> None:
         self._pairing = pairing
         self._mark = mark
-        self.random_sample = random_sample
+        people = pairing.second
+        is_claimed = random_sample or people.all_sampled
+        # The traces that stay the same when a run is made again are no random part of it.
+        has_lost = any(key in pairing.first.opinions for key in pairing.left_out)
+        by_review = not random_sample and people.sheet and people.sheet.filled("trace_hash")
+        self._has_gaps = bool(is_claimed and (has_lost or by_review) and not _is_drawn(pairing))
+        self.random_sample = is_claimed and not self._has_gaps
         self._lopsided: dict[str, str] = {}
         self._too_few: dict[str, None] = {}
 
@@ -54,7 +61,12 @@ class Bench:
         ):
             if ids:
                 notes.append(f"Left out, {what}: {len(ids)} ({listed(ids)}).")
-        if not self.random_sample and "decision" in self._pairing.fields.values():
+        if self._has_gaps:
+            notes.append(
+                "No corrected pass rate: the labels are not a random sample of the traces as they "
+                "are now. Fill the gaps with judgekit review RUN --mode sample."
+            )
+        elif not self.random_sample and "decision" in self._pairing.fields.values():
             notes.append(
                 "No corrected pass rate: if the labelled traces were drawn at random, "
                 "say so with --random-sample (random_sample=True)."
@@ -118,3 +130,9 @@ class Bench:
             return None
         measured = measure(pairs, self._pairing.fields[name], ("one rater", "one rater"))
         return Kappa(**measured.model_dump(include=set(Kappa.model_fields)))
+
+
+def _is_drawn(pairing: Pairing) -> bool:
+    """Whether the labelled traces are the first that a review draws, with none skipped."""
+    labelled = {key for key in pairing.shared if pairing.second.opinions[key].votes}
+    return labelled == set(sample_order(pairing.first.opinions)[: len(labelled)])

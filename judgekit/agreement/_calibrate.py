@@ -52,7 +52,7 @@ def calibrate(
         raise InputError(
             "the gold set is a run, not labels. Put the run first, or for two runs use crosscheck."
         )
-    bench = Bench(pairing, mark, random_sample or people.all_sampled)
+    bench = Bench(pairing, mark, random_sample)
     combined = {name: bench.field(name, alone=False) for name in pairing.fields}
     alone = {name: bench.field(name, alone=True) for name in pairing.fields if judge.has_model}
     every = [*combined.values(), *alone.values()]

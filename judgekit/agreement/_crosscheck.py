@@ -39,8 +39,9 @@ def crosscheck(
     found = {key: differences(x, y, decisive) for key, x, y in pairing.opinions()}
     disagreements = gravest_first(found)
     unjudged = [key for key in pairing.shared if key not in found]
-    only_in_a = [key for key in first.opinions if key not in second.opinions]
-    only_in_b = [key for key in second.opinions if key not in first.opinions]
+    on_both = {*pairing.shared, *pairing.left_out}
+    only_in_a = [key for key in first.opinions if key not in on_both]
+    only_in_b = [key for key in second.opinions if key not in on_both]
     left_out = {"unjudged by A or B": unjudged, "only in A": only_in_a, "only in B": only_in_b}
     notes = [
         f"Left out, {why}: {len(ids)} ({listed(ids)})." for why, ids in left_out.items() if ids

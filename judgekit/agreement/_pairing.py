@@ -1,12 +1,13 @@
 """Two sources of opinions, lined up by trace and by field."""
 
+import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 
 from judgekit.agreement._opinions import Opinion
-from judgekit.agreement._sides import Judged, open_side
-from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, shorten, some, suggestion
-from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
+from judgekit.agreement._sides import Judged, Side, open_side
+from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, count, shorten, some, suggestion
+from judgekit.store import LABELS, LabelSheet, check_mapped, column_name, shared_fields
 
 
 class Pairing:
@@ -36,11 +37,20 @@ class Pairing:
         self.ignored = list(dict.fromkeys(ignored))
         # Ids are spelled as a run spells them, or between two sheets as the first does.
         exact, typed = sorted(self.sides, key=lambda side: side.sheet is not None)
-        exact.read_sheet(self.fields, ())
-        typed.read_sheet(self.fields, exact.opinions)
+        exact.read_sheet(self.fields, Side(""))
+        typed.read_sheet(self.fields, exact)
         self._respelled = typed.respelled
+        self.outdated = [*exact.outdated, *typed.outdated]
+        self._changed: list[str] = []
+        self._unproven = list(typed.unproven)
         self.shared = [key for key in self.first.opinions if key in self.second.opinions]
+        if not typed.sheet:
+            self.shared = list(filter(self._is_one_trace, self.shared))
+        self.left_out = {*self.outdated, *self._changed, *self._unproven} - {*self.shared}
+        """The ids that may stand for different traces on the two sides."""
         if not self.shared:
+            if causes := list(self._other_traces()):
+                raise InputError(f"there is nothing to compare. {' '.join(causes)}")
             ids = [f"{side.name} has {listed(side.opinions)}" for side in self.sides]
             raise InputError(f"no trace id is on both sides: {'; '.join(ids)}.")
 
@@ -68,9 +78,53 @@ class Pairing:
         return notes
 
     def warnings(self) -> list[str]:
-        return [*self._misspelt_columns(), *self._scores_off_scale()]
+        return [*self._other_traces(), *self._misspelt_columns(), *self._scores_off_scale()]
 
-    def _shared_fields(self, sheets: list[LabelSheet]) -> dict[str, FieldKind]:
+    def _is_one_trace(self, key: str) -> bool:
+        """Whether two results are of the same trace. If not, it notes why."""
+        first, second = (side.hashes.get(key) for side in self.sides)
+        a, b = (side.generated.get(key) for side in self.sides)
+        if first and second:
+            self._changed += [key] * (first != second)
+            return first == second
+        # A second opinion was given on the very trace of the result that holds it.
+        is_proven = not (a or b) or (a is not None and b is not None and a.second_opinion == b)
+        self._unproven += [key] * (not is_proven)
+        return is_proven
+
+    def _other_traces(self) -> Iterator[str]:
+        if ids := self.outdated:
+            yield (
+                f"Left out: {count(len(ids), 'outdated label')}, given before the traces changed "
+                f"({listed(dict.fromkeys(ids))}). Label them again with judgekit review."
+            )
+        if ids := self._changed:
+            yield (
+                f"Left out, since the runs have different traces under the same id: {len(ids)} "
+                f"({listed(ids)}). Have both judges judge the same traces."
+            )
+        if ids := list(dict.fromkeys(self._unproven)):
+            yield (
+                f"Left out: {count(len(ids), 'id')} that judgekit made up from a record's position "
+                f"({listed(ids)}). In another file, such an id stands for another trace. "
+                f"{self._way_to_prove()}"
+            )
+
+    def _way_to_prove(self) -> str:
+        run, other = sorted(self.sides, key=lambda side: side.sheet is not None)
+        if not (other.sheet and run.manifest):
+            return "Give the whole run or its folder, so that the traces can be compared."
+        folder = shlex.quote(str(run.folder or "RUN"))
+        file = shlex.quote(str(other.sheet.path or "FILE"))
+        first = "" if run.folder else "give evaluate an out= folder, and "
+        return (
+            f"If the labels were given to this very run, {first}tie them to its traces once:\n"
+            f"  judgekit review {folder} --mode sample --import {file} --rater NAME "
+            "--same-traces\n"
+            f"Then calibrate on the run's own {LABELS}, without --gold."
+        )
+
+    def _shared_fields(self, sheets: Collection[LabelSheet]) -> dict[str, FieldKind]:
         if not sheets:
             given = [{n for o in side.opinions.values() for n in o.combined} for side in self.sides]
             names = [*RESULT_FIELDS, *self.first.dimensions]

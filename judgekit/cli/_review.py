@@ -1,11 +1,13 @@
 """`judgekit review`."""
 
 import shlex
+import signal
 import sys
 import threading
 import time
 import webbrowser
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +18,7 @@ from judgekit.cli._console import stdout
 from judgekit.report import plain
 from judgekit.review import SAMPLE_SIZE, Imported, Mode, Review
 from judgekit.schema import InputError, count, shorten
+from judgekit.store import outdated_note
 
 
 def _sheet(flag: str, help: str) -> Any:
@@ -38,6 +41,13 @@ def review(
     browser: Annotated[bool, typer.Option(help="From a terminal, open the page at once.")] = True,
     export: Annotated[Path | None, _sheet("--export", "Write a .csv or .xlsx to fill in.")] = None,
     filled: Annotated[Path | None, _sheet("--import", "Add the labels of a filled sheet.")] = None,
+    same_traces: Annotated[
+        bool,
+        typer.Option(
+            "--same-traces",
+            help="With --import: rows without a trace_hash were given to this very run's traces.",
+        ),
+    ] = False,
     column: options.Columns = None,
     no_label: options.NoLabel = None,
     overwrite: options.Overwrite = False,
@@ -46,9 +56,12 @@ def review(
     if export and filled:
         raise InputError("--export and --import are two steps. Give one of them.")
     work = Review(run, mode, size=size)
+    if not filled:
+        _tell_outdated(work)
     if filled:
+        columns = options.column_mapping(column)
         added = work.import_sheet(
-            filled, rater, columns=options.column_mapping(column), no_label=no_label or ()
+            filled, rater, columns=columns, no_label=no_label or (), same_traces=same_traces
         )
         _report_import(work, added)
     elif not work.ids:
@@ -65,16 +78,42 @@ def _serve(work: Review, rater: str | None, port: int, browser: bool) -> None:
         total = count(len(work.ids), "trace")
         return f"{page.rater} has labelled {done:,} of {total} in the {work.mode}."
 
-    with work.serve(rater, port=port) as page, suppress(KeyboardInterrupt):
+    with (
+        _stop_signals() as stops,
+        work.serve(rater, port=port) as page,
+        suppress(KeyboardInterrupt),
+    ):
         _say(f"{progress()} Labels go to {work.labels_path}.")
         _say(f"Open this address, which holds the page's token. Ctrl+C stops.\n{page.url}")
         if browser:  # a browser that runs in the terminal would block
             threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
-        while True:
-            time.sleep(3600)  # on Windows, Ctrl+C ends a sleep but no other wait
-    _say(f"\n{progress()}")
-    if len(work.unlabelled(rater)) < len(work.ids):
-        _advise(work, gold=work.mode == "sample")
+        while not stops:
+            time.sleep(0.2)  # on Windows, Ctrl+C ends a sleep but no other wait
+    with suppress(OSError):  # the terminal may be gone
+        _say(f"\n{progress()}")
+        if len(work.unlabelled(rater)) < len(work.ids):
+            _advise(work, gold=work.mode == "sample")
+
+
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    """Collects SIGTERM and SIGHUP, which would end the process before the report is written."""
+    received: list[int] = []
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # One that is ignored, as under nohup, stays so.
+    taken = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in taken:
+        signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _tell_outdated(work: Review) -> None:
+    if note := outdated_note(work.labels_path.parent):
+        _say(note, "yellow")
 
 
 def _export(work: Review, path: Path, rater: str | None, overwrite: bool) -> None:
@@ -90,18 +129,21 @@ def _export(work: Review, path: Path, rater: str | None, overwrite: bool) -> Non
 
 def _report_import(work: Review, imported: Imported) -> None:
     labels, replaced, empty, ignored = imported
-    passes = sum(bool(label.values["passed"]) for label in labels)
+    decisions = [label.values.get("passed") for label in labels]
     queued = sum(label.selection == "queue" for label in labels)
-    split = f"{passes:,} pass, {len(labels) - passes:,} fail"
+    split = f"{decisions.count(True):,} pass, {decisions.count(False):,} fail"
+    if None in decisions:
+        split += f", {decisions.count(None):,} without a decision"
     _say(f"Saved {count(len(labels), 'label')} to {work.labels_path}: {split}.")
     if queued:
         _say(f"Of the queue, so final decisions that feed no calibration: {queued:,}.")
     if replaced:
-        _say(f"Given before by the same rater, and replaced: {replaced:,}.")
+        _say(f"Given before by the same rater, and replaced in the filled cells: {replaced:,}.")
     if empty:
         _say(f"Rows without a label: {empty:,}.")
     if ignored:
         _say(f"Columns that were not read: {', '.join(ignored)}.")
+    _tell_outdated(work)
     _advise(work, gold=queued < len(labels))
 
 

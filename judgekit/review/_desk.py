@@ -2,27 +2,44 @@
 
 import re
 import shlex
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
 from judgekit.review._docket import Docket
+from judgekit.review._edits import Edit, entries
 from judgekit.review._views import View, trace_view, verdict_view
-from judgekit.schema import InputError, Label, LabelValue, Model
+from judgekit.schema import InputError, Label, LabelValue, Model, Trace
+from judgekit.store import trace_hash
 
 _LONGEST_NOTE = 10_000
 
 
-class Form(Model):
-    passed: StrictBool
+class _Fields(Model):
+    passed: StrictBool | None = None
     scores: dict[str, Annotated[float, Field(ge=0, le=5, strict=True)]] = Field(default={})
-    first_divergence: Annotated[int, Field(strict=True)] | None = None
-    note: str = Field(default="", max_length=_LONGEST_NOTE)
+    first_divergence: Annotated[int, Field(strict=True)] | Literal["none"] | None = None
+    note: str = ""
+
+    def label(self, trace_id: str) -> Label:
+        given = {"passed": self.passed, **self.scores, "first_divergence": self.first_divergence}
+        values: dict[str, LabelValue] = {n: v for n, v in given.items() if v is not None}
+        note = re.sub(r"[\x00-\x08\x0b-\x1f]", "", self.note).strip() or None
+        return Label(trace_id=trace_id, values=values, note=note)
+
+
+class Form(_Fields):
+    passed: StrictBool
+    loaded: _Fields | None = None
+    """The label as the tab loaded it, which tells an emptied field from one that it never had."""
+    version: int = 0
+    """Of the trace that the tab shows. It grows if the run is made again during the review."""
 
 
 class Desk:
     def __init__(self, docket: Docket, rater: str) -> None:
         self.docket, self._rater = docket, rater
+        self._versions: dict[str, dict[str, int]] = {}  # by a trace's id, then by its hash
 
     def overview(self) -> View:
         docket = self.docket
@@ -33,6 +50,7 @@ class Desk:
             "mode": docket.mode,
             "rater": self._rater,
             "ids": docket.ids,
+            "outdated": len(docket.file.outdated()),
             "dimensions": [
                 {"name": name, "description": each.description, **each.examples.model_dump()}
                 for name, each in docket.dimensions.items()
@@ -41,39 +59,40 @@ class Desk:
         }
 
     def trace(self, trace_id: str) -> View:
+        trace, result = self.docket.open(trace_id)
         label = self.docket.label(trace_id, self._rater)
         return {
-            "trace": trace_view(*self.docket.open(trace_id)),
+            "trace": trace_view(trace, result, self.docket.mode),
+            "version": self._version(trace),
             "form": label and self._form(label),
             "seen": self.docket.has_seen(trace_id, self._rater),
         }
 
     def save(self, trace_id: str, form: Form) -> View:
         trace, _ = self.docket.open(trace_id)
+        if form.version != self._version(trace):
+            raise InputError("the trace has changed since this page showed it. Reload the page.")
         if unknown := form.scores.keys() - self.docket.dimensions.keys():
             raise InputError(f'the rubric has no dimension "{min(unknown)}".')
-        if form.first_divergence is not None and not trace.step(form.first_divergence):
+        if isinstance(form.first_divergence, int) and not trace.step(form.first_divergence):
             raise InputError(f"the trace has no step {form.first_divergence}.")
-        values: dict[str, LabelValue] = {"passed": form.passed, **form.scores}
-        if form.first_divergence:
-            values["first_divergence"] = form.first_divergence
-        if earlier := self.docket.label(trace_id, self._rater):
-            values |= self._beyond_the_form(earlier, form)
-        label = Label(
-            trace_id=trace_id,
-            task_id=trace.task_id,
-            rater=self._rater,
-            values=values,
-            note=re.sub(r"[\x00-\x08\x0b-\x1f]", "", form.note).strip() or None,
-            selection=self.docket.mode,
-        )
-        self.docket.save([label])
-        return self._progress()
+        loaded = form.loaded or _Fields()
+        if len(form.note) > max(_LONGEST_NOTE, len(loaded.note)):  # an imported one may be longer
+            raise InputError(f"the note has more than {_LONGEST_NOTE:,} characters.")
+        about = {"task_id": trace.task_id, "rater": self._rater, "selection": self.docket.mode}
+        label = form.label(trace_id).model_copy(update={**about, "trace_hash": trace_hash(trace)})
+        self.docket.save([Edit(label, entries(loaded.label(trace_id)))])
+        saved = self.docket.label(trace_id, self._rater)
+        return {**self._progress(), "form": saved and self._form(saved)}
 
     def verdict(self, trace_id: str) -> View | None:
         if not self.docket.reveal(trace_id, self._rater):
             return None
         return verdict_view(self.docket.open(trace_id)[1])
+
+    def _version(self, trace: Trace) -> int:
+        versions = self._versions.setdefault(trace.id, {})
+        return versions.setdefault(trace_hash(trace), len(versions))
 
     def _progress(self) -> View:
         done = self.docket.done(self._rater)
@@ -84,17 +103,10 @@ class Desk:
         }
 
     def _form(self, label: Label) -> View:
-        values, step = label.values, label.values.get("first_divergence")
+        values = label.values
         return {
             "passed": values.get("passed"),
             "scores": {name: values[name] for name in self.docket.dimensions if name in values},
-            "first_divergence": step if isinstance(step, int) else None,
+            "first_divergence": values.get("first_divergence"),
             "note": label.note or "",
         }
-
-    def _beyond_the_form(self, earlier: Label, form: Form) -> dict[str, LabelValue]:
-        """Fields that came from a sheet stay, unless the decision that they went with changes."""
-        if earlier.values.get("passed", form.passed) != form.passed:
-            return {}
-        on_form = {"passed", "first_divergence", *self.docket.dimensions}
-        return {name: value for name, value in earlier.values.items() if name not in on_form}

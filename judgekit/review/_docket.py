@@ -8,13 +8,36 @@ from pathlib import Path
 from typing import Literal
 
 from judgekit.report import write_report
-from judgekit.review._order import queue_order, sample_order
+from judgekit.review._edits import Edit, edited
+from judgekit.review._order import queue_order
 from judgekit.schema import InputError, Label, Result, Trace
-from judgekit.store import LABELS, REPORT, LabelFile, Slot, Spellings, StoredRun
+from judgekit.store import (
+    BEFORE_VERDICT,
+    LABELS,
+    REPORT,
+    RESULTS,
+    TRACES,
+    LabelFile,
+    Slot,
+    StoredRun,
+    TraceHashes,
+    explaining_faults,
+    sample_order,
+)
 
 Mode = Literal["queue", "sample"]
 SAMPLE_SIZE = 100
-_BEFORE_VERDICT = "labels_before_verdict.csv"
+
+
+class _Files:
+    """The run and its labels, for as long as the folder is not written again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.run = StoredRun.open(folder)
+        self.version = _version(folder)
+        dimensions, hashes = self.run.manifest.rubric.dimensions, TraceHashes(self.run.traces)
+        self.labels = LabelFile(folder / LABELS, dimensions, hashes)
+        self.blind = LabelFile(folder / BEFORE_VERDICT, dimensions, hashes)
 
 
 class Docket:
@@ -26,11 +49,22 @@ class Docket:
 
     def __init__(self, folder: Path, mode: Mode, size: int | None = None) -> None:
         self.folder, self.mode, self._size = folder, mode, size
-        self.run = StoredRun.open(folder)
+        self._opened = _Files(folder)
         self.dimensions = self.run.manifest.rubric.dimensions
-        self.spellings = Spellings(self.run.results.keys())
-        self.file = LabelFile(folder / LABELS, self.dimensions, self.spellings)
-        self._blind = LabelFile(folder / _BEFORE_VERDICT, self.dimensions, self.spellings)
+
+    @property
+    def run(self) -> StoredRun:
+        return self._files.run
+
+    @property
+    def file(self) -> LabelFile:
+        return self._files.labels
+
+    @property
+    def _files(self) -> _Files:
+        if self._opened.version != _version(self.folder):
+            self._opened = _Files(self.folder)
+        return self._opened
 
     @cached_property
     def ids(self) -> list[str]:
@@ -39,8 +73,8 @@ class Docket:
         return queue_order(self.run)[: self._size]
 
     def open(self, trace_id: str) -> tuple[Trace, Result]:
-        trace, result = self.run.traces.get(trace_id), self.run[trace_id]
-        if not trace or not trace.id == result.trace_id == trace_id:
+        trace, result = self.run.traces.get(trace_id), self.run.results.get(trace_id)
+        if not trace or not result or not trace.id == result.trace_id == trace_id:
             raise InputError("the run has changed. Start the review again.", self.folder)
         return trace, result
 
@@ -55,21 +89,25 @@ class Docket:
         }
 
     def label(self, trace_id: str, rater: str) -> Label | None:
-        """The rater's last word."""
-        labels, slot = self.file.read(), _slot(trace_id, rater)
-        return labels.get(slot._replace(queue=True)) or labels.get(slot)
+        return last_word(self.file.read(), _slot(trace_id, rater))
 
-    def save(self, given: Iterable[Label]) -> None:
-        """Each replaces its rater's earlier label. Those not marked `queue` join the gold set."""
+    def save(self, edits: Iterable[Edit]) -> None:
+        """Each changes its rater's earlier label. Those not marked `queue` join the gold set."""
         with self.file.editing() as labels:
-            blind = self._blind.read()
-            for label in given:
-                queue = Slot.of(label)._replace(queue=True)
+            blind = self._files.blind.read()
+            for edit in edits:
+                queue = Slot.of(edit.label)._replace(queue=True)
                 gold = queue._replace(queue=False)
+                label = edited(last_word(labels, gold), edit)
+                # Only a decision confirms a label of the queue for the gold set. A note does not.
+                is_queue = label.selection == "queue" or (
+                    queue in labels and "passed" not in edit.label.values
+                )
+                has_gold = gold in labels and "passed" in labels[gold].values
                 labels[queue] = label.model_copy(update={"selection": "queue"})
-                if label.selection == "queue" and gold not in labels:
+                if is_queue and not has_gold:
                     continue
-                kept = labels.get(gold, blind[gold]) if gold in blind else label
+                kept = label if gold not in blind else labels[gold] if has_gold else blind[gold]
                 labels[gold] = kept
                 if (kept.values, kept.note) == (label.values, label.note):
                     del labels[queue]
@@ -80,12 +118,12 @@ class Docket:
         label = self.label(trace_id, rater)
         if not label or "passed" not in label.values:
             return False
-        with self._blind.editing() as blind:
+        with self._files.blind.editing() as blind:
             blind.setdefault(_slot(trace_id, rater), label.model_copy(update={"selection": None}))
         return True
 
     def has_seen(self, trace_id: str, rater: str) -> bool:
-        return _slot(trace_id, rater) in self._blind.read()
+        return _slot(trace_id, rater) in self._files.blind.read()
 
     def gaps(self) -> list[str]:
         """The traces of the sample that nobody has labelled, though a later one has a label."""
@@ -109,6 +147,17 @@ class Docket:
             if not slot.queue:
                 selection = "sample" if slot.trace_id in unbroken else None
                 labels[slot] = label.model_copy(update={"selection": selection})
+
+
+def last_word(labels: Mapping[Slot, Label], slot: Slot) -> Label | None:
+    """A rater's latest label of a trace: that for the queue, or else that for the gold set."""
+    return labels.get(slot._replace(queue=True)) or labels.get(slot._replace(queue=False))
+
+
+def _version(folder: Path) -> list[tuple[int, int]]:
+    with explaining_faults(folder, "read"):
+        found = [(folder / name).stat() for name in (TRACES, RESULTS)]
+    return [(each.st_size, each.st_mtime_ns) for each in found]
 
 
 def _slot(trace_id: str, rater: str) -> Slot:

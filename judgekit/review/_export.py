@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from judgekit.review._docket import Docket, Mode
 from judgekit.review._views import View, trace_view
 from judgekit.schema import InputError, fingerprint, shorten
-from judgekit.store import write_sheets
+from judgekit.store import BEFORE_VERDICT, LABELS, trace_hash, write_sheets
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
@@ -21,7 +21,7 @@ _PREVIEW = 400
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 # A spreadsheet that expects another separator starts cells at these places too.
 _INNER_FORMULA = re.compile(r'(?<=[;\n])(?="*[=+\-@＝＋－＠])')
-_BEFORE = ("goal", "criteria", "instructions", "tools")
+_BEFORE = ("undecided", "incomplete", "goal", "criteria", "instructions", "tools")
 _AFTER = ("answer", "state", "crash", "expected")
 _WIDTHS = {"trace_request": 50, "trace_answer": 50, "note": 40, "text": 120, "step": 6}
 
@@ -33,7 +33,7 @@ def row_key(mode: Mode, trace_id: str) -> str:
 
 def export_sheet(docket: Docket, path: Path, rater: str | None, overwrite: bool) -> int:
     """Write a row for each trace that the rater has yet to label, and say how many there are."""
-    if path.resolve() == docket.file.path.resolve():
+    if path.resolve() in [(docket.folder / name).resolve() for name in (LABELS, BEFORE_VERDICT)]:
         raise InputError("the run keeps its labels here. Name another file.", path)
     if path.exists() and not overwrite:
         raise InputError("it exists, and may hold labels. Name another, or add --overwrite.", path)
@@ -42,17 +42,19 @@ def export_sheet(docket: Docket, path: Path, rater: str | None, overwrite: bool)
     if not ids:
         return 0
     fields = ["passed", "first_divergence", *docket.dimensions, "note"]
-    labels = [["trace_id", "trace_request", "trace_answer", *fields, "rater", "selection", KEY]]
+    about = ["rater", "selection", KEY, "trace_hash"]
+    labels = [["trace_id", "trace_request", "trace_answer", *fields, *about]]
     steps, starts = [["trace", "step", "kind", "text"]], []
     is_csv = path.suffix.lower() == ".csv"
     for trace_id in ids:
         trace, result = docket.open(trace_id)
-        parts = list(_parts(trace_view(trace, result)))
+        parts = list(_parts(trace_view(trace, result, docket.mode)))
         texts = (trace.request and trace.request.text, trace.final_answer)
         # Whether the labels make an unbroken sample is known only once they are imported.
         selection = "queue" if docket.mode == "queue" else ""
         row = [trace_id, *(shorten(text or "", _PREVIEW) for text in texts), *[""] * len(fields)]
-        labels.append([*row, rater or "", selection, row_key(docket.mode, trace_id)])
+        keys = [row_key(docket.mode, trace_id), trace_hash(trace)]
+        labels.append([*row, rater or "", selection, *keys])
         if is_csv:
             blocks = (f"[{f'{step} {kind}'.strip()}]\n{text}" for step, kind, text in parts)
             labels[-1] += _pieces(_inert("\n\n".join(blocks), is_csv), _CELL)

@@ -4,10 +4,23 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from judgekit.review._docket import Docket, Mode
+from judgekit.review._docket import Docket, Mode, last_word
+from judgekit.review._edits import NOTE, Edit, entries
 from judgekit.review._export import KEY, row_key
-from judgekit.schema import RESULT_FIELDS, InputError, Label, shorten, suggestion
-from judgekit.store import EditableSheet, Row, Slot, check_mapped
+from judgekit.schema import RESULT_FIELDS, InputError, Label, Trace, shorten, suggestion
+from judgekit.store import (
+    EditableSheet,
+    Row,
+    Slot,
+    check_mapped,
+    column_name,
+    joined,
+    rater_of,
+    trace_hash,
+)
+
+CLEAR = "(clear)"
+_SAME_TRACES = "add --same-traces (same_traces=True)"
 
 
 class Imported(NamedTuple):
@@ -15,7 +28,7 @@ class Imported(NamedTuple):
 
     labels: list[Label]
     replaced: int
-    """Labels that took the place of the same rater's earlier ones."""
+    """Labels that changed the same rater's earlier ones. An empty cell changes nothing."""
     empty_rows: int
     ignored_columns: list[str]
 
@@ -26,58 +39,129 @@ def import_sheet(
     rater: str | None = None,
     columns: Mapping[str, str] | None = None,
     no_label: Collection[str] = (),
+    same_traces: bool = False,
 ) -> Imported:
     """`rater` stands for the rows that name none."""
     if path.resolve() == docket.file.path.resolve():
         raise InputError("these are the run's own labels, and need no import.", path)
-    sheet = EditableSheet(path, columns, no_label)
+    sheet = EditableSheet(path, columns, [*_words(no_label), CLEAR])
     check_mapped([sheet], columns, docket.dimensions)
+    sheet.tie_to_own_run()
     finder = _Finder(docket, sheet)
     sheet.amend(lambda row: {"rater": row.cells.get("rater") or rater or "", **finder.find(row)})
     rows = list(sheet.read(docket.dimensions))
-    labels: dict[Slot, Label] = {}
+    for row in sheet.take_out(lambda row: not row.cells["trace_id"] and bool(row.cells.get(NOTE))):
+        raise sheet.fault("the row has a note but no trace_id.", row.line)
+
+    fields = [*RESULT_FIELDS, *docket.dimensions, NOTE]
+    given: dict[Slot, tuple[Row, Label, set[str]]] = {}
+    empty_rows = 0
     for row, label in rows:
-        if not label.values:
-            continue
-        if earlier := labels.get(Slot.of(label)):
-            both = {"values": earlier.values | label.values, "note": label.note or earlier.note}
-            label = label.model_copy(update=both)
-        labels[Slot.of(label)] = _checked(label, docket, sheet, row.line)
-    if not labels:
+        cleared = {name for name in fields if row.cells.get(column_name(name), "").lower() == CLEAR}
+        label = label.model_copy(update={NOTE: None}) if NOTE in cleared else label
+        if not (entries(label) or cleared):
+            empty_rows += 1
+        elif twin := given.get(Slot.of(label)):
+            given[Slot.of(label)] = twin[0], joined(twin[1], label), twin[2] | cleared
+        else:
+            given[Slot.of(label)] = row, label, cleared
+    if not given:
         cure = 'Write pass or fail in a column passed, or map yours with --column "NAME=passed".'
         raise sheet.fault(f"no row has a label. {cure}")
-    before = {(slot.trace_id, slot.rater) for slot in docket.file.read()}
-    docket.save(sorted(labels.values(), key=lambda label: label.selection == "queue"))
-    ignored = sheet.ignored([*RESULT_FIELDS, *docket.dimensions, "note", KEY])
+
+    checks = _Checks(docket, sheet, rater, same_traces)
+    edits = [checks.edit(*each) for each in given.values()]
+    docket.save(sorted(edits, key=lambda edit: edit.label.selection == "queue"))
+    ignored = sheet.ignored([*fields, KEY])
     return Imported(
-        list(labels.values()),
-        replaced=sum((slot.trace_id, slot.rater) in before for slot in labels),
-        empty_rows=sum(not label.values for _, label in rows),
+        [edit.label for edit in edits],
+        replaced=sum(last_word(checks.stored, slot) is not None for slot in given),
+        empty_rows=empty_rows,
         ignored_columns=[name for name in ignored if not name.startswith("trace_")],
     )
 
 
-def _checked(label: Label, docket: Docket, sheet: EditableSheet, line: int) -> Label:
-    if label.trace_id not in docket.run.results:
-        cure = suggestion(label.trace_id, docket.run.results)
-        raise sheet.fault(f'the run has no trace "{shorten(label.trace_id, 80)}". {cure}', line)
-    if "passed" not in label.values:
-        raise sheet.fault("the row has labels, but passed is empty. Write pass or fail.", line)
-    if not label.rater:
-        raise sheet.fault("the row names no rater. Fill in that column, or add --rater NAME.", line)
-    trace, _ = docket.open(label.trace_id)
-    step = label.values.get("first_divergence")
-    if isinstance(step, int) and not trace.step(step):
-        cause = f"first_divergence is {step}, but the steps go from 1 to {len(trace.steps)}."
-        raise sheet.fault(cause, line)
-    return label.model_copy(update={"task_id": trace.task_id})
+def _words(no_label: Collection[str]) -> Collection[str]:
+    return [no_label] if isinstance(no_label, str) else no_label
+
+
+class _Checks:
+    """What a row must meet to change the run's labels."""
+
+    def __init__(
+        self, docket: Docket, sheet: EditableSheet, rater: str | None, same_traces: bool
+    ) -> None:
+        self._docket, self._sheet = docket, sheet
+        self._rater, self._same_traces = rater, same_traces
+        self.stored = docket.file.read()
+        self._changed = docket.file.changed_traces()
+
+    def edit(self, row: Row, label: Label, cleared: set[str]) -> Edit:
+        if label.trace_id not in self._docket.run.results:
+            cure = suggestion(label.trace_id, self._docket.run.results)
+            cause = f'the run has no trace "{shorten(label.trace_id, 80)}". {cure}'
+            raise self._sheet.fault(cause, row.line)
+        trace, _ = self._docket.open(label.trace_id)
+        before, given = entries(last_word(self.stored, Slot.of(label))), entries(label)
+        seen = {name: value for name, value in before.items() if name in {*given, *cleared}}
+        edit = Edit(label, seen)
+        if cause := (
+            self._other_trace(label, trace)
+            or self._other_rater(row, edit)
+            or self._faulty_value(label, trace, has_decision="passed" in before.keys() - cleared)
+        ):
+            raise self._sheet.fault(cause, row.line)
+        about = {"task_id": trace.task_id, "trace_hash": trace_hash(trace)}
+        return Edit(label.model_copy(update=about), seen)
+
+    def _other_trace(self, label: Label, trace: Trace) -> str | None:
+        name = shorten(trace.id, 80)
+        if label.trace_hash and label.trace_hash != trace_hash(trace):
+            return (
+                f'the row is outdated: trace "{name}" has changed since the sheet was made. '
+                "Delete such rows to import the others, and export a new sheet."
+            )
+        if label.trace_hash or self._same_traces:
+            return None
+        cure = f"If the labels were given to the traces that the run has now, {_SAME_TRACES}."
+        if trace.id_generated:
+            return (
+                f'judgekit made up the id "{name}" from a record\'s position, and the row has no '
+                f"trace_hash, so it may be of another trace. {cure}"
+            )
+        if trace.id in self._changed:
+            return f'trace "{name}" has changed, and the row has no trace_hash. {cure}'
+        return None
+
+    def _other_rater(self, row: Row, edit: Edit) -> str | None:
+        label, rater = edit.label, self._rater
+        if not label.rater:
+            return "the row names no rater. Fill in that column, or add --rater NAME."
+        if not rater or rater_of(label) == rater_of(label.model_copy(update={"rater": rater})):
+            return None
+        # A sheet of one's own may hold several raters, as long as it only adds to their labels.
+        if row.cells.get(KEY) or any(entries(label).get(n) != v for n, v in edit.seen.items()):
+            return (
+                f'the row names the rater "{label.rater}", but --rater is "{rater}". If {rater} '
+                f"filled it in, empty the column rater. If {label.rater} did, leave out --rater."
+            )
+        return None
+
+    def _faulty_value(self, label: Label, trace: Trace, has_decision: bool) -> str | None:
+        needs_decision = label.values and "passed" in self._sheet.columns and not has_decision
+        if needs_decision and "passed" not in label.values:
+            return "the row has labels, but passed is empty. Write pass or fail."
+        step = label.values.get("first_divergence")
+        if isinstance(step, int) and not trace.step(step):
+            return f"first_divergence is {step}, but the steps go from 1 to {len(trace.steps)}."
+        return None
 
 
 class _Finder:
     """The trace that a row is about: by its key, else by its id as a spreadsheet may spell it."""
 
     def __init__(self, docket: Docket, sheet: EditableSheet) -> None:
-        self._ids, self._spellings = docket.run.results, docket.spellings
+        self._ids, self._spellings = docket.run.results, docket.file.spellings
         self._sheet, self._mode = sheet, docket.mode
         self._by_key = {row_key(mode, each): each for mode in get_args(Mode) for each in self._ids}
 

@@ -1,4 +1,4 @@
-"""Which traces people are shown, and in what order."""
+"""Which traces are in the review queue, why, and in what order."""
 
 from collections.abc import Iterable
 
@@ -6,11 +6,6 @@ from judgekit.schema import RULES_JUDGE, Result, fingerprint
 
 _MIDDLE_SCORE = 3
 _HALF_BAND = 1
-
-
-def sample_order(ids: Iterable[str]) -> list[str]:
-    """A shuffle by the ids alone. However far one gets in it, that much is a random sample."""
-    return sorted(ids, key=lambda trace_id: fingerprint(["review sample", trace_id]))
 
 
 def queue_order(results: Iterable[Result]) -> list[str]:
@@ -25,6 +20,13 @@ def queue_order(results: Iterable[Result]) -> list[str]:
 
 def queue_reasons(result: Result) -> list[str]:
     return list(dict.fromkeys(reason for _, reasons in _doubts(result) for reason in reasons))
+
+
+def undecided_reasons(result: Result) -> list[str]:
+    """What a person has to settle. A trace with a decision has none, as they would hint at it."""
+    if result.passed is not None:
+        return []
+    return list(dict.fromkeys([*result.review_reasons, *result.unchecked]))
 
 
 def _doubts(result: Result) -> list[tuple[int, list[str]]]:

@@ -81,10 +81,14 @@ class Review:
         *,
         columns: Mapping[str, str] | None = None,
         no_label: Collection[str] = (),
+        same_traces: bool = False,
     ) -> Imported:
-        """Add a sheet's labels, all or none. `rater` stands for the rows that name none."""
+        """Add a sheet's labels, all or none. `rater` stands for the rows that name none.
+
+        `same_traces` says that rows without a `trace_hash` are of the traces that the run has now.
+        """
         imported = import_sheet(
-            self._docket, Path(path).expanduser(), _named(rater), columns, no_label
+            self._docket, Path(path).expanduser(), _named(rater), columns, no_label, same_traces
         )
         self._docket.refresh_report()
         return imported

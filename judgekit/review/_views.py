@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from judgekit.review._order import queue_reasons
+from judgekit.review._docket import Mode
+from judgekit.review._order import queue_reasons, undecided_reasons
 from judgekit.schema import (
     ANSWER_KEY,
     Result,
@@ -16,8 +17,12 @@ from judgekit.schema import (
 View = dict[str, Any]
 
 
-def trace_view(trace: Trace, result: Result) -> View:
-    """Nothing of the verdict, and none of another tool's scores. No model cuts the segments."""
+def trace_view(trace: Trace, result: Result, mode: Mode) -> View:
+    """Nothing of the verdict, and none of another tool's scores. No model cuts the segments.
+
+    Only the queue says why a trace is undecided: a label for the gold set is given blind.
+    """
+    why = undecided_reasons(result) if mode == "queue" else []
     case = result.case
     expected = (
         case.model_dump(mode="json", include={*ANSWER_KEY}, exclude_none=True) if case else {}
@@ -25,8 +30,11 @@ def trace_view(trace: Trace, result: Result) -> View:
     last_reply = next((step.text for step in reversed(trace.steps) if step.kind == "reply"), None)
     return {
         "id": trace.id,
+        "undecided": "\n".join(f"• {each}" for each in why),
+        "incomplete": "" if why else "\n".join(f"• {each}" for each in trace.incomplete),
         "goal": case and case.goal,
         "criteria": case and "\n".join(f"• {each}" for each in case.success_criteria),
+        "accepted": case and "\n".join(case.expected_answer or ()),
         "expected": readable(expected or None),
         "instructions": trace.instructions,
         "tools": "\n".join(f"{tool.name}: {tool.description or ''}" for tool in trace.tools),

@@ -53,7 +53,12 @@ export class Form {
   }
 
   mark(index) {
-    if (index) this.#change({ first_divergence: index === this.label.first_divergence ? null : index });
+    if (index) this.setMark(index === this.label.first_divergence ? null : index);
+  }
+
+  // A step's number, null, or the "none" that a sheet may give.
+  setMark(step) {
+    this.#change({ first_divergence: step });
   }
 
   // Scores the current dimension, or with null empties it, and moves on.
@@ -92,12 +97,9 @@ export class Form {
       row.classList.toggle("current", place === this.dimension);
       row.querySelectorAll("button").forEach((each, value) => (each.ariaPressed = String(given === value)));
     });
-    fill(
-      byId("wrong"),
-      step
-        ? [button(".chip", () => goToStep(step), say("step", step)), button(".link", () => this.mark(step), say("clear"))]
-        : make("span.hint", {}, say("markHint")),
-    );
+    const marked = step === "none" ? make("span.chip", {}, say("noStep")) : button(".chip", () => goToStep(step), say("step", step));
+    const clear = button(".link", () => this.setMark(null), say("clear"));
+    fill(byId("wrong"), step ? [marked, clear] : make("span.hint", {}, say("markHint")));
     showMark(step);
     this.actions.changed(this.label);
   }

@@ -38,6 +38,10 @@ const alone = (action) => async (argument) => {
 
 async function open(target) {
   shown = target < review.ids.length ? await ask(`trace/${target}`) : null;
+  // A draft goes with the label and the trace that it was made from.
+  const draft = drafts.get(target);
+  if (draft && draft.version === shown.version) shown.form = draft.loaded;
+  else drafts.delete(target);
   place = target;
   history.replaceState(null, "", `#${place + 1}`);
   byId("form").classList.remove("open");
@@ -53,9 +57,10 @@ function draw() {
     form = null;
     return fill(byId("main"), drawEnd(review, actions.go));
   }
-  form = new Form(drafts.get(place) ?? shown.form ?? emptyLabel(), review.dimensions, actions);
+  form = new Form(drafts.get(place)?.label ?? shown.form ?? emptyLabel(), review.dimensions, actions);
   const gaps = make("div", { id: "gaps" }, drawGaps(review, actions.go));
-  fill(byId("main"), gaps, drawTrace(shown.trace, (index) => form.mark(index)));
+  const outdated = review.outdated > 0 && make("p.card.hint", {}, say("outdated", review.outdated));
+  fill(byId("main"), outdated, gaps, drawTrace(shown.trace, form));
   form.draw();
   if (shown.verdict) drawVerdict(shown.verdict, shown.form);
   measure();
@@ -64,7 +69,7 @@ function draw() {
 function changed(label) {
   const same = JSON.stringify(label) === JSON.stringify(shown.form ?? emptyLabel());
   if (same) drafts.delete(place);
-  else drafts.set(place, label);
+  else drafts.set(place, { label, loaded: shown.form, version: shown.version });
   const saved = shown.form && review.done[place];
   const notices = [
     saved && (same ? "isSaved" : "unsaved"),
@@ -82,10 +87,13 @@ async function store() {
     return false;
   }
   const notSaved = (error) => Promise.reject(new Error(say("notSaved") + error.message));
-  Object.assign(review, await ask(`label/${place}`, label).catch(notSaved));
-  shown.form = label;
-  changed(label);
-  announce(say("saved", shown.trace.id, decision(label.passed)));
+  // The server applies only what differs from `loaded`, as another tab may have saved since.
+  const sent = { ...label, loaded: shown.form, version: shown.version };
+  const { form: saved, ...progress } = await ask(`label/${place}`, sent).catch(notSaved);
+  Object.assign(review, progress);
+  shown.form = form.label = saved;
+  form.draw();
+  announce(say("saved", shown.trace.id, decision(saved.passed)));
   return true;
 }
 

@@ -3,28 +3,39 @@
 import { button, byId, key, make } from "./dom.js";
 import { say } from "./words.js";
 
+const LONGEST_SLIP = 8; // pixels that a pointer may move within a click
+
 const text = (classes, content) => content && make(`div.text${classes}`, { dir: "auto" }, content);
 const titled = (name, content, classes = "") =>
   content && make(`div.part${classes}`, {}, make("h3", {}, say(name)), text("", content));
-const folded = (name, content) =>
-  content && make("details.card", {}, make("summary", {}, say(name)), text("", content));
+const folded = (name, content, open = false) =>
+  content && make("details.card", { open }, make("summary", {}, say(name)), text("", content));
 const cards = () => [...document.querySelectorAll(".step")];
 
 export const stepCard = (index) => byId(`step-${index}`);
 export const cursor = () => Number(document.querySelector(".step.cursor")?.dataset.index) || null;
 
-export function drawTrace(trace, mark) {
+export function drawTrace(trace, form) {
   const starts = new Map(trace.segments.map((segment) => [segment.first, segment]));
   return [
     make("h1", {}, make("bdi", {}, trace.id), make("small", {}, say(trace.steps.length === 1 ? "oneStep" : "steps", trace.steps.length))),
     make("div", { id: "verdict" }),
+    trace.undecided &&
+      make(
+        "section.card.undecided",
+        {},
+        titled("whyUndecided", trace.undecided),
+        titled("accepted", trace.accepted),
+      ),
+    titled("incomplete", trace.incomplete, ".card.undecided"),
     titled("goal", trace.goal, ".card"),
     titled("criteria", trace.criteria, ".card"),
     make("div.context", {}, ["instructions", "tools"].map((name) => folded(name, trace[name]))),
-    trace.steps.map((step) => [drawSegment(starts.get(step.index)), drawStep(step, mark)]),
+    trace.steps.map((step) => [drawSegment(starts.get(step.index)), drawStep(step, form)]),
     titled("answer", trace.answer, ".card"),
     titled("crash", trace.crash, ".card.error"),
-    ["state", "expected"].map((name) => folded(name, trace[name])),
+    folded("state", trace.state),
+    folded("expected", trace.expected, Boolean(trace.undecided)),
   ];
 }
 
@@ -35,7 +46,7 @@ function drawSegment(segment) {
   return make("h2", {}, say(`stage_${stage}`), make("small", {}, range));
 }
 
-function drawStep(step, mark) {
+function drawStep(step, form) {
   const card = make(
     `article.step.card.${step.kind}`,
     { id: `step-${step.index}` },
@@ -46,7 +57,7 @@ function drawStep(step, mark) {
       make("span.kind", {}, say(`kind_${step.kind}`)),
       step.agent && make("bdi.agent", {}, step.agent),
       step.tool && make("code", {}, step.tool),
-      button(".mark", () => mark(step.index), say("mark"), key("X")),
+      button(".mark", () => form.mark(step.index), say("mark"), key("X")),
     ),
     text("", step.text),
     text(".data", step.arguments),
@@ -59,12 +70,32 @@ function drawStep(step, mark) {
   card.dataset.index = step.index;
   card.onclick = (event) => {
     setCursor(step.index);
-    // Selecting text is reading, not marking. A double click's second half takes back its first.
-    const selecting = !getSelection().isCollapsed && event.detail !== 2;
-    if (!selecting && event.detail < 3 && !event.target.closest("button, .remarks")) mark(step.index);
+    if (!isPlainClick(event) || event.target.closest("button, .remarks")) return;
+    const before = form.label.first_divergence;
+    form.mark(step.index);
+    undoClick = () => form.setMark(before);
   };
   return card;
 }
+
+// Selecting text is reading, not marking: so is a drag, a double click, or a click that ends a selection.
+const hasSelection = () => getSelection().type === "Range";
+let pressed = {};
+let undoClick;
+
+function isPlainClick(event) {
+  const moved = Math.hypot(event.clientX - pressed.x, event.clientY - pressed.y) > LONGEST_SLIP;
+  return event.detail < 2 && !moved && !event.shiftKey && !pressed.onSelection && !hasSelection();
+}
+
+addEventListener("pointerdown", (event) => {
+  pressed = { x: event.clientX, y: event.clientY, onSelection: hasSelection() };
+});
+// Only its second press shows that a click was half of a double click.
+addEventListener("mousedown", (event) => {
+  if (event.detail === 2) undoClick?.();
+  undoClick = null;
+});
 
 // Offers "Show all" on the steps that do not fit. Everything is measured before anything changes.
 export function measure() {

@@ -5,7 +5,8 @@ import { goToStep, stepCard } from "./trace.js";
 import { decision, say } from "./words.js";
 
 const figure = (score) => (typeof score === "number" ? String(Number(score.toFixed(1))) : "–");
-const stepLink = (index) => (index ? button(".link", () => goToStep(index), say("step", index)) : "–");
+const stepLink = (index) =>
+  index === "none" ? say("noStep") : index ? button(".link", () => goToStep(index), say("step", index)) : "–";
 const list = (lines) => make("ul", {}, lines.map((line) => make("li", { dir: "auto" }, line)));
 
 function drawTable(opinions, label) {

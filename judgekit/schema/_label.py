@@ -36,6 +36,8 @@ class Label(Model):
     note: str | None = None
     selection: Literal["sample", "queue"] | None = None
     """How the trace came to be labelled. The review queue is a biased sample."""
+    trace_hash: str | None = None
+    """Of the trace that was labelled. Once the trace has another, the label is outdated."""
 
 
 def label_text(value: LabelValue) -> str:

@@ -78,6 +78,7 @@ def cells_of(label: Label) -> dict[str, str]:
         **{field: label_text(value) for field, value in label.values.items()},
         "note": label.note,
         "selection": label.selection,
+        "trace_hash": label.trace_hash,
     }
     return {name: (cell or "").strip() for name, cell in cells.items()}
 

@@ -3,15 +3,15 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from judgekit.schema import InputError, Label
 from judgekit.store._label_rows import as_text_cell, cells_of
+from judgekit.store._tables import column_name
 from judgekit.store._text import replacing
 
 if TYPE_CHECKING:
@@ -22,22 +22,23 @@ _LONGEST_WORKBOOK_CELL = 32_767
 
 
 def write_labels(
-    path: str | PathLike[str],
-    labels: Iterable[Label],
-    fields: Iterable[str] = (),
-    beside: Iterable[Mapping[str, str]] = (),
+    path: str | PathLike[str], labels: Iterable[Label], fields: Iterable[str] = ()
 ) -> None:
-    """Write a CSV or xlsx file that `calibrate` reads.
+    """Write a CSV or xlsx file that `calibrate` reads."""
+    write_rows(Path(path), list(map(cells_of, labels)), fields)
 
-    Each of `fields` gets a column even where no label has it. `beside` is each label's other cells.
-    """
-    pairs = zip(labels, chain(beside, repeat({})), strict=False)
-    rows = [{**cells_of(label), **others} for label, others in pairs]
-    first, last = ["trace_id", "task_id", "rater"], ["note", "selection"]
-    named = dict.fromkeys([*first, *fields, *(name for row in rows for name in row)])
-    header = [name for name in named if name not in last] + last
-    grid = [header, *([row.get(name, "") for name in header] for row in rows)]
-    write_sheets(Path(path), {"labels": grid})
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, str]], fields: Iterable[str]) -> None:
+    """Each of `fields` gets a column even where no row has it."""
+    first, last = ["trace_id", "task_id", "rater"], ["note", "selection", "trace_hash"]
+    # A dimension "Tool use" is read as tool_use, and two columns of one name cannot be read.
+    headings: dict[str, str] = {}
+    for name in (*first, *fields, *(name for row in rows for name in row)):
+        headings.setdefault(column_name(name), name)
+    header = [name for name in headings if name not in last] + last
+    named = ({column_name(name): cell for name, cell in row.items()} for row in rows)
+    grid = [[row.get(name, "") for name in header] for row in named]
+    write_sheets(path, {"labels": [[headings.get(name, name) for name in header], *grid]})
 
 
 def write_sheets(

@@ -12,6 +12,7 @@ from judgekit.schema import (
     Label,
     LabelValue,
     Result,
+    fingerprint,
     label_text,
     shorten,
     suggestion,
@@ -21,7 +22,7 @@ from judgekit.store._label_values import guess_kind, plain, read_value
 from judgekit.store._tables import Row, column_name
 
 LABELS = "labels.csv"
-_ABOUT_THE_ROW = ("trace_id", "task_id", "rater", "note", "selection")
+ABOUT_THE_ROW = ("trace_id", "task_id", "rater", "note", "selection", "trace_hash")
 _NOTES = ("notes", "comment", "comments")
 _RATERS = ("annotator", "annotator_name", "reviewer", "labeler", "labeller")
 _STATUSES = set(get_args(Result.model_fields["status"].annotation))
@@ -76,7 +77,7 @@ class LabelSheet:
 
     def ignored(self, fields: Iterable[str]) -> list[str]:
         """The headings that are neither one of the fields nor about the row."""
-        used = {self._sources.get(column_name(name)) for name in (*_ABOUT_THE_ROW, *fields)}
+        used = {self._sources.get(column_name(name)) for name in (*ABOUT_THE_ROW, *fields)}
         return [heading for heading in self.headings if heading not in used]
 
     def labels(self, fields: Mapping[str, FieldKind]) -> list[Label]:
@@ -95,7 +96,8 @@ class LabelSheet:
                 continue
             label = self._label(cells, values, line)
             for field, value in values.items():
-                key = (label.trace_id, rater_of(label), label.selection == "queue", field)
+                is_queue = label.selection == "queue"
+                key = (label.trace_id, label.trace_hash, rater_of(label), is_queue, field)
                 if (earlier := given.setdefault(key, (value, line)))[0] != value:
                     raise self.fault(self._two_ways(label, field, *earlier), line)
             labels.append(label)
@@ -137,6 +139,7 @@ class LabelSheet:
             cause = f'selection is "{shorten(cells["selection"], 60)}", not sample, queue or empty.'
             raise self.fault(cause, line)
         about = {name: cells.get(name) or None for name in ("trace_id", "task_id", "rater", "note")}
+        about["trace_hash"] = plain(cells.get("trace_hash", "")) or None
         return Label.model_validate({**about, "values": values, "selection": selection})
 
     def _two_ways(self, label: Label, field: str, earlier: LabelValue, line: int) -> str:
@@ -153,6 +156,11 @@ def rater_of(label: Label) -> str:
     return " ".join(plain(label.rater or "").split()).rstrip(".")
 
 
+def sample_order(ids: Iterable[str]) -> list[str]:
+    """A shuffle by the ids alone. However far one gets in it, that much is a random sample."""
+    return sorted(ids, key=lambda trace_id: fingerprint(["review sample", trace_id]))
+
+
 def shared_fields(
     sheets: Collection[LabelSheet], dimensions: Iterable[str] | None
 ) -> dict[str, FieldKind]:
@@ -161,7 +169,7 @@ def shared_fields(
     fields: dict[str, FieldKind] = {}
     for column in next(iter(sheets)).columns:
         cells = [sheet.filled(column) for sheet in sheets]
-        if column in _ABOUT_THE_ROW or not all(cells):
+        if column in ABOUT_THE_ROW or not all(cells):
             continue
         if name := known.get(column):
             fields[name] = RESULT_FIELDS.get(name, "score")
@@ -179,7 +187,7 @@ def check_mapped(
 ) -> None:
     """A mapping from a column of no sheet, or to a name that means nothing, was mistyped."""
     names = dict.fromkeys(
-        map(column_name, (*_ABOUT_THE_ROW, *RESULT_FIELDS, *fields, "status", "trial"))
+        map(column_name, (*ABOUT_THE_ROW, *RESULT_FIELDS, *fields, "status", "trial"))
     )
     headings = list(dict.fromkeys(heading for sheet in sheets for heading in sheet.headings))
     for own, name in (columns or {}).items():

@@ -5,12 +5,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from judgekit.schema import Calibration, InputError, Manifest, Model, Result, Summary, Trace
 from judgekit.store._calibrations import load_calibration, save_calibration
+from judgekit.store._label_file import stamp_labels
 from judgekit.store._runs import (
+    CALIBRATION,
     MANIFEST,
+    OUTDATED_CALIBRATION,
     REPORT,
     RESULTS,
     SUMMARY,
@@ -18,7 +21,15 @@ from judgekit.store._runs import (
     StoredLines,
     read_stored,
 )
-from judgekit.store._text import explaining_faults, open_private, replacing, write_text
+from judgekit.store._text import (
+    explaining_faults,
+    locked,
+    open_private,
+    pass_on_access,
+    replacing,
+    write_text,
+)
+from judgekit.store._trace_hashes import TraceHashes, trace_hash
 
 LOCK = ".lock"
 _ALSO_SETTINGS = {"sources": "traces", "second_judge": "second judge or its share", "tags": "tags"}
@@ -52,6 +63,44 @@ class _Journal:
         self._file.close()
 
 
+class _KeptCalibration:
+    """A folder's calibration is set aside once a trace that the folder held changes or is gone."""
+
+    def __init__(self, folder: Path, overwrite: bool) -> None:
+        self._path, self._aside = folder / CALIBRATION, folder / OUTDATED_CALIBRATION
+        self._is_aside = False
+        self._awaited: dict[str, str | None] = {}
+        if not self._path.is_file():
+            return
+        hashes = TraceHashes.of_folder(folder)
+        try:
+            self._awaited = {key: hashes.get(key) for key in hashes.ids()}
+        except InputError:  # damaged traces cannot be compared
+            self._path.replace(self._aside)
+        # After a stop there would be no old traces to compare, so it goes now and may return.
+        if overwrite and self._awaited:
+            self._set_aside()
+
+    def see(self, trace: Trace) -> None:
+        if trace.id not in self._awaited:
+            return
+        if self._awaited[trace.id] == trace_hash(trace):
+            del self._awaited[trace.id]
+        else:
+            self._set_aside()
+
+    def settle(self) -> None:
+        if self._awaited:
+            self._set_aside()
+        elif self._is_aside:
+            self._aside.replace(self._path)
+
+    def _set_aside(self) -> None:
+        if not self._is_aside:
+            self._path.replace(self._aside)
+            self._is_aside = True
+
+
 class RunWriter:
     """Holds a folder for one run. What the folder held stays as it is until a result arrives."""
 
@@ -60,6 +109,7 @@ class RunWriter:
         self._manifest = manifest
         self._overwrite = overwrite
         self._journals: tuple[_Journal, _Journal] | None = None
+        self._calibration: _KeptCalibration | None = None
         self._held = ExitStack()
         self._earlier_results = StoredLines(Result, path / RESULTS, "trace_id")
         self._earlier_traces = StoredLines(Trace, path / TRACES, "id")
@@ -69,9 +119,7 @@ class RunWriter:
             self._refuse_foreign_files()
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
-                held.enter_context(
-                    FileLock(self.path / LOCK, timeout=0, mode=0o600, thread_local=False)
-                )
+                held.enter_context(locked(self.path / LOCK, self.path / RESULTS, timeout=0))
             except Timeout:
                 raise InputError("another run is writing to this folder.", self.path) from None
             if not self._overwrite:
@@ -89,12 +137,17 @@ class RunWriter:
             traces, results = self._journals = self._journals or self._begin()
             if result.status == "pending":
                 result = self._finished_before(trace, result) or result
+            if self._calibration:
+                self._calibration.see(trace)
             traces.append(trace.id, trace)
             results.append(trace.id, result)
         return result
 
     def keep_calibration(self, given: Calibration | None) -> Calibration | None:
-        """The run's calibration: the one given, or else the one that the folder holds."""
+        """The run's calibration: the one given, or else the folder's, if its traces stand."""
+        if self._calibration:
+            with explaining_faults(self.path, "written"):
+                self._calibration.settle()
         if given:
             save_calibration(given, self.path)
         return given or load_calibration(self.path)
@@ -107,8 +160,13 @@ class RunWriter:
         write_text(self.path / SUMMARY, summary.model_dump_json(indent=2))
 
     def _begin(self) -> tuple[_Journal, _Journal]:
-        for name in (SUMMARY, REPORT, *((RESULTS, TRACES) if self._overwrite else ())):
-            (self.path / name).unlink(missing_ok=True)
+        stamp_labels(self.path)
+        self._calibration = _KeptCalibration(self.path, self._overwrite)
+        for path in (self.path / SUMMARY, self.path / REPORT):
+            pass_on_access(path, path)
+            path.unlink(missing_ok=True)
+        for name in (RESULTS, TRACES) if self._overwrite else ():
+            write_text(self.path / name, "")
         write_text(self.path / MANIFEST, self._manifest.model_dump_json(indent=2))
         journals = _Journal(self.path / TRACES), _Journal(self.path / RESULTS)
         for journal in journals:

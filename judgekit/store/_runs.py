@@ -25,6 +25,7 @@ from judgekit.store._text import explaining_faults, read_text
 M = TypeVar("M", bound=Model)
 MANIFEST, RESULTS, TRACES = "manifest.json", "results.jsonl", "traces.jsonl"
 SUMMARY, REPORT, CALIBRATION = "summary.json", "report.html", "calibration.json"
+OUTDATED_CALIBRATION = "calibration-outdated.json"
 
 
 def is_run_folder(path: str | PathLike[str]) -> bool:

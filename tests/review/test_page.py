@@ -197,3 +197,85 @@ def test_remarks_are_listed_by_step_and_say_if_their_quote_is_missing(page, tmp_
         press(page, "p", "v")
         remarks = page.locator("#verdict li:has(button)")
         expect(remarks).to_contain_text([re.compile("Step 2.*quote not found"), "Step 5"])
+
+
+def test_selecting_text_leaves_the_marked_step_alone(page, ruled):
+    review = jk.Review(ruled, "sample")
+    marked = page.locator(".step.marked .number")
+    with review.serve("ann") as served:
+        page.goto(served.url)
+        wait_for(page, review.ids[0])
+        page.click("#step-3 .text")
+        for step in (1, 3):
+            words, spot = page.locator(f"#step-{step} .text"), {"x": 12, "y": 10}
+            for clicks in (2, 3):
+                words.click(click_count=clicks, position=spot)
+                assert page.evaluate("getSelection().toString()")
+                expect(marked).to_have_text(["3"])
+                page.click("#step-4 .text")  # to dismiss the selection
+                expect(marked).to_have_text(["3"])
+            box = words.bounding_box()
+            page.mouse.move(box["x"] + 2, box["y"] + 10)
+            page.mouse.down()
+            page.mouse.move(box["x"] + 90, box["y"] + 10, steps=3)
+            page.mouse.up()
+            words.click(position=spot)  # on the selection itself
+            expect(marked).to_have_text(["3"])
+            page.wait_for_function("() => getSelection().isCollapsed")
+        page.click("#step-4 .text")
+        expect(marked).to_have_text(["4"])
+        page.click("#step-4 .text")
+        expect(marked).to_have_count(0)
+
+
+def test_an_imported_none_is_shown_and_kept_until_it_is_cleared(page, ruled, sheets, tmp_path):
+    review = jk.Review(ruled, "sample")
+    row = {"trace_id": review.ids[0], "passed": "pass", "first_divergence": "none"}
+    review.import_sheet(sheets.write(tmp_path / "own.csv", [row]), "ann")
+    with review.serve("ann") as served:
+        page.goto(f"{served.url}#1")
+        wait_for(page, review.ids[0])
+        page.dblclick("#step-1 .text", position={"x": 12, "y": 10})
+        press(page, "4", "v")
+        expect(page.locator("#verdict tr", has_text="First wrong step")).to_contain_text("None")
+        assert sheets.read(review.labels_path)[0]["first_divergence"] == "none"
+        page.get_by_role("button", name="Clear").click()
+        press(page, "Enter")
+        wait_for(page, review.ids[1])
+    assert sheets.read(review.labels_path)[-1]["first_divergence"] == ""
+
+
+def test_a_second_tab_wipes_nothing_but_a_rater_can_clear(page, ruled, sheets):
+    review, stale = jk.Review(ruled, "sample"), page.context.browser.new_page()
+    with review.serve("ann") as served:
+        for tab in (page, stale):
+            tab.goto(served.url)
+            wait_for(tab, review.ids[0])
+        press(stale, "f", "ArrowRight")  # a draft, to come back to
+        wait_for(stale, review.ids[1])
+        page.fill("#note", "twice")
+        press(page, "Escape", "f", "2", "j", "x", "Enter")
+        wait_for(page, review.ids[1])
+        for key, place in (("ArrowLeft", 0), ("Enter", 1), ("ArrowLeft", 0)):
+            press(stale, key)
+            wait_for(stale, review.ids[place])
+        (row,) = sheets.read(review.labels_path)
+        assert (row["task_completion"], row["first_divergence"], row["note"]) == ("2", "1", "twice")
+
+        stale.fill("#note", "")
+        press(stale, "Escape", "-", "Enter")
+        wait_for(stale, review.ids[1])
+    (row,) = sheets.read(review.labels_path)
+    assert (row.get("task_completion"), row["first_divergence"], row["note"]) == (None, "1", "")
+
+
+def test_the_queue_says_why_a_trace_is_undecided_and_the_sample_stays_blind(page, tmp_path):
+    steps = user("What is the capital of France?"), reply("Paris.")
+    unread = trace(*steps, case={"expected_answer": "Paris"}, incomplete=["a block is unknown."])
+    run = jk.evaluate([unread], out=tmp_path)
+    card = page.locator(".undecided")
+    with jk.Review(run).serve("ann") as queue, jk.Review(run, "sample").serve("ann") as sample:
+        page.goto(queue.url)
+        expect(card).to_contain_text(re.compile("undecided.*block is unknown.*answerParis", re.S))
+        page.goto(sample.url)
+        expect(card).to_have_text(re.compile(r"could not be read• a block is unknown\.$"))
