@@ -39,7 +39,7 @@ def trust(
     is_this_run = calibration.run_created_at == manifest.created_at
     return Trust(
         status="calibrated",
-        why=f"kappa {worst.figure} on {worst.n} labels of {name}{lowest}; "
+        why=f"kappa {worst.figure_beside(calibration.mark)} on {worst.n} labels of {name}{lowest}; "
         f"{standing}{' (provisional)' if provisional else ''}",
         field=name,
         kappa=worst.kappa,

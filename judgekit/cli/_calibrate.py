@@ -38,6 +38,7 @@ def calibrate(
     no_label: options.NoLabel = None,
     field: Fields = None,
     save: Annotated[Path | None, typer.Option(help="Also write the calibration here.")] = None,
+    overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Measure a judge's agreement with your labels. Exits with 1 if kappa is under the mark.
@@ -54,10 +55,11 @@ def calibrate(
         fields=field,
         random_sample=random_sample,
         mark=mark,
-        save=save,
     )
+    if save:
+        save_calibration(calibration, save, overwrite)
     if folder:
-        _keep_with_run(calibration, folder)
+        _keep_with_run(calibration, folder, overwrite)
     if as_json:
         typer.echo(calibration.model_dump_json(indent=2, ensure_ascii=True))
         for warning in calibration.warnings:
@@ -97,9 +99,9 @@ def _labels_of(folder: Path | None) -> Path:
     )
 
 
-def _keep_with_run(calibration: Calibration, folder: Path) -> None:
+def _keep_with_run(calibration: Calibration, folder: Path, overwrite: bool) -> None:
     try:
-        save_calibration(calibration, folder)
-        write_report(StoredRun.open(folder), folder / REPORT)
+        save_calibration(calibration, folder, overwrite)
+        write_report(StoredRun.open(folder), folder / REPORT, overwrite=overwrite)
     except InputError as error:
         typer.echo(f"Warning: the calibration is not kept with the run's report. {error}", err=True)

@@ -14,11 +14,12 @@ from judgekit.agreement import calibrate
 from judgekit.cli import _options as options
 from judgekit.cli._console import stdout
 from judgekit.cli._run import evaluate_with_progress, exit_code
-from judgekit.formats import load_traces
-from judgekit.pipeline import Run
+from judgekit.formats import Traces, load_traces
+from judgekit.pipeline import Run, load_run
 from judgekit.report import plain, show_calibration, show_list, show_summary, show_trace
 from judgekit.schema import RULES_JUDGE, InputError, count
-from judgekit.store import REPORT, write_text
+from judgekit.store import REPORT, is_run_folder, write_text
+from judgekit.store._outputs import refuse_foreign
 
 _FILES = ("traces.jsonl", "cases.jsonl", "suite.yaml", "gold.csv")
 
@@ -31,12 +32,16 @@ def demo(
     api_base: options.ApiBase = None,
     concurrency: options.Concurrency = 8,
     cache_dir: options.CacheDir = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Go the whole way on bundled traces: offline by rules, or with --judge by a model."""
     chosen = options.make_judge(judge, api_base, concurrency=concurrency, cache_dir=cache_dir)
-    _unpack(out)
+    _unpack(out, overwrite)
+    traces = load_traces(out / "traces.jsonl")
+    if not overwrite:
+        _refuse_other_run(out / "run", traces)
     run = evaluate_with_progress(
-        load_traces(out / "traces.jsonl"),
+        traces,
         judge=chosen,
         suite=out / "suite.yaml",
         out=out / "run",
@@ -67,13 +72,19 @@ def demo(
     raise typer.Exit(exit_code(run.summary))
 
 
-def _unpack(folder: Path) -> None:
-    for name in _FILES:
-        text = (files("judgekit.demo") / name).read_text("utf-8")
-        target = folder / name
-        if target.exists() and target.read_bytes() != text.encode():
-            raise InputError("it is not the demo's own, and stays. Name another --out.", target)
-        write_text(target, text)
+def _unpack(folder: Path, overwrite: bool) -> None:
+    texts = {folder / name: (files("judgekit.demo") / name).read_text("utf-8") for name in _FILES}
+    for path in () if overwrite else texts:
+        refuse_foreign(path, lambda own: own.read_bytes() == texts[own].encode(), "the demo's own")
+    for path, text in texts.items():
+        write_text(path, text)
+
+
+def _refuse_other_run(folder: Path, traces: Traces) -> None:
+    if is_run_folder(folder) and set(load_run(folder).results) - {trace.id for trace in traces}:
+        raise InputError(
+            "it holds a run of other traces. Name another --out, or add --overwrite.", folder
+        )
 
 
 def _show_misses(run: Run, gold: Path, console: Console) -> None:

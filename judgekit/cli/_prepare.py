@@ -1,5 +1,7 @@
 """The commands that make a run's inputs: `convert`, `init` and `reference`."""
 
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +15,8 @@ from judgekit.pipeline import load_run
 from judgekit.redaction import Redactor
 from judgekit.report import plain, show_notices
 from judgekit.schema import Case, InputError, count, overlaid
-from judgekit.store import draft_suite, load_cases, load_suite, replacing, write_text
+from judgekit.store import draft_suite, load_cases, load_suite, write_text
+from judgekit.store._outputs import write_output
 
 Out = Annotated[Path, typer.Option(help="The file to write.", metavar="FILE")]
 
@@ -25,6 +28,7 @@ def convert(
     suite: Annotated[
         Path | None, typer.Option(help="A suite that says what else to redact.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write traces of any format as judgekit's own JSONL, redacted."""
     loaded, settings = load_traces(traces, format=format), load_suite(suite)
@@ -32,16 +36,19 @@ def convert(
         raise InputError("it is also an input, and would be lost. Name another --out.", out)
     _require_any(loaded)
     cases = {case.task_id: case for case in settings.cases}
-    steps = calls = failures = 0
-    with replacing(out) as file:
+    seen: Counter[str] = Counter()
+
+    def lines() -> Iterator[bytes]:
         for trace in loaded:
             case = overlaid(trace.case or Case(), cases.get(trace.task_id or trace.id, Case()))
             secrets = settings.rules_for(case).secret_patterns
             (redacted,) = Redactor(settings.redact, secrets).redact(trace)
-            file.write(redacted.model_dump_json().encode() + b"\n")
-            steps += len(trace.steps)
-            calls += len(trace.calls)
-            failures += sum(call.error is not None for call in trace.calls)
+            yield redacted.model_dump_json().encode() + b"\n"
+            failed = sum(call.error is not None for call in trace.calls)
+            seen.update(steps=len(trace.steps), calls=len(trace.calls), failures=failed)
+
+    write_output(out, lines(), overwrite)
+    steps, calls, failures = seen["steps"], seen["calls"], seen["failures"]
     contents = f"{count(steps, 'step')}, {count(calls, 'tool call')}, {failures:,} failed"
     _finish(loaded, f"Wrote {count(len(loaded), 'trace')} ({contents}) to {out}.")
 
@@ -89,7 +96,7 @@ def reference(
 
 
 def _refuse_existing(out: Path, overwrite: bool) -> None:
-    if out.exists() and not overwrite:
+    if (out.exists() or out.is_symlink()) and not overwrite:
         raise InputError("it exists already. Name another --out, or add --overwrite.", out)
 
 

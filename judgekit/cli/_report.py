@@ -25,6 +25,7 @@ def report(
     most_traces: Annotated[
         int, typer.Option(help="How many traces the page holds, the worst first.", min=0)
     ] = MOST_TRACES,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Rebuild a run's report.html, or give the run as Markdown or CSV."""
     loaded = load_run(run)
@@ -36,5 +37,5 @@ def report(
     path = out or run / REPORT
     if format not in (None, format_of(path)):
         raise InputError(f"this name is not that of {format}. Leave out --format.", path)
-    write_report(loaded, path, most_traces=most_traces)
+    write_report(loaded, path, most_traces=most_traces, overwrite=overwrite)
     stdout().print(plain(f"Wrote {path}"), soft_wrap=True)

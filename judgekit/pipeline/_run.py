@@ -28,13 +28,18 @@ class Run(StoredRun):
         return trust(self.manifest, self.calibration)
 
     def write_report(
-        self, path: str | PathLike[str], *, calibration: Calibration | None = None
+        self,
+        path: str | PathLike[str],
+        *,
+        calibration: Calibration | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write a page (`.html`), Markdown (`.md`) or a row for each trace (`.csv`).
 
-        It shows `calibration`, or else the run's own.
+        It shows `calibration`, or else the run's own. It replaces an earlier report that nobody
+        has edited, and any other file only with `overwrite`.
         """
-        write_report(self, Path(path).expanduser(), calibration)
+        write_report(self, Path(path).expanduser(), calibration, overwrite=overwrite)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each trace, and the columns of the CSV report."""

@@ -24,7 +24,7 @@ _MOST_CLASSES = 7
 
 def show_calibration(calibration: Calibration, console: Console) -> None:
     """Print each field, the gravest disputes and every caveat, and last the result."""
-    _show_views(calibration.fields, calibration.judge_fields, ("labels", "judge"), console)
+    _show_views(calibration, ("labels", "judge"), calibration.mark, console)
     if disputes := calibration.disputes[:_SHOWN_TRACES]:
         count = f"{len(disputes)} of {calibration.disputed}"
         _say(console, f"Where judge and labels differ most ({count} traces)", "bold")
@@ -45,7 +45,7 @@ def show_calibration(calibration: Calibration, console: Console) -> None:
 
 def show_crosscheck(check: Crosscheck, console: Console) -> None:
     """Print each field, the gravest disagreements and every caveat, and last the result."""
-    _show_views(check.fields, check.judge_fields, ("A", "B"), console)
+    _show_views(check, ("A", "B"), None, console)
     if shown := check.disagreements[:_SHOWN_TRACES]:
         count = f"{len(shown)} of {len(check.disagreements)} traces; --json lists all"
         _say(console, f"Where they differ most ({count})", "bold")
@@ -59,20 +59,26 @@ def show_crosscheck(check: Crosscheck, console: Console) -> None:
     _say(console, check.headline(), "bold")
 
 
-def _show_views(combined: Fields, alone: Fields, sides: tuple[str, str], console: Console) -> None:
-    apart = views_apart(combined, alone)
+def _show_views(
+    measured: Calibration | Crosscheck, sides: tuple[str, str], mark: float | None, console: Console
+) -> None:
+    combined: Fields = measured.fields
+    apart = views_apart(combined, measured.judge_fields)
     if apart:
         _say(console, "Rules and judge combined", "bold underline")
-    _show_fields(combined, sides, console)
+    _show_fields(combined, sides, mark, console)
     if apart:
         _say(console, "The judge alone, where that differs", "bold underline")
-        _show_fields(apart, sides, console)
+        _show_fields(apart, sides, mark, console)
 
 
-def _show_fields(fields: Fields, sides: tuple[str, str], console: Console) -> None:
+def _show_fields(
+    fields: Fields, sides: tuple[str, str], mark: float | None, console: Console
+) -> None:
     for name, field in fields.items():
         weighted = "weighted " if field.kind == "score" else ""
-        line = _text(name, "bold") + Text(f": {weighted}kappa {field.figure}, n={field.n}", "none")
+        figure = field.figure_beside(mark)
+        line = _text(name, "bold") + Text(f": {weighted}kappa {figure}, n={field.n}", "none")
         if isinstance(field, FieldCalibration):
             line += Text(", ") + Text(field.standing, _colour(field))
         console.print(line)

@@ -1,6 +1,7 @@
 """A run's report in each format, as text or as a file."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,8 @@ from judgekit.report._markdown import markdown
 from judgekit.report._overview import Overview
 from judgekit.report._rows import csv_lines
 from judgekit.schema import Calibration, InputError
-from judgekit.store import LABELS, StoredRun, is_run_folder, replacing
+from judgekit.store import LABELS, REPORT, StoredRun, is_run_folder, replacing
+from judgekit.store._outputs import is_report_page, refuse_foreign, write_output
 
 ReportFormat = Literal["html", "markdown", "csv"]
 _SUFFIXES: dict[str, ReportFormat] = {".html": "html", ".md": "markdown", ".csv": "csv"}
@@ -33,16 +35,22 @@ def write_report(
     path: Path,
     calibration: Calibration | None = None,
     most_traces: int = MOST_TRACES,
+    overwrite: bool = False,
 ) -> None:
     """Write the format that the file's name asks for. It is replaced whole, or not at all."""
     format = format_of(path)
     if path.name.lower() == LABELS and is_run_folder(path.parent):
         raise InputError("a run keeps people's labels under this name. Choose another.", path)
-    pieces = report_text(run, format, calibration, most_traces)
-    with replacing(path) as file:
-        if format == "csv":
-            file.write("\ufeff".encode())  # by the mark, Excel knows it is UTF-8
-        file.writelines(piece.encode(errors="replace") for piece in pieces)
+    mark = "\ufeff" if format == "csv" else ""  # by it, Excel knows that the file is UTF-8
+    texts = chain([mark], report_text(run, format, calibration, most_traces))
+    pieces = (text.encode(errors="replace") for text in texts)
+    if path.name == REPORT and is_run_folder(path.parent):  # part of the run, so no checksum
+        if not overwrite:
+            refuse_foreign(path, is_report_page, "a report")
+        with replacing(path) as file:
+            file.writelines(pieces)
+    else:
+        write_output(path, pieces, overwrite, is_report_page)
 
 
 def format_of(path: Path) -> ReportFormat:

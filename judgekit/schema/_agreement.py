@@ -31,7 +31,7 @@ class Calibration(Model):
     created_at: datetime
     judge: str
     identity: dict[str, Any] | None = None
-    """The model, prompts and rubric that it holds for; `None` without a run's manifest."""
+    """The judge, settings, code and cases that it holds for; `None` without a run's manifest."""
     run_created_at: datetime | None = None
     mark: float = KAPPA_MARK
     acceptable: bool
@@ -81,7 +81,8 @@ class Calibration(Model):
         """The result, each field and every caveat, as text for a failing test."""
         lines = [self.headline(), *self.warnings]
         for name, field in _named(self.fields, self.judge_fields):
-            lines.append(f"{name}: kappa {field.figure}, n={field.n}, {field.standing}.")
+            figure = field.figure_beside(self.mark)
+            lines.append(f"{name}: kappa {figure}, n={field.n}, {field.standing}.")
             lines += [f"  {line}" for line in field.details()]
         return "\n".join([*lines, *self.notes])
 
@@ -91,8 +92,8 @@ class Calibration(Model):
 
     def _repr_html_(self) -> str:
         rows = [
-            (name, field.figure, field.n, field.standing, " ".join(field.details()))
-            for name, field in _named(self.fields, self.judge_fields)
+            (name, each.figure_beside(self.mark), each.n, each.standing, " ".join(each.details()))
+            for name, each in _named(self.fields, self.judge_fields)
         ]
         headings = "field", "kappa (95% interval)", "n", "standing", "details"
         return display_html(self.headline(), headings, rows, [*self.warnings, *self.notes])

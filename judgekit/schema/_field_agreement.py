@@ -4,7 +4,7 @@ from typing import Literal
 
 from judgekit.schema._base import Model
 from judgekit.schema._label import FieldKind
-from judgekit.schema._run import Estimate
+from judgekit.schema._run import Estimate, beside_mark
 
 
 class Kappa(Model):
@@ -18,7 +18,14 @@ class Kappa(Model):
 
     @property
     def figure(self) -> str:
-        return "undefined" if self.kappa is None else f"{self.kappa:z.2f}{_span(self.interval)}"
+        return self.figure_beside(None)
+
+    def figure_beside(self, mark: float | None) -> str:
+        """Kappa and its interval, none of them rounded onto the mark or across it."""
+        if self.kappa is None:
+            return "undefined"
+        ends = " to ".join(beside_mark(round(end, 12), mark) for end in self.interval or ())
+        return beside_mark(self.kappa, mark) + (f" ({ends})" if ends else "")
 
 
 class FieldAgreement(Kappa):
@@ -66,9 +73,10 @@ class FieldCalibration(FieldAgreement):
         if self.failure_precision is not None:
             lines.append(f"{self.failure_precision:.0%} of its failures are real (precision).")
         if rate := self.corrected_rate:
+            span = " ({:.1%} to {:.1%})".format(*rate.interval) if rate.interval else ""
             lines.append(
                 f"Pass rate over {rate.n} traces: {self.raw_rate:.1%} as judged, "
-                f"{rate.estimate:.1%}{_span(rate.interval, '.1%')} corrected."
+                f"{rate.estimate:.1%}{span} corrected."
             )
         if self.raters:
             lines.append(
@@ -99,10 +107,6 @@ class FieldCrosscheck(FieldAgreement):
         if self.undecided:
             lines.append(f"Left out, since one or both gave no value: {self.undecided}.")
         return lines
-
-
-def _span(interval: tuple[float, float] | None, form: str = "z.2f") -> str:
-    return f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
 
 
 def _common_details(field: FieldAgreement) -> list[str]:

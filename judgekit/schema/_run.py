@@ -74,5 +74,20 @@ class Estimate(Model):
     n: int
 
 
+def beside_mark(value: float, mark: float | None, digits: int = 2) -> str:
+    """A figure with enough decimals to show whether it is under, at or over its mark.
+
+    >>> beside_mark(0.699, 0.7), beside_mark(0.7, 0.7), beside_mark(3.004, 3, digits=1)
+    ('0.699', '0.70', '3.004')
+    """
+    while mark is not None and _side(round(value, digits), mark) != _side(value, mark):
+        digits += 1
+    return f"{value:z.{digits}f}"
+
+
+def _side(value: float, mark: float) -> tuple[bool, bool]:
+    return value < mark, value > mark
+
+
 def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     return [key for key in first | second if first.get(key) != second.get(key)]

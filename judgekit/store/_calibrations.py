@@ -4,21 +4,28 @@ from os import PathLike
 from pathlib import Path
 
 from judgekit.schema import Calibration, InputError
+from judgekit.store._outputs import refuse_foreign
 from judgekit.store._runs import CALIBRATION, read_stored
 from judgekit.store._text import read_text, write_text
 
 
-def save_calibration(calibration: Calibration, where: str | PathLike[str]) -> Path:
+def save_calibration(
+    calibration: Calibration, where: str | PathLike[str], overwrite: bool = False
+) -> Path:
     """Write it to a file, or into a folder. Gives the file. It replaces only a calibration."""
     where = Path(where).expanduser()
     path = where / CALIBRATION if where.is_dir() else where
-    if path.is_file() and path.stat().st_size and path.name != CALIBRATION:
-        try:
-            read_stored(Calibration, path)
-        except InputError:
-            raise InputError("this is not a calibration. Save to another file.", path) from None
+    if not overwrite:
+        refuse_foreign(path, is_calibration, "a calibration")
     write_text(path, calibration.model_dump_json(indent=2))
     return path
+
+
+def is_calibration(path: Path) -> bool:
+    try:
+        return bool(read_stored(Calibration, path))
+    except InputError:
+        return False
 
 
 def load_calibration(where: str | PathLike[str]) -> Calibration | None:

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest
+from judgekit.store._calibrations import is_calibration
 from judgekit.store._labels import LABELS
-from judgekit.store._request_files import REQUESTS
+from judgekit.store._outputs import is_report_page
+from judgekit.store._request_files import REQUESTS, is_request_file
 from judgekit.store._run_writer import LOCK
 from judgekit.store._runs import (
     CALIBRATION,
@@ -64,15 +66,25 @@ def _is_run(folder: Path) -> bool:
         return False
 
 
+def _named_files(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if _OWN.fullmatch(path.name) and _is_plain_file(path)]
+
+
+def _is_own(path: Path) -> bool:
+    """A user's file may have a name that a run uses. An empty one holds nothing to lose."""
+    kinds = {REPORT: is_report_page, CALIBRATION: is_calibration}
+    is_own = is_request_file if REQUESTS.fullmatch(path.name) else kinds.get(path.name)
+    return not is_own or is_own(path) or path.read_bytes() in (b"", b"{}")
+
+
 def _own_files(folder: Path) -> list[Path]:
     """The manifest comes last, so that a prune that is stopped can be run again."""
-    own = (path for path in folder.iterdir() if _OWN.fullmatch(path.name) and _is_plain_file(path))
-    return sorted(own, key=lambda path: path.name == MANIFEST)
+    return sorted(filter(_is_own, _named_files(folder)), key=lambda path: path.name == MANIFEST)
 
 
 def _is_old(folder: Path, before: float) -> bool:
     """A run that people are still labelling is not."""
-    files = [*_own_files(folder), *filter(Path.is_file, [folder / LABELS])]
+    files = [*_named_files(folder), *filter(Path.is_file, [folder / LABELS])]
     return all(file.stat().st_mtime < before for file in files)
 
 
@@ -88,10 +100,11 @@ def _prune(folder: Path, before: float, dry_run: bool, gone: set[Path]) -> OldRu
                 return OldRun(folder, in_use=True, kept=[])
         if not _is_old(folder, before):  # It was resumed just now.
             return None
-        own = _own_files(folder) + [lock] * _is_plain_file(lock)
+        files = _own_files(folder)
+        own = files + [lock] * _is_plain_file(lock)
         others = (it for it in folder.iterdir() if it not in own)
         kept = sorted(it.name for it in others if folder.resolve() / it.name not in gone)
-        for file in [] if dry_run else _own_files(folder):
+        for file in [] if dry_run else files:
             file.unlink()
     if not dry_run:
         if lock in own:

@@ -1,10 +1,12 @@
 """A run's batch requests, in files that a provider accepts: one model each, and not too large."""
 
 import json
+import os
 import re
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -12,7 +14,7 @@ from typing import IO, Any
 from judgekit.store._text import explaining_faults, replacing
 
 REQUESTS = re.compile(r"requests-\d+\.jsonl")
-_ID = re.compile(rb'\{"custom_id": "([\w-]+)"')
+_ID = re.compile(rb'\{"custom_id": "([0-9a-f]{48}-\w+)", "method": "POST"')
 # OpenAI's limits.
 _MOST_REQUESTS = 50_000
 _MOST_BYTES = 200_000_000
@@ -52,8 +54,9 @@ class RequestFiles(ExitStack):
         for path in self._earlier():
             path.unlink()
         written = {}
-        for number, part in enumerate(self._parts, 1):
-            path = self._folder / f"requests-{number}.jsonl"
+        paths = (self._folder / f"requests-{number}.jsonl" for number in count(1))
+        for part in self._parts:
+            path = next(path for path in paths if not os.path.lexists(path))
             with replacing(path) as file:
                 part.file.seek(0)
                 shutil.copyfileobj(part.file, file)
@@ -69,4 +72,12 @@ class RequestFiles(ExitStack):
         return self._parts[-1]
 
     def _earlier(self) -> list[Path]:
-        return sorted(path for path in self._folder.iterdir() if REQUESTS.fullmatch(path.name))
+        return sorted(path for path in self._folder.iterdir() if is_request_file(path))
+
+
+def is_request_file(path: Path) -> bool:
+    """By its name, and by ids that judgekit made: users have batch files of their own."""
+    if not REQUESTS.fullmatch(path.name) or not path.is_file():
+        return False
+    with explaining_faults(path, "read"), path.open("rb") as file:
+        return all(map(_ID.match, file))

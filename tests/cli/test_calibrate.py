@@ -1,8 +1,13 @@
 import json
+import math
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+import judgekit as jk
+from judgekit.schema._run import beside_mark
 from judgekit.store._calibrations import load_calibration
 
 RUN, GOLD = "judgekit-demo/run", "judgekit-demo/gold.csv"
@@ -24,6 +29,34 @@ def test_json_is_one_object_and_the_exit_code_follows_the_mark(cli):
     assert (outcome.code, field["kappa"], field["n"], field["acceptable"]) == (1, 0.5, 4, False)
     assert field["corrected_rate"]["estimate"] == 0.5
     assert cli(*command, "--mark", "0.5").code == 0
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark", "shown"),
+    [
+        # Kappa is 2(ad - bc) / ((a + b)(b + d) + (a + c)(c + d)).
+        ((13, 1, 4, 15), 0.7, "kappa 0.698 ("),  # 382 / 547
+        ((13, 1, 4, 15), 0.6, "kappa 0.70 ("),
+        ((17, 3, 3, 17), 0.7, "kappa 0.70 ("),  # 560 / 800
+        ((17, 3, 2, 16), 0.74, "kappa 0.737 ("),  # 532 / 722
+    ],
+)
+def test_kappa_is_not_rounded_across_its_mark(cli, cells, mark, shown):
+    pairs = [
+        pair for pair, n in zip(("yy", "yn", "ny", "nn"), cells, strict=True) for _ in range(n)
+    ]
+    judged, gold = (sheet(f"{n}.csv", [pair[n] for pair in pairs]) for n in (0, 1))
+    assert shown in cli("calibrate", judged, "--gold", gold, "--mark", mark).out
+    calibration = jk.calibrate(judged, gold, mark=mark)
+    assert shown in str(calibration) and shown.removeprefix("kappa ") in calibration._repr_html_()
+
+
+@given(st.floats(-1, 5), st.integers(0, 500), st.integers(0, 3))
+def test_figure_is_on_its_true_side_of_any_mark(far, hundredths, digits):
+    mark = hundredths / 100
+    for value in (far, mark, mark + far / 1000, math.nextafter(mark, -1)):
+        shown = float(beside_mark(value, mark, digits))
+        assert (shown < mark, shown > mark) == (value < mark, value > mark)
 
 
 def test_undefined_kappa_is_null(cli):

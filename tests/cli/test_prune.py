@@ -1,3 +1,4 @@
+import json
 import os
 import sqlite3
 import time
@@ -83,6 +84,26 @@ def test_all_that_judgekit_writes_in_a_run_goes(tmp_path, command):
     (run / ".labels.csv.lock").touch()
     command(age(run, 31))
     assert not run.exists()
+
+
+def test_users_files_with_the_names_of_a_runs_stay(tmp_path, command):
+    run = make_run(tmp_path / "run", 0)
+    mine = {run / name: b'{"mine": 1}' for name in ("calibration.json", "requests-1.jsonl")}
+    mine[run / "report.html"] = b"<html>Mine</html>"
+    for path, content in mine.items():
+        path.write_bytes(content)
+    assert "Deleted 1 run" in command(age(run, 31))
+    assert contents(run) == mine
+
+
+def test_runs_own_calibration_and_requests_go(tmp_path, command, cli):
+    (tmp_path / "chat.json").write_text(json.dumps({"id": "t", "messages": CHAT}))
+    cli("batch", "chat.json", "--judge", "openai/gpt-4o", "--out", "run")
+    labels = [{"trace_id": "t", "passed": True}]
+    jk.calibrate(labels, labels, save="run")
+    assert (tmp_path / "run/requests-1.jsonl").exists()
+    command(age(tmp_path / "run", 31))
+    assert not (tmp_path / "run").exists()
 
 
 def test_run_that_was_labelled_lately_is_not_old(tmp_path, command):
