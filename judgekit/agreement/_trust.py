@@ -1,12 +1,26 @@
 """Whether a calibration still speaks for the judge of a run."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from judgekit.schema import RULES_JUDGE, Calibration, FieldCalibration, Manifest, Trust
+from judgekit.schema import (
+    RULES_JUDGE,
+    Calibration,
+    FieldCalibration,
+    Manifest,
+    Trust,
+    count,
+    fingerprint,
+    some,
+)
+from judgekit.schema._run import differing
+from judgekit.store import StoredRun
 
+_MODEL_SETTINGS = ("prompts", "strategy", "language", "options")
+_NO_CASE = fingerprint({}, length=8)
 _FRESH_FOR = timedelta(days=30)
 # As in openai/…, us.anthropic.… and openai:…, but not the tag in mistral:instruct.
 _PROVIDER = re.compile(r"^(.*/)?([a-z]+\.(?=[a-z])|[a-z_-]+:(?=[a-z][a-z-]*\d))*")
@@ -56,14 +70,41 @@ def trust(
 
 def identity(manifest: Manifest) -> dict[str, Any]:
     """What a calibration is tied to. The server's address is not, as a model may move."""
-    settings = ("prompts", "strategy", "language", "options")
-    by_rules = manifest.judge["name"] == RULES_JUDGE
+    judge = manifest.model_dump(mode="json", include={"judge"})["judge"]
+    others = judge.keys() - {"name", "api_base", *_MODEL_SETTINGS}
     return {
-        "model": manifest.judge["name"],
-        **{name: manifest.model_dump(mode="json")["judge"].get(name) for name in settings},
+        "model": judge["name"],
+        **{name: judge.get(name) for name in _MODEL_SETTINGS},
+        "settings": {name: fingerprint(judge[name]) for name in sorted(others)},
         "rubric": manifest.hashes.get("rubric"),
-        "suite": manifest.hashes.get("suite") if by_rules else None,
+        "suite": manifest.hashes.get("suite"),
+        "suite_keys": manifest.suite_hashes,
+        "level": manifest.level,
+        "repeats": manifest.repeats,
+        "code": manifest.code_hashes,
+        "judge_code": manifest.judge_code_hash,
+        "cases": manifest.case_hashes,
     }
+
+
+def with_cases(run: StoredRun) -> Manifest:
+    """The run's manifest. One that is unfinished, or of 1.0.0, gets its cases from the results."""
+    if run.manifest.case_hashes:
+        return run.manifest
+    cases = defaultdict(set)
+    for result in run:
+        if result.case_hash and (result.task_id or not result.id_generated):
+            cases[result.task_id or result.trace_id].add(result.case_hash)
+    hashes = {task: sorted(own) for task, own in cases.items()}
+    return run.manifest.model_copy(update={"case_hashes": hashes})
+
+
+def tied_to_cases(calibration: Calibration, run: StoredRun) -> Calibration:
+    """A calibration of 1.0.0 names no cases, but the run that it was made of does."""
+    is_its_run = calibration.run_created_at == run.manifest.created_at
+    if not is_its_run or (calibration.identity or {}).get("cases"):
+        return calibration
+    return calibration.model_copy(update={"identity": identity(with_cases(run))})
 
 
 def is_provisional(fields: Collection[FieldCalibration]) -> bool:
@@ -101,8 +142,34 @@ def _why_stale(
     causes = []
     if then.get("model") != current["model"]:
         causes.append(f"the model changed since {then.get('model')} was calibrated")
-    elif changed := [name for name in current if then.get(name) != current[name]]:
-        causes.append(f"the {' and '.join(changed)} changed since it was calibrated")
+    elif changes := list(_changes(then, current)):
+        causes.append(f"{' and '.join(changes)} since it was calibrated")
     if (age := (now or datetime.now(UTC)).astimezone(UTC) - made.astimezone(UTC)) > _FRESH_FOR:
         causes.append(f"the calibration is {age.days} days old, and holds for {_FRESH_FOR.days}")
     return ", and ".join(causes) or None
+
+
+def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    """What one side did not record, as 1.0.0 did not record code, counts as the same."""
+    for name in (*_MODEL_SETTINGS, "rubric", "level", "repeats"):
+        if then.get(name, now[name]) != now[name]:
+            yield f"the {name} changed"
+    if settings := differing(then.get("settings", now["settings"]), now["settings"]):
+        yield f"the judge's settings changed ({some(settings)})"
+    if then.get("suite") not in (None, now["suite"]):
+        keys = []
+        if None not in (then.get("suite_keys"), now["suite_keys"]):
+            keys = differing(then["suite_keys"], now["suite_keys"])
+            keys += sorted(then["code"].keys() ^ now["code"].keys())
+        yield f"the suite changed ({some(keys)})" if keys else "the suite changed"
+    for name, own in then.get("code", {}).items():
+        if now["code"].get(name, own) != own:
+            yield f"the {name} changed"
+    judge_codes = {then.get("judge_code"), now["judge_code"]} - {None}
+    if len(judge_codes) > 1 and not settings:  # the hash covers the settings too
+        yield "the judge's code or attributes changed"
+    # A new task is no change. Nor is a task without its case, as no answer key decides it.
+    known = then.get("cases", {})
+    cases = {task: set(own) for task, own in now["cases"].items() if task in known}
+    if tasks := [task for task, own in cases.items() if own - {_NO_CASE, *known[task]}]:
+        yield f"the answer keys or cases changed ({count(len(tasks), 'task')}: {some(tasks, 3)})"

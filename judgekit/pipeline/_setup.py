@@ -1,6 +1,7 @@
 """Turn what a caller gave into the parts of a run, and describe them in a manifest."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from inspect import isasyncgenfunction, iscoroutinefunction
@@ -10,9 +11,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from judgekit.agreement._trust import tied_to_cases
 from judgekit.graders import GraderFunction
 from judgekit.judges import Judge, LLMJudge, RulesJudge
 from judgekit.pipeline._briefing import Briefer, StateReader
+from judgekit.pipeline._code_hash import code_hash
 from judgekit.pipeline._examiner import Examiner
 from judgekit.pipeline._intake import Intake
 from judgekit.schema import (
@@ -30,6 +33,7 @@ from judgekit.store import (
     RubricLike,
     StoredRun,
     SuiteLike,
+    is_run_folder,
     load_calibration,
     load_cases,
     load_rubric,
@@ -58,6 +62,8 @@ def as_judge(judge: JudgeLike) -> Judge:
 def as_calibration(given: CalibrationLike) -> Calibration | None:
     if given is None or isinstance(given, Calibration):
         return given
+    if not isinstance(given, StoredRun) and is_run_folder(Path(given).expanduser()):
+        given = StoredRun.open(given)
     if isinstance(given, StoredRun):
         calibration, path = given.calibration, given.path
     else:
@@ -66,7 +72,7 @@ def as_calibration(given: CalibrationLike) -> Calibration | None:
         raise InputError(
             "the run has no calibration. Make one with judgekit calibrate (save=).", path
         )
-    return calibration
+    return tied_to_cases(calibration, given) if isinstance(given, StoredRun) else calibration
 
 
 def complete_suite(
@@ -98,8 +104,9 @@ def make_manifest(examiner: Examiner, intake: Intake) -> Manifest:
     # Defaults are left out, so that a field added in a later version changes no hash.
     settings = briefer.suite.model_dump(exclude={"rubric"}, exclude_defaults=True)
     functions = [*briefer.graders, *filter(None, [briefer.read_state])]
-    names = [getattr(function, "__name__", type(function).__name__) for function in functions]
+    names = [_name(function) for function in functions]
     cases = {case.task_id: case.model_dump(exclude_defaults=True) for case in intake.suite.cases}
+    is_built_in = type(examiner.judge) in (LLMJudge, RulesJudge)
     return Manifest(
         package_version=package_version(),
         created_at=datetime.now(UTC),
@@ -116,9 +123,40 @@ def make_manifest(examiner: Examiner, intake: Intake) -> Manifest:
             "suite": fingerprint([settings, names]),
             "cases": fingerprint(cases),
         },
+        suite_hashes={name: fingerprint(value) for name, value in settings.items()},
+        code_hashes=_code_hashes(briefer),
+        judge_code_hash=None if is_built_in else code_hash(examiner.judge, "judge"),
     )
+
+
+def _name(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _code_hashes(briefer: Briefer) -> dict[str, str]:
+    hashes = defaultdict(list)
+    for grader in briefer.graders:
+        hashes[f"code of the grader {_name(grader)}"].append(code_hash(grader))
+    if briefer.read_state:
+        hashes["code of read_state"].append(code_hash(briefer.read_state, reads_data=True))
+    return {name: fingerprint(sorted(each)) for name, each in hashes.items()}
 
 
 def _described(judge: Judge) -> dict[str, Any]:
     settings = {**getattr(judge, "settings", {}), "name": judge.name}
-    return dict(to_jsonable_python(settings, fallback=str))
+    return dict(to_jsonable_python(_ordered(settings), fallback=_as_setting))
+
+
+def _ordered(value: Any) -> Any:
+    """A set of words comes in another order in each process."""
+    if isinstance(value, Mapping):
+        return {key: _ordered(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_ordered(item) for item in value]
+    is_words = isinstance(value, set | frozenset) and any(isinstance(it, str) for it in value)
+    return sorted(value, key=str) if is_words else value
+
+
+def _as_setting(value: object) -> str:
+    """Its text, unless that is an address in memory, which differs in each process."""
+    return code_hash(value) if " at 0x" in str(value) else str(value)

@@ -51,6 +51,14 @@ class Manifest(Model):
     rubric: Rubric
     hashes: dict[str, str]
     """Of the rubric, the suite and the cases."""
+    suite_hashes: dict[str, str] | None = None
+    """Of each key that the suite sets, to tell what changed in it."""
+    code_hashes: dict[str, str] = Field(default_factory=dict)
+    """Of the code of each grader and of `read_state`."""
+    judge_code_hash: str | None = None
+    """Of a judge that the user wrote."""
+    case_hashes: dict[str, list[str]] = Field(default_factory=dict)
+    """By task, of the cases that its traces were held to."""
     agents: list[str] = Field(default_factory=list)
     """The agents' names and versions, where the traces give them."""
     agent_models: list[str] = Field(default_factory=list)
@@ -60,10 +68,14 @@ class Manifest(Model):
         if self.judge["name"] != other.judge["name"]:
             judge = [f"judge ({self.judge['name']} and {other.judge['name']})"]
         else:
-            judge = [f"judge's {key}" for key in _differing(self.judge, other.judge)]
+            judge = [f"judge's {key}" for key in differing(self.judge, other.judge)]
         ways = ("level", "repeats", "skip_failed")
         changed = [name for name in ways if getattr(self, name) != getattr(other, name)]
-        return judge + _differing(self.hashes, other.hashes) + changed
+        # The suite's hash covers which graders there are, and 1.0.0 did not hash their code.
+        code = [
+            key for key, own in self.code_hashes.items() if other.code_hashes.get(key, own) != own
+        ]
+        return judge + differing(self.hashes, other.hashes) + code + changed
 
 
 class Estimate(Model):
@@ -89,5 +101,5 @@ def _side(value: float, mark: float) -> tuple[bool, bool]:
     return value < mark, value > mark
 
 
-def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+def differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     return [key for key in first | second if first.get(key) != second.get(key)]

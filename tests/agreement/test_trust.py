@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -118,3 +119,100 @@ def test_calibration_of_rules_is_stale_when_they_change():
     assert evaluate(None, calibration=calibration).trust.status == "calibrated"
     changed = evaluate(None, calibration=calibration, suite={"tools": {"forbidden": ["refund"]}})
     assert "stale: the suite changed" in str(changed.trust)
+
+
+def keys(words="refunded sorry", tasks=range(30)):
+    return [{"task_id": n, "must_say": words.split()[1 - n % 2]} for n in tasks]
+
+
+def trust_after(before, after):
+    """The trust in a run with the settings `after`, by a calibration of one with `before`."""
+    calibration = jk.calibrate(evaluate(**{"judge": None, "cases": keys()} | before), GOLD)
+    return evaluate(**{"judge": None, "cases": keys()} | after, calibration=calibration).trust
+
+
+class Configured(Judge):
+    def __init__(self, address="here", **settings):
+        self.sees, self.address, self.settings, self.calls = True, address, settings, 0
+
+
+class Counting(Judge):
+    calls = 0
+
+    def judge(self, brief):
+        self.calls += 1
+        return super().judge(brief)
+
+
+class Lenient(Judge):
+    def judge(self, brief):
+        return jk.Verdict(goal_met=True)
+
+
+def at_most(limit):
+    def short(trace, case):
+        if len(trace.steps) > limit:
+            yield jk.Finding(rule="short", message="Too long.")
+
+    return short
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ({"judge": Configured(strict=1)}, {"judge": Configured(strict=2)}, "changed (strict)"),
+        ({"judge": Configured()}, {"judge": Configured(strict=2)}, "judge's settings"),
+        ({"judge": Judge()}, {"judge": Lenient()}, "judge's code"),
+        ({"judge": Judge()}, {"judge": Judge(sees=False)}, "attributes"),
+        ({"judge": Judge()}, {"judge": Judge(), "suite": {"pass_mark": 1}}, "(pass_mark)"),
+        ({"judge": Judge()}, {"judge": Judge(), "repeats": 3}, "repeats"),
+        ({}, {"suite": {"rules": {"forbidden_tools": "refund"}}}, "suite changed (rules)"),
+        ({"graders": [at_most(5)]}, {"graders": [at_most(2)]}, "the grader short changed"),
+        ({"graders": [lambda t, c: None]}, {"graders": [lambda t, c: []]}, "grader <lambda>"),
+        ({"judge": Judge()}, {"judge": Judge(), "graders": [at_most(2)]}, "grader short"),
+        ({"read_state": lambda t, c: {}}, {"read_state": lambda t, c: None}, "read_state"),
+    ],
+)
+def test_calibration_is_stale_when_what_it_measured_changes(before, after, words):
+    assert trust_after(before, before).status == "calibrated"
+    changed = trust_after(before, after)
+    assert (changed.status, changed.acceptable) == ("stale", False) and words in changed.why
+
+
+def test_judges_counter_and_what_its_settings_leave_out_are_no_change():
+    counting = {"judge": Counting()}
+    assert trust_after(counting, counting).status == "calibrated"
+    here, there = (
+        {"judge": Configured(address, rule=at_most(2), words=words)}
+        for address, words in (("here", set("abcdefgh")), ("there", set("hgfedcba")))
+    )
+    assert trust_after(here, there).status == "calibrated"
+
+
+def test_rerun_into_a_folder_notices_a_changed_grader(tmp_path):
+    for _ in range(2):
+        evaluate(None, graders=[at_most(5)], out=tmp_path)
+    with pytest.raises(jk.InputError, match="code of the grader short"):
+        evaluate(None, graders=[at_most(2)], out=tmp_path)
+
+
+def as_of_first_release(folder):
+    """Takes from a run folder what 1.0.0 did not write."""
+    manifest, calibration = (
+        json.loads((folder / f"{name}.json").read_bytes()) for name in ("manifest", "calibration")
+    )
+    manifest = {key: manifest[key] for key in manifest if "_hash" not in key}
+    kept = "model", "prompts", "strategy", "language", "options", "rubric"
+    calibration["identity"] = {key: calibration["identity"][key] for key in kept} | {"suite": None}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    (folder / "calibration.json").write_text(json.dumps(calibration))
+
+
+def test_upgrade_alone_makes_nothing_stale(tmp_path):
+    settings = {"judge": Configured(strict=1), "graders": [at_most(5)], "cases": keys()}
+    jk.calibrate(evaluate(**settings, out=tmp_path), GOLD, save=tmp_path)
+    as_of_first_release(tmp_path)
+    assert jk.load_run(tmp_path).trust.status == "calibrated"
+    for given in (tmp_path, tmp_path / "calibration.json"):
+        assert evaluate(**settings, calibration=given).trust.status == "calibrated"
+    assert evaluate(**settings, out=tmp_path).trust.status == "calibrated"
