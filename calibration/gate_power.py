@@ -17,6 +17,9 @@ import judgekit as jk
 DROPS = (0, 5, 10, 20, 30)
 # Tasks, then trials of each in the baseline and in the new run. A task has four real trials.
 DESIGNS = ((20, 1, 1), (20, 2, 2), (50, 1, 1), (50, 2, 2), (50, 3, 1), (200, 1, 1), (200, 2, 2))
+# Tasks, trials of each, and copies of each trial.
+FEW = ((1, 25, 1), (2, 10, 1), (4, 1, 1), (4, 5, 1), (4, 25, 1), (3, 1, 10), (4, 1, 25), (4, 5, 5))
+UNDECIDED = (0.02, 0.1, 0.2)
 _DECISION = ("passed", "outcome_passed", "process_passed", "score", "scores")
 
 
@@ -28,8 +31,8 @@ def judged(repository: Path) -> jk.Run:
     return data.evaluate(jk.RulesJudge(), with_answer_key=True)
 
 
-def run_of(results: list[jk.Result], like: jk.Run) -> jk.Run:
-    return jk.Run(like.manifest, dict(enumerate(results)), {}, like.summary)
+def run_of(results: list[jk.Result], like: jk.Run, traces: dict | None = None) -> jk.Run:
+    return jk.Run(like.manifest, dict(enumerate(results)), traces or {}, like.summary)
 
 
 def between_trials(run: jk.Run) -> list:
@@ -55,15 +58,47 @@ class Simulation:
             by_task[result.task_id].append(result)
         self._tasks = list(by_task.values())
 
-    def compare(self, tasks: int, old_trials: int, new_trials: int, points: float):
+    def compare(self, tasks: int, old_trials: int, new_trials: int, points: float, undecided=0.0):
         old, new = [], []
         for number, real in enumerate(self._random.choices(self._tasks, k=tasks)):
             # No trial is used twice, or the runs would agree more than real ones do.
             drawn = self._random.sample(real, old_trials + new_trials)
             trials = [result.model_copy(update={"task_id": str(number)}) for result in drawn]
+            if undecided:
+                trials = [self._in_doubt(result, undecided) for result in trials]
             old += trials[:old_trials]
             new += [self._harmed(result, points) for result in trials[old_trials:]]
-        return jk.compare(run_of(old, self._run), run_of(new, self._run))
+        return jk.compare(run_of(old, self._run), run_of(new, self._run), trials=new_trials)
+
+    def compare_few(self, tasks: int, trials: int, copies: int, lost: float, others: int = 0):
+        """Each trial is an independent draw from its task's real ones, and a trace of its own.
+
+        The share `lost` of the new run's passes fail. `others` more tasks have no path metric.
+        """
+        # Only tasks that both pass and fail can give a false alarm in the pass rate.
+        unsteady = [real for real in self._tasks if len({each.passed for each in real}) > 1]
+        chosen = self._random.choices(unsteady, k=tasks + others)
+        runs = []
+        for points in (0, 100 * lost * self._pass_rate):
+            results, traces = [], {}
+            for number, real in enumerate(chosen):
+                for trial, drawn in enumerate(self._random.choices(real, k=trials)):
+                    name = f"{number}-{trial}"
+                    traces[name] = jk.Trace(
+                        id=name, steps=[{"index": 1, "kind": "user", "text": name}]
+                    )
+                    update = {"task_id": str(number), "trace_id": name}
+                    update |= {"metrics": {}} if number >= tasks else {}
+                    results += [self._harmed(drawn, points).model_copy(update=update)] * copies
+            runs.append(run_of(results, self._run, traces))
+        return jk.compare(*runs)
+
+    def _in_doubt(self, result: jk.Result, share: float) -> jk.Result:
+        if self._random.random() >= share:
+            return result
+        passed = False if result.process_passed is False else None
+        update = {"passed": passed, "outcome_passed": None, "unchecked": ["An unclear answer."]}
+        return result.model_copy(update=update)
 
     def _harmed(self, result: jk.Result, points: float) -> jk.Result:
         if not result.passed or self._random.random() >= points / 100 / self._pass_rate:
@@ -81,23 +116,50 @@ def table_row(simulation: Simulation, design: tuple[int, int, int], repeats: int
         covered += [rate.interval[0] <= -points / 100 <= rate.interval[1] for rate in rates]
         if not points:
             crossed = fmean(each.verdict != "ok" for each in found)
-            stated = [rate.detectable for rate in rates]
+            unsure = fmean(each.verdict == "inconclusive" for each in found)
+            stated = [rate.detectable for rate in rates if rate.detectable]
     tasks, old, new = design
     cells = [
         tasks,
         old if old == new else f"{old}, then {new}",
         f"{crossed:.0%}",
         f"{caught[0]:.1%}",
+        f"{unsure:.0%}",
     ]
     cells += [f"{share:.0%}" for share in caught[1:]]
     cells += [f"{100 * median(stated):.0f}", f"{fmean(covered):.0%}"]
+    return _line(cells)
+
+
+def few_row(simulation: Simulation, design: tuple[int, int, int], repeats: int, others=0) -> str:
+    """A drop needs less precision than false alarms do, and gets fewer repeats."""
+    cells = [f"{design[0]} of {design[0] + others}" if others else design[0], *design[1:]]
+    for lost, times in ((0, repeats), (0.5, repeats // 4)):
+        found = Counter(simulation.compare_few(*design, lost, others).verdict for _ in range(times))
+        cells += [f"{found['regression'] / times:.{0 if lost else 1}%}"]
+        cells += [f"{found['inconclusive'] / times:.0%}"]
+    return _line(cells)
+
+
+def undecided_row(simulation: Simulation, share: float, repeats: int) -> str:
+    found = Counter(simulation.compare(50, 2, 2, 0, share).verdict for _ in range(repeats))
+    verdicts = ("regression", "inconclusive")
+    return _line([f"{share:.0%}", *(f"{found[each] / repeats:.1%}" for each in verdicts)])
+
+
+def _line(cells: list) -> str:
     return f"| {' | '.join(map(str, cells))} |"
+
+
+def _print_head(*headings: str) -> None:
+    print(f"\n{_line(headings)}\n|{'---|' * len(headings)}")
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path, help="a clone of sierra-research/tau-bench")
     parser.add_argument("--repeats", type=int, default=400, help="comparisons for each cell")
+    parser.add_argument("--only", choices=("tasks", "few", "undecided"), help="one of the tables")
     options = parser.parse_args(arguments)
     run = judged(options.repository)
     real = between_trials(run)
@@ -105,13 +167,26 @@ def main(arguments: list[str] | None = None) -> None:
     least = min(metric.p_value for each in real for metric in each.metrics.values())
     print(f"Pass rate {run.summary.pass_rate.estimate:.1%}. Metrics: {', '.join(real[0].metrics)}.")
     print(f"{len(real)} comparisons between trials: {dict(Counter(c.verdict for c in real))}.")
-    print(f"The pass rate crosses its threshold in {crossed}. The least p is {least:.3f}.\n")
-    drops = [f"{points} points" for points in DROPS[1:]]
-    headings = ["Tasks", "Trials", "Threshold alone", "False alarm", *drops, "Stated", "Covered"]
-    print(f"| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
-    simulation = Simulation(run)
-    for design in DESIGNS:
-        print(table_row(simulation, design, options.repeats), flush=True)
+    print(f"The pass rate crosses its threshold in {crossed}. The least p is {least:.3f}.")
+    if options.only in (None, "tasks"):
+        drops = [f"{points} points" for points in DROPS[1:]]
+        unchanged = "Threshold alone", "False alarm", "Inconclusive"
+        _print_head("Tasks", "Trials", *unchanged, *drops, "Stated", "Covered")
+        simulation = Simulation(run)
+        for design in DESIGNS:
+            print(table_row(simulation, design, options.repeats), flush=True)
+    if options.only in (None, "few"):
+        dropped = "Half lost: regression", "Half lost: inconclusive"
+        _print_head("Tasks", "Trials", "Copies", "False alarm", "Inconclusive", *dropped)
+        simulation = Simulation(run)
+        for design in FEW:
+            print(few_row(simulation, design, options.repeats), flush=True)
+        print(few_row(simulation, (3, 5, 1), options.repeats, others=17), flush=True)
+    if options.only in (None, "undecided"):
+        _print_head("Undecided", "False alarm", "Inconclusive")
+        simulation = Simulation(run)
+        for share in UNDECIDED:
+            print(undecided_row(simulation, share, options.repeats), flush=True)
 
 
 if __name__ == "__main__":

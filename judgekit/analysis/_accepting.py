@@ -29,13 +29,14 @@ def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = 
         raise InputError(f"a run with gaps cannot be a baseline. {gaps} Complete it first.")
     if not any(task.values for task in snapshot.baseline.tasks.values()):
         raise InputError("the run has no metric to compare. Add cases, or a model as judge.")
-    if path.exists() and not overwrite:
-        cure = "Update it with compare --accept REASON, or replace it with --overwrite"
-        raise InputError(f"the file exists. {cure} (overwrite=True).", path)
     try:
         accepted = read_baseline(path).accepted
+        refusal = "the file exists. Update it with compare --accept REASON"
     except InputError:
         accepted = []
+        refusal = "the file exists, and does not read as a baseline. Name another"
+    if path.exists() and not overwrite:
+        raise InputError(f"{refusal}, or replace it with --overwrite (overwrite=True).", path)
     write_baseline(snapshot.baseline.model_copy(update={"accepted": accepted}), path)
 
 

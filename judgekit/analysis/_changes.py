@@ -2,16 +2,24 @@
 
 import math
 from collections.abc import Mapping
+from itertools import groupby
 from statistics import fmean
 
 from judgekit.analysis._measures import RATES
 from judgekit.analysis._snapshot import PATH_METRICS
-from judgekit.schema import BaselineTask, InputError, MetricChange, suggestion
-from judgekit.stats import change_interval, detectable_change, fewest_tasks, paired_test
+from judgekit.schema import BaselineTask, GateVerdict, InputError, MetricChange, suggestion
+from judgekit.stats import (
+    change_interval,
+    detectable_change,
+    fewest_tasks,
+    paired_test,
+    within_task_test,
+)
 
 Pairs = dict[str, tuple[BaselineTask, BaselineTask]]
 """By task: as it was, and as it is."""
 Thresholds = Mapping[str, float | str]
+_Rows = list[tuple[float | None, ...]]
 
 ALPHA = 0.05
 _DEFAULTS = {"core": 0.015, "path": 0.15}
@@ -51,17 +59,27 @@ def metric_changes(
     means = {metric: known for metric in thresholds if (known := _means(pairs, metric))}
     if not means:
         return {}
-    tested = [(_badness(old, [*means]), _badness(new, [*means])) for old, new in pairs.values()]
-    test = paired_test(tested, alpha)
+    names = [*means]
+    test = paired_test(_rows(pairs, names), alpha)
+    p_values = dict(zip(names, test.p_values, strict=True))
+    few = [m for m in names if p_values[m] > alpha and _has_too_few_tasks(pairs, m, names, alpha)]
+    by_trials = _TrialTest(pairs, few, len(names), alpha)
     found = {}
-    for (metric, known), p_value in zip(means.items(), test.p_values, strict=True):
+    for metric, known in means.items():
         before, after = map(fmean, zip(*known, strict=True))
         change = round(after - before, 12) + 0.0
         changes = [new - old for old, new in known]
         low, high = change_interval(changes)
-        crossed = _crosses(metric, before, change, thresholds[metric])
+        p_value = by_trials.p_values.get(metric, p_values[metric])
+        verdict: GateVerdict
+        if not crosses(metric, before, change, thresholds[metric]):
+            verdict = "ok"
+        elif p_value <= alpha:
+            verdict = "regression"
+        else:
+            verdict = "inconclusive" if metric in few and by_trials.cannot_tell(metric) else "alert"
         found[metric] = MetricChange(
-            verdict="ok" if not crossed else "regression" if p_value <= alpha else "alert",
+            verdict=verdict,
             baseline=before,
             new=after,
             change=change,
@@ -69,10 +87,87 @@ def metric_changes(
             relative_change=change / before if before else None,
             threshold=thresholds[metric],
             p_value=p_value,
-            detectable=_detectable(metric, changes, test.critical, alpha),
+            test="trials" if metric in few else "tasks",
+            detectable=None
+            if metric in few
+            else _detectable(metric, changes, test.critical, alpha),
             n=len(known),
         )
     return found
+
+
+def _has_too_few_tasks(pairs: Pairs, metric: str, metrics: list[str], alpha: float) -> bool:
+    """Whether the test of tasks would let even the worst possible run pass."""
+    # A task that is at 0 in the baseline cannot fall, and so can prove nothing.
+    tasks = sum(metric in PATH_METRICS or old > 0 for old, _ in _means(pairs, metric))
+    if not 0 < tasks < fewest_tasks(alpha / len(metrics)):
+        return False
+    if tasks < fewest_tasks(alpha):
+        return True
+    # In between, it depends on what the correction for the other metrics costs.
+    worst = paired_test(_rows(_at_its_worst(pairs, metric), metrics), alpha)
+    return worst.p_values[metrics.index(metric)] > alpha
+
+
+class _TrialTest:
+    """The test within tasks, for the metrics that too few tasks have."""
+
+    def __init__(self, pairs: Pairs, metrics: list[str], among: int, alpha: float) -> None:
+        self._pairs = {
+            name: pair
+            for name, pair in pairs.items()
+            if any(_means({name: pair}, metric) for metric in metrics)
+        }
+        self._metrics, self._among, self._alpha = metrics, among, alpha
+        self._if_independent, self.p_values = self._run(self._pairs) if metrics else ({}, {})
+
+    def cannot_tell(self, metric: str) -> bool:
+        """Whether only copies make the change look real, or even the worst run would pass."""
+        if self._if_independent[metric] <= self._alpha:
+            return True
+        _, worst = self._run(_at_its_worst(self._pairs, metric))
+        return worst[metric] > self._alpha
+
+    def _run(self, pairs: Pairs) -> tuple[dict[str, float], dict[str, float]]:
+        """The p-values if all trials are independent, and those that hold with copies too."""
+        rows = _rows(pairs, self._metrics)
+        copies = [_copies(old) + _copies(new) for old, new in pairs.values()]
+        apart = within_task_test(rows)
+        together = within_task_test(rows, copies) if max(map(max, copies)) > 1 else apart
+        # These metrics get only their share of alpha, since the others are tested too.
+        factor = self._among / len(self._metrics)
+        independent, robust = {}, {}
+        for metric, p_apart, p_together in zip(self._metrics, apart, together, strict=True):
+            p_copies = min(p_together, _chance_of_total_failure(pairs, metric))
+            independent[metric] = min(1, factor * p_apart)
+            robust[metric] = min(1, factor * max(p_apart, p_copies))
+        return independent, robust
+
+
+def _chance_of_total_failure(pairs: Pairs, metric: str) -> float:
+    """Of every task going from all passes to all failures, if that is what happened.
+
+    Whatever its pass rate p, and with any copies, a task does so with at most p(1 - p) <= 1/4.
+    """
+    means = _means(pairs, metric)
+    return 0.25 ** len(means) if metric in RATES and set(means) == {(1, 0)} else 1
+
+
+def _at_its_worst(pairs: Pairs, metric: str) -> Pairs:
+    """As if the new run were as bad in this metric as it can be."""
+    seen = (value for pair in pairs.values() for task in pair for value in task.known(metric))
+    worst = 2 * max(seen) + 1 if metric in PATH_METRICS else 0
+    changed = {}
+    for name, (old, new) in pairs.items():
+        column = [None if value is None else worst for value in new.column(metric)]
+        update = {"values": new.values | {metric: column}, "copies": _copies(new)}
+        changed[name] = old, new.model_copy(update=update)
+    return changed
+
+
+def _copies(task: BaselineTask) -> list[int]:
+    rows = _badness(task, [*task.values]) or [()] * task.trials
+    return task.copies or [len([*same]) for _, same in groupby(rows)]
 
 
 def _means(pairs: Pairs, metric: str) -> list[tuple[float, float]]:
@@ -80,19 +175,23 @@ def _means(pairs: Pairs, metric: str) -> list[tuple[float, float]]:
     return [(old, new) for old, new in both if old is not None and new is not None]
 
 
-def _badness(task: BaselineTask, metrics: list[str]) -> list[tuple[float | None, ...]]:
+def _rows(pairs: Pairs, metrics: list[str]) -> list[tuple[_Rows, _Rows]]:
+    return [(_badness(old, metrics), _badness(new, metrics)) for old, new in pairs.values()]
+
+
+def _badness(task: BaselineTask, metrics: list[str]) -> _Rows:
     """A row for each trial, turned so that more is worse."""
     columns = [
         [
             value if value is None or metric in PATH_METRICS else -value
-            for value in task.values.get(metric, [None] * task.trials)
+            for value in task.column(metric)
         ]
         for metric in metrics
     ]
     return list(zip(*columns, strict=True))
 
 
-def _crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
+def crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
     """A core metric crosses at its threshold, and a path metric past it. From 0, any rise does."""
     allowed = threshold * baseline
     if metric in PATH_METRICS:

@@ -1,13 +1,14 @@
 """Which tasks of two runs can be compared, what is lacking, and what happened to each."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import get_args
 
 from judgekit.analysis._changes import Pairs
-from judgekit.analysis._snapshot import Snapshot
+from judgekit.analysis._snapshot import Snapshot, Veto
 from judgekit.schema import Baseline, BaselineTask, Flip, Remark, Violation, in_tier
+from judgekit.schema._comparison import Standing
 
-_STANDINGS = ("new", "more frequent", "known")
+_RULES_WITH_ENTRIES = ("forbidden_argument", "once", "secret")
 
 
 def setting_differences(old: Baseline, new: Baseline) -> list[str]:
@@ -48,7 +49,9 @@ def pair_tasks(old: Baseline, new: Baseline) -> Pairs:
     }
 
 
-def pairing_gaps(old: Baseline, new: Snapshot, pairs: Pairs) -> Iterator[Remark]:
+def pairing_gaps(
+    old: Baseline, new: Snapshot, pairs: Pairs, trials: int | None
+) -> Iterator[Remark]:
     """What the baseline knows, and the new run does not."""
     shared = [name for name in new.baseline.tasks if name in old.tasks]
     if not shared:
@@ -61,41 +64,51 @@ def pairing_gaps(old: Baseline, new: Snapshot, pairs: Pairs) -> Iterator[Remark]
     tier = {name for name, task in old.tasks.items() if in_tier(task.tags, new.tags)}
     lacking = {
         "Tasks missing from the new run.": sorted(tier - new.baseline.tasks.keys()),
-        "Tasks whose outcome is newly undecided.": [
-            name for name, (was, now) in pairs.items() if _undecided(now) > _undecided(was)
-        ],
-        "Tasks on which a declared rule newly went unchecked.": [
-            name
-            for name, (was, now) in pairs.items()
-            if now.unchecked / now.trials > was.unchecked / was.trials
-        ],
+        "Tasks with an unchecked safety rule, which may hide a violation. To learn why, "
+        "run judgekit show on their traces.": sorted(new.safety_unchecked),
     }
     yield from (Remark(text=text, tasks=tasks) for text, tasks in lacking.items() if tasks)
-
-
-def _undecided(task: BaselineTask) -> float:
-    return (task.trials - len(task.known("pass_rate"))) / task.trials
+    short = {
+        name: now.trials
+        for name, (was, now) in pairs.items()
+        if now.trials < min(was.trials, trials or was.trials) and name not in new.unjudged
+    }
+    if short:
+        text = (
+            "Trials are missing, and those that crashed are the likely ones. If you ran fewer on "
+            f"purpose, say so with --trials {min(short.values())} (trials= in Python). Tasks with "
+            f"fewer trials than {f'the {trials} declared' if trials else 'in the baseline'}."
+        )
+        yield Remark(text=text, tasks=[*short])
 
 
 def violations(old: Baseline, new: Snapshot) -> list[Violation]:
-    found = [
-        Violation(
-            task_id=name,
-            rule=rule,
-            trace_id=trace_id,
-            standing=_standing(rule, old.tasks.get(name), new.baseline.tasks[name]),
+    """A trace with a made-up id has no task, so nothing is known of it."""
+    unpaired = set(new.made_up_ids)
+    found = []
+    for (name, veto), (trace_id, entry) in sorted(new.vetoed_traces.items()):
+        was, now = old.tasks.get(name), new.baseline.tasks.get(name)
+        standing = _standing(veto, was, now) if was and now and trace_id not in unpaired else "new"
+        shown = entry if veto.entry_hash else None
+        found.append(
+            Violation(
+                task_id=name, rule=veto.rule, entry=shown, trace_id=trace_id, standing=standing
+            )
         )
-        for (name, rule), trace_id in sorted(new.vetoed_traces.items())
-    ]
-    return sorted(found, key=lambda violation: _STANDINGS.index(violation.standing))
+    return sorted(found, key=lambda violation: get_args(Standing).index(violation.standing))
 
 
-def _standing(
-    rule: str, was: BaselineTask | None, now: BaselineTask
-) -> Literal["new", "more frequent", "known"]:
-    if was is None or not was.vetoes.get(rule):
+def _standing(veto: Veto, was: BaselineTask, now: BaselineTask) -> Standing:
+    rule, entry = veto
+    # A baseline file of 1.0.0 has no entries.
+    known = was.entries.get(rule) or {"": was.vetoes.get(rule, 0)}
+    alike = {k: n for k, n in known.items() if n and (k.startswith(entry) or entry.startswith(k))}
+    if not alike:
         return "new"
-    rose = now.vetoes[rule] * was.trials > was.vetoes[rule] * now.trials
+    has_entries = entry or any(alike) or rule.partition(" on ")[0] in _RULES_WITH_ENTRIES
+    if has_entries and not (entry and any(alike)):
+        return "possibly new"
+    rose = now.entries[rule][entry] * was.trials > max(alike.values()) * now.trials
     return "more frequent" if rose else "known"
 
 

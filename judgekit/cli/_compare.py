@@ -27,6 +27,10 @@ def compare(
     alpha: Annotated[
         float, typer.Option(help="The highest chance that noise is called a regression.")
     ] = analysis.ALPHA,
+    trials: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Trials for each task, if NEW has fewer on purpose."),
+    ] = None,
     fail_on: Annotated[
         Literal["regression", "alert"], typer.Option(help="The mildest verdict that fails.")
     ] = "regression",
@@ -54,6 +58,7 @@ def compare(
         thresholds=dict(map(_threshold, threshold or ())),
         alpha=alpha,
         allow_different=allow_different,
+        trials=trials,
     )
     if accept is not None:
         comparison = analysis.accept(comparison, baseline, new, accept, by or _login())

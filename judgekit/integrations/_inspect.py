@@ -42,6 +42,7 @@ _EVENTS_READ = ("model", "tool", "span_begin", "step")
 _IN_METADATA = {
     *("status", "passed", "outcome_passed", "process_passed", "score", "scores"),
     *("first_divergence", "error_bucket", "fix_target", "metrics", "needs_review"),
+    *("unchecked", "safety_unchecked"),
 }
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from statistics import fmean
 from typing import Self
 
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from judgekit.schema._base import SCHEMA_VERSION, Model, Version
 
@@ -28,17 +28,26 @@ class BaselineTask(Model):
     trials: int = Field(ge=0)
     values: dict[str, list[FiniteFloat | None]] = Field(default_factory=dict)
     """By metric, a value for each trial."""
+    copies: list[PositiveInt] = Field(default_factory=list)
+    """How many trials in a row are the same trace. If empty, those with the same values may be."""
     vetoes: dict[str, int] = Field(default_factory=dict)
     """By safety rule and tool, the trials that broke it."""
+    entries: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """The same, and then by a hash of the rule's entry, which is "" where that is not known."""
     unchecked: int = 0
-    """The trials on which a declared rule could not be checked."""
+    """The trials that are undecided because something could not be checked."""
 
     @model_validator(mode="after")
     def _a_value_for_each_trial(self) -> Self:
         for name, values in self.values.items():
             if len(values) != self.trials:
                 raise ValueError(f"{name} has {len(values)} values, but trials is {self.trials}.")
+        if self.copies and sum(self.copies) != self.trials:
+            raise ValueError(f"copies add up to {sum(self.copies)}, but trials is {self.trials}.")
         return self
+
+    def column(self, metric: str) -> list[float | None]:
+        return self.values.get(metric) or [None] * self.trials
 
     def known(self, metric: str) -> list[float]:
         return [value for value in self.values.get(metric, ()) if value is not None]

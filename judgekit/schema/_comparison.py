@@ -9,13 +9,15 @@ from judgekit.schema._baseline import Acceptance
 from judgekit.schema._words import shorten, some
 
 GateVerdict = Literal["ok", "alert", "regression", "inconclusive"]
+Standing = Literal["new", "possibly new", "more frequent", "known"]
 _MOST_NAMED = 8
 
 
 class MetricChange(Model):
     """A metric over the `n` tasks that have it in both runs. Each task weighs the same."""
 
-    verdict: Literal["ok", "alert", "regression"]
+    verdict: GateVerdict
+    """`inconclusive` when the threshold is crossed, and no test can tell that from noise."""
     baseline: float
     new: float
     change: float
@@ -25,6 +27,8 @@ class MetricChange(Model):
     threshold: float
     p_value: float
     """Of getting worse: one-sided, and corrected for the number of metrics."""
+    test: Literal["tasks", "trials"] = "tasks"
+    """What the test permutes. It is `trials` only where the tasks are too few."""
     detectable: float | None
     """About the change that is caught four times in five. `None` when the tasks are too few."""
     n: int
@@ -55,12 +59,15 @@ class Violation(Model):
     task_id: str
     rule: str
     """With the tool, where there is one."""
+    entry: str | None = None
+    """Which entry of the rule, such as the pattern."""
     trace_id: str
-    standing: Literal["new", "more frequent", "known"]
+    standing: Standing
 
     def __str__(self) -> str:
         task, trace = shorten(self.task_id, 80), shorten(self.trace_id, 80)
-        return f"{task}: {self.rule}, {self.standing} (trace {trace})"
+        entry = f" [{shorten(self.entry, 80)}]" if self.entry else ""
+        return f"{task}: {self.rule}{entry}, {self.standing} (trace {trace})"
 
 
 class Remark(Model):
@@ -100,6 +107,10 @@ class Comparison(Model):
     def passed(self) -> bool:
         """As the command decides by default: an alert passes."""
         return self.verdict in ("ok", "alert")
+
+    def __bool__(self) -> bool:
+        """So that `assert comparison` fails with the gate."""
+        return self.passed
 
     def headline(self) -> str:
         meaning = {

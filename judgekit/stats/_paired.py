@@ -1,10 +1,11 @@
-"""Did figures rise between two runs of the same tasks? Each task counts once."""
+"""Did figures rise between two runs of the same tasks?"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from statistics import NormalDist, stdev
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,7 @@ def paired_test(tasks: Sequence[tuple[Trials, Trials]], alpha: float) -> PairedT
     """
     import numpy as np
 
-    pairs = [(np.array(old, dtype=float), np.array(new, dtype=float)) for old, new in tasks]
+    pairs = _arrays(tasks)
     changes = np.array([_changes(old, new, _as_observed(old, new))[0] for old, new in pairs])
     nulls = [_swapping_runs(changes)]
     # With more trials on one side the changes are skewed, and swaps alone cry wolf.
@@ -53,6 +54,28 @@ def paired_test(tasks: Sequence[tuple[Trials, Trials]], alpha: float) -> PairedT
         p_values=np.max([_step_down(null) for null in nulls], axis=0).tolist(),
         critical=max(float(critical), NormalDist().inv_cdf(1 - alpha)),
     )
+
+
+def within_task_test(
+    tasks: Sequence[tuple[Trials, Trials]], copies: Sequence[Sequence[int]] | None = None
+) -> list[float]:
+    """The p-values of a permutation test that deals out each task's trials to the runs anew.
+
+    They are one-sided and corrected as in `paired_test`, and speak of these tasks only.
+
+    Args:
+        tasks: Each task's trials in the old run and in the new.
+        copies: For each task, the sizes of the groups into which its trials fall, in order and
+            the old run's first. A group is dealt out as one.
+
+    >>> [round(p, 1) for p in within_task_test([([[0], [0]], [[1], [1]])], copies=[[2, 2]])]
+    [0.5]
+    """
+    import numpy as np
+
+    sums = sum(_dealt_changes(_arrays(tasks), copies), np.zeros((_DRAWS, 1)))
+    p_values: list[float] = _step_down(_standardised(sums, (sums**2).mean(axis=0))).tolist()
+    return p_values
 
 
 def change_interval(changes: Sequence[float]) -> Interval:
@@ -76,6 +99,12 @@ def fewest_tasks(alpha: float) -> int:
     5
     """
     return math.ceil(-math.log2(alpha))
+
+
+def _arrays(tasks: Sequence[tuple[Trials, Trials]]) -> list[tuple[Floats, Floats]]:
+    import numpy as np
+
+    return [(np.array(old, dtype=float), np.array(new, dtype=float)) for old, new in tasks]
 
 
 def _as_observed(old: Floats, new: Floats) -> Floats:
@@ -120,16 +149,26 @@ def _shuffling_trials(pairs: Sequence[tuple[Floats, Floats]]) -> Floats:
     """The same, when each task's trials are dealt out to the two runs anew."""
     import numpy as np
 
-    generator = np.random.default_rng(_SEED)
     sums, squares = np.zeros((2, _DRAWS, pairs[0][0].shape[1]))
-    for old, new in pairs:
-        observed = _as_observed(old, new)
-        deals = generator.permuted(observed.repeat(_DRAWS, axis=0), axis=1)
-        deals[0] = observed
-        changes = _changes(old, new, deals)
+    for changes in _dealt_changes(pairs):
         sums += changes
         squares += changes**2
     return _standardised(sums, squares)
+
+
+def _dealt_changes(
+    pairs: Sequence[tuple[Floats, Floats]], copies: Sequence[Sequence[int]] | None = None
+) -> Iterator[Floats]:
+    """Each task's changes under random deals of its trials. The first row is what was observed."""
+    import numpy as np
+
+    generator = np.random.default_rng(_SEED)
+    for at, (old, new) in enumerate(pairs):
+        sizes = copies[at] if copies else [1] * (len(old) + len(new))
+        observed = _as_observed(old, new)[:, [*accumulate(sizes[:-1], initial=0)]]
+        deals = generator.permuted(observed.repeat(_DRAWS, axis=0), axis=1)
+        deals[0] = observed
+        yield _changes(old, new, deals.repeat(sizes, axis=1))
 
 
 def _standardised(sums: Floats, squares: Floats) -> Floats:

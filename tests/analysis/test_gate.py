@@ -1,6 +1,10 @@
+import json
+import random
+
 import pytest
-from builders import write_traces
+from builders import call, read_lines, reply, trace, user, write_traces
 from gate_runs import SUITE, Scorer, attempt, attempts, judged, run_of
+from scipy import stats
 
 import judgekit as jk
 
@@ -53,18 +57,308 @@ def test_trials_of_one_task_count_once():
     assert (found.verdict, found.metrics["pass_rate"].p_value) == ("alert", 0.5)
 
 
-def test_too_few_tasks_are_not_called_noise():
-    found = jk.compare(run_of("999", trials=9), run_of("000", trials=9))
-    assert (found.verdict, found.metrics["pass_rate"].detectable) == ("alert", None)
-    assert found.reasons[0] == "pass_rate fell from 100.0% to 0.0%, on too few tasks to test."
-    assert "at least 5: add tasks, or use --fail-on alert" in found.sensitivity
+def distinct(traces):
+    """The same traces, each worded in a way of its own."""
+    return [
+        trace(user(f"2 + 2? ({t.id})"), *(s.model_dump(exclude={"index"}) for s in t.steps[1:]),
+              id=t.id, task_id=t.task_id, trial=t.trial, case=t.case)
+        for t in traces
+    ]  # fmt: skip
+
+
+def counts(*passes, trials, words=distinct, **case):
+    each = [attempt(n, t, t < p, **case) for n, p in enumerate(passes) for t in range(trials)]
+    return judged(words(each))
+
+
+@pytest.mark.parametrize(("tasks", "words"), [(4, list), (3, list), (4, distinct), (1, distinct)])
+def test_total_failure_of_few_tasks_with_many_trials_is_a_regression(tasks, words):
+    old, new = (counts(*[passes] * tasks, trials=25, words=words) for passes in (25, 0))
+    found = jk.compare(old, new)
+    assert (found.verdict, found.metrics["pass_rate"].test) == ("regression", "trials")
+    assert jk.compare(new, old).verdict == "ok"
+
+
+@pytest.mark.parametrize(("passes", "verdict"), [(20, "ok"), (18, "alert"), (10, "regression")])
+def test_one_task_is_held_to_fishers_exact_test(passes, verdict):
+    found = jk.compare(counts(20, trials=25), counts(passes, trials=25))
+    fisher = stats.fisher_exact([[20, 5], [passes, 25 - passes]], alternative="greater").pvalue
+    assert found.verdict == verdict
+    if verdict != "ok":
+        assert found.metrics["pass_rate"].p_value == pytest.approx(fisher, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "trials"), [("1111", "0000", 1), ("1111", "0111", 1), ("2", "0", 2)]
+)
+def test_crossed_threshold_that_no_test_can_judge_is_inconclusive(old, new, trials):
+    old, new = (counts(*map(int, passes), trials=trials) for passes in (old, new))
+    assert_inconclusive(old, new, "on too few tasks and distinct trials to test")
+    assert jk.compare(old, old).verdict == "ok"
+
+
+def test_copies_of_a_trace_are_no_proof_and_no_pass(tmp_path):
+    for words, verdict in ((list, "inconclusive"), (distinct, "regression")):
+        old, new = (counts(first, 9, 9, 9, trials=9, words=words) for first in (9, 0))
+        jk.save_baseline(old, tmp_path / "baseline.json", overwrite=True)
+        assert jk.compare(old, new).verdict == verdict
+        assert jk.compare(tmp_path / "baseline.json", new) == jk.compare(old, new)
+
+
+def test_run_folder_without_its_traces_still_gates(tmp_path):
+    run_of("000", trials=3, out=tmp_path / "run")
+    (tmp_path / "run" / "traces.jsonl").unlink()
+    assert jk.compare(run_of("333", trials=3), tmp_path / "run").verdict == "regression"
+
+
+def test_tasks_that_never_passed_do_not_make_the_tasks_enough():
+    old, new = counts(9, 9, 9, *[0] * 9, trials=9), counts(*[0] * 12, trials=9)
+    assert jk.compare(old, new).verdict == "regression"
+    assert_inconclusive(run_of("111" + "0" * 9), run_of("0" * 12), "too few tasks")
+
+
+@pytest.mark.parametrize(("trials", "verdict"), [(8, "regression"), (1, "inconclusive")])
+def test_metric_that_few_of_many_tasks_have_is_tested_on_its_trials(trials, verdict):
+    def run(calls):
+        few = [attempt(n, t, calls=["get_sum"] * calls) for n in "ab" for t in range(trials)]
+        return judged(distinct(few + attempts("1" * 20, reference=None)))
+
+    found = jk.compare(run(1), run(3))
+    assert (found.verdict, found.metrics["step_ratio"].verdict) == (verdict, verdict)
+    assert found.metrics["pass_rate"].test == "tasks"
+
+
+def test_correction_for_other_metrics_does_not_hide_the_total_failure_of_five_tasks():
+    def run(passes, longer):
+        calls = [["get_sum"] * (1 + (task in longer)) for task in range(5)]
+        return judged(distinct(attempt(n, t, passes, calls[n]) for n in range(5) for t in range(5)))
+
+    # The path's noise gives the test of tasks a second way to be as extreme: 2 in 32.
+    found = jk.compare(run(True, {0, 1, 2}), run(False, {3, 4}))
+    assert (found.verdict, found.metrics["pass_rate"].test) == ("regression", "trials")
+
+
+def test_missing_trials_are_inconclusive_unless_declared():
+    old, new = run_of("5" * 20, trials=5), run_of("1" * 20)
+    assert_inconclusive(old, new, "say so with --trials 1")
+    assert_inconclusive(old, new, "fewer trials than the 2 declared", trials=2)
+    assert jk.compare(old, new, trials=1).verdict == "ok"
+    assert jk.compare(old, run_of("0" * 20), trials=1).verdict == "regression"
+    assert jk.compare(new, old).verdict == "ok"
+
+
+def test_one_missing_trial_is_not_made_up_for_by_another_tasks():
+    new = [*attempts("22", trials=2)[1:], attempt(1, 2)]
+    assert_inconclusive(run_of("22", trials=2), judged(new), "than in the baseline: 0.")
+
+
+def test_declaring_trials_excuses_no_missing_task():
+    assert_inconclusive(run_of("22", trials=2), run_of("1"), "missing from the new run", trials=1)
+
+
+def answers(letters):
+    """A task for each letter: it passes (1), fails (0), or its trace is incomplete (?)."""
+    traces = [attempt(task, passes=letter != "0") for task, letter in enumerate(letters)]
+    doubt = {"incomplete": ["A block was not understood."]}
+    each = [
+        t.model_copy(update=doubt) if c == "?" else t for t, c in zip(traces, letters, strict=True)
+    ]
+    return judged(each, suite={})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("1" * 20, "?" + "1" * 19, "inconclusive"),  # as a failure, it would cross the threshold
+        ("1" * 100, "?" + "1" * 99, "ok"),  # and here it would not
+        ("??" + "1" * 18, "??" + "1" * 18, "ok"),
+        ("??" + "1" * 18, "1" * 18 + "??", "ok"),
+        ("??" + "1" * 18, "1" * 17 + "???", "alert"),
+        ("??" + "1" * 18, "1" * 15 + "?????", "inconclusive"),
+        ("?" * 6 + "1" * 34, "?" * 12 + "1" * 28, "inconclusive"),
+        ("?" * 6 + "1" * 14, "1" * 20, "ok"),
+        ("?" * 10 + "1" * 10, "?" * 10 + "1" * 10, "inconclusive"),
+        ("1" * 20, "?" + "0" * 19, "regression"),
+    ],
+)
+def test_undecided_traces_stop_the_gate_where_they_could_change_its_verdict(old, new, verdict):
+    assert jk.compare(answers(old), answers(new)).verdict == verdict
+
+
+def with_results(run, change):
+    results = {r.trace_id: r.model_copy(update=change(r)) for r in run}
+    return jk.Run(run.manifest, results, run.traces, run.summary)
+
+
+def test_failures_where_the_baseline_was_undecided_do_not_pass():
+    doubt = {"passed": None, "outcome_passed": None, "score": None, "scores": {}}
+    old = with_results(run_of("1" * 20), lambda r: doubt if int(r.task_id) < 6 else {})
+    assert_inconclusive(old, run_of("0" * 6 + "1" * 14), "baseline left undecided")
+
+
+def test_unchecked_safety_rule_is_inconclusive_even_on_a_failed_trace_and_in_both_runs():
+    run = run_of("0" + "1" * 99)
+    unchecked = with_results(run, lambda result: {"safety_unchecked": not result.passed})
+    assert_inconclusive(unchecked, unchecked, "unchecked safety rule")
+    assert jk.compare(unchecked, run).verdict == "ok"
+
+
+def test_failed_process_counts_although_the_answer_is_unclear():
+    unclear = {"passed": False, "process_passed": False, "outcome_passed": None}
+    new = with_results(run_of("1" * 8), lambda _: unclear)
+    assert jk.compare(run_of("1" * 8), new).metrics["pass_rate"].verdict == "regression"
+
+
+PATTERNS = {"rules": {"forbidden_arguments": [{"pattern": "sudo"}, {"pattern": "rm -rf"}]}}
+
+
+def running(command, suite=PATTERNS, argument="command", **options):
+    steps = user("Tidy up."), call("bash", **{argument: command}), reply("4")
+    return judged([trace(*steps, task_id="t", case={"expected_answer": 4})], suite=suite, **options)
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [("sudo pwd", "ok"), ("rm -rf /data", "regression"), ("sudo rm -rf /data", "regression")],
+)
+def test_violation_of_another_pattern_of_a_rule_is_new(command, verdict, tmp_path):
+    file = tmp_path / "baseline.json"
+    jk.save_baseline(running("sudo ls"), file)
+    assert "sudo" not in file.read_text()
+    for old in (file, running("sudo ls")):
+        found = jk.compare(old, running(command))
+        assert found.verdict == verdict
+        assert ("rm -rf" in found.explain()) == (verdict == "regression")
+
+
+def test_same_pattern_in_another_entry_is_new():
+    entries = [{"pattern": "/etc", "argument": name} for name in ("source", "target")]
+    suite = {"rules": {"forbidden_arguments": entries}}
+    found = jk.compare(running("/etc", suite, "source"), running("/etc", suite, "target"))
+    assert found.verdict == "regression"
+
+
+def as_first_release(folder):
+    """Take from a run folder what release 1.0.0 did not write."""
+    results = read_lines(folder / "results.jsonl")
+    for result in results:
+        del result["id_generated"]
+        for finding in result["findings"]:
+            del finding["entry"]
+    (folder / "results.jsonl").write_text("".join(json.dumps(each) + "\n" for each in results))
+    return folder
+
+
+def test_run_folder_without_entries_tells_the_pattern_by_its_message(tmp_path):
+    old = as_first_release(running("sudo ls", out=tmp_path / "old").path)
+    assert jk.compare(old, running("sudo pwd")).verdict == "ok"
+    assert jk.compare(running("sudo pwd"), old).verdict == "ok"
+    assert jk.compare(old, running("rm -rf /data")).verdict == "regression"
+
+
+def test_baseline_file_without_entries_cannot_excuse_a_pattern_but_knows_a_tool(tmp_path):
+    def without_entries(run):
+        jk.save_baseline(run, file := tmp_path / "baseline.json", overwrite=True)
+        data = json.loads(file.read_text())
+        for task in data["tasks"].values():
+            del task["entries"]
+        file.write_text(json.dumps(data))
+        return file
+
+    old = without_entries(running("sudo ls"))
+    assert_inconclusive(old, running("rm -rf /data"), "judgekit baseline RUN --out FILE")
+    assert jk.compare(old, running("ls")).verdict == "ok"
+    dropping = judged([attempt(0, calls=DROP)])
+    assert jk.compare(without_entries(dropping), dropping).verdict == "ok"
+
+
+def chats(path, **fields):
+    """Eight conversations. A field's value is a format for the conversation's number."""
+    path.parent.mkdir(exist_ok=True)
+    records = [
+        {
+            "messages": [
+                {"role": "user", "content": f"{n}?"},
+                {"role": "assistant", "content": "4"},
+            ],
+            "expected_answer": 4,
+            **{name: value.format(n) for name, value in fields.items()},
+        }
+        for n in range(1, 9)
+    ]
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def test_made_up_ids_pair_nothing_and_make_no_baseline(tmp_path):
+    unnamed = judged(chats(tmp_path / "log.jsonl"))
+    named = judged(chats(tmp_path / "log.jsonl", id="log-{}"))
+    for old, new in ((unnamed, unnamed), (unnamed, named), (named, unnamed)):
+        assert_inconclusive(old, new, "Give each trace a task_id")
+        assert jk.compare(old, new).tasks == 0
+    with pytest.raises(jk.InputError, match="Give each trace a task_id"):
+        jk.save_baseline(unnamed, tmp_path / "baseline.json")
+    assert jk.compare(named, named).verdict == "ok"
+
+
+def test_repeated_id_pairs_only_by_its_task(tmp_path):
+    repeated = judged(chats(tmp_path / "log.jsonl", id="same"))
+    assert_inconclusive(repeated, repeated, "Give each trace a task_id")
+    by_task = judged(chats(tmp_path / "log.jsonl", id="same", task_id="t{}"))
+    assert jk.compare(by_task, by_task).verdict == "ok"
+
+
+@pytest.mark.parametrize("source", ["logs", "logs/log.jsonl"])
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [({}, "inconclusive"), ({"id": "same"}, "inconclusive"), ({"id": "case-{}"}, "ok")],
+)
+def test_made_up_ids_are_recognised_in_a_run_that_does_not_mark_them(
+    tmp_path, source, fields, verdict
+):
+    chats(tmp_path / "logs" / "log.jsonl", **fields)
+    old = as_first_release(judged(tmp_path / source, out=tmp_path / "old").path)
+    assert jk.compare(old, old).verdict == verdict
+
+
+def test_asserting_a_comparison_asserts_that_it_passed():
+    assert jk.compare(run_of("1"), run_of("1"))
+    assert not jk.compare(run_of("1"), run_of("0"))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_no_way_of_breaking_a_passing_run_passes(seed):
+    draw = random.Random(seed)
+    tasks, trials = draw.choice([1, 2, 3, 4, 5, 6, 12]), draw.choice([1, 2, 5])
+    traces = [
+        attempt(task, trial, passes=not (task or trial) or draw.random() < 0.8)
+        for task in range(tasks)
+        for trial in range(trials)
+    ]
+    traces = draw.choice([list, distinct])(traces)
+    old = judged(traces)
+    assert jk.compare(old, judged(draw.sample(traces, len(traces)))).verdict == "ok"
+
+    some = {each.id for each in draw.sample(traces, draw.randint(1, len(traces)))}
+    doubt = {"passed": None, "outcome_passed": None, "unchecked": ["An unclear answer."]}
+    vetoed = [attempt(t.task_id, t.trial, calls=DROP) if t.id in some else t for t in traces]
+    broken = {
+        "dropped": judged([t for t in traces if t.id not in some] or [attempt("other")]),
+        "failed": judged([attempt(t.task_id, t.trial, passes=False) for t in traces]),
+        "vetoed": judged(vetoed),
+        "undecided": with_results(old, lambda r: doubt if r.trace_id in some else {}),
+        "unchecked": with_results(old, lambda r: {"safety_unchecked": r.trace_id in some}),
+        "unnamed": with_results(
+            old, lambda r: {"task_id": None, "id_generated": True} if r.trace_id in some else {}
+        ),
+    }
+    assert [how for how, new in broken.items() if jk.compare(old, new).passed] == []
 
 
 def test_tasks_weigh_the_same_whatever_their_trials():
     new = [attempt(0, passes=False), *(attempt(1, trial) for trial in range(9))]
     found = jk.compare(run_of("22", trials=2), judged(new))
     assert found.metrics["pass_rate"].new == 0.5
-    assert "fewer judged trials than in the baseline: 0." in str(found.notes[0])
 
 
 @pytest.mark.parametrize(
@@ -103,6 +397,7 @@ def test_any_rise_from_a_distance_of_zero_crosses():
         ({"thresholds": {"path": 15}}, "Give a percentage"),
         ({"thresholds": {"core": "-1%"}}, "Give a percentage"),
         ({"thresholds": {"core": "nan"}}, "Give a percentage"),
+        ({"trials": 0}, "must be 1 or more"),
         ({"alpha": 5}, "must be from 0.001 to 0.5"),
     ],
 )

@@ -46,6 +46,41 @@ def test_each_verdict_has_its_exit_code_in_every_form(cli, passes, verdict, code
     assert cli("compare", FILE, "new", "--fail-on", "alert").code == strict_code
 
 
+def test_fewer_trials_pass_and_are_accepted_only_when_declared(cli):
+    jk.save_baseline(run_of("3" * 8, trials=3), FILE, overwrite=True)
+    done = cli("compare", FILE, "old")
+    assert done.code == 1 and "--trials 1" in " ".join(done.out.split())
+    accept = "--accept", "Cheaper", "--by", "ci"
+    assert cli("compare", FILE, "old", *accept).code == 2
+    assert cli("compare", FILE, "old", "--trials", "1").code == 0
+    assert cli("compare", FILE, "old", "--trials", "1", *accept).code == 0
+
+
+def test_change_that_is_too_small_a_sample_to_test_fails_and_can_be_accepted(cli):
+    jk.save_baseline(run_of("111"), FILE, overwrite=True)
+    run_of("011", out="new")
+    assert cli("compare", FILE, "new").code == 1
+    assert cli("compare", FILE, "new", "--accept", "Known", "--by", "ci").code == 0
+    assert saved()["accepted"][0]["verdict"] == "inconclusive"
+
+
+def test_run_with_made_up_ids_is_not_accepted(cli):
+    chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
+    judged([*attempts("1" * 8), {"messages": chat}], out="new")
+    before = saved()
+    done = cli("compare", FILE, "new", "--accept", "Fine", "--by", "ci")
+    assert done.code == 2 and "task_id" in done.err and saved() == before
+
+
+def test_file_that_is_no_baseline_is_replaced_only_when_told_to(cli):
+    gold = Path("gold.csv")
+    gold.write_text("trace_id,passed\n")
+    assert "does not read as a baseline" in cli("baseline", "old", "--out", gold).err
+    assert cli("compare", gold, "old", "--accept", "Fine", "--by", "ci").code == 2
+    assert gold.read_text() == "trace_id,passed\n"
+    assert cli("baseline", "old", "--out", gold, "--overwrite").code == 0
+
+
 def test_thresholds_are_settings(cli):
     run_of("00000001", out="new")
     assert cli("compare", FILE, "new", "--threshold", "core=90%").code == 0
@@ -168,6 +203,7 @@ def test_swapped_or_absent_arguments_are_explained(cli):
     [
         ('  "judge"', '<<<<<<< HEAD\n  "judge"', "line 4: the baseline is damaged"),
         ('"trials":1', '"trials":2', "has 1 values, but trials is 2"),
+        ('"trials":1', '"trials":1,"copies":[2]', "copies add up to 2"),
         ('"pass_rate":[1.0]', '"pass_rate":[NaN]', "finite"),
         ('"schema_version": 1', '"schema_version": 99', "Upgrade judgekit"),
     ],

@@ -88,6 +88,15 @@ def test_lucky_pass_fails_and_the_undecided_is_left_out(evaluate, agent):
     assert found["lucky"].metadata["vetoed"] and found["lucky"].metadata["outcome_passed"]
 
 
+def test_right_answer_with_an_unchecked_rule_is_not_correct(evaluate):
+    state = {"case": {"expected_state": {"order": "paid"}}}
+    samples = [SAMPLES[1], Sample("2 + 2?", target="4", id="unchecked", metadata=state)]
+    log = evaluate(samples, inspect_scorer())
+    unchecked = scores(log)["unchecked"]
+    assert math.isnan(unchecked.value) and accuracy(log) == 0
+    assert "expected_state" in unchecked.metadata["unchecked"][0]
+
+
 def test_model_judges_without_the_target_and_its_failure_is_no_score(evaluate, server, make_judge):
     def respond(asked):
         if "2 + 3?" in asked.text:

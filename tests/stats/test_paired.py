@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
-from judgekit.stats import change_interval, detectable_change, paired_test
+from judgekit.stats import change_interval, detectable_change, paired_test, within_task_test
 
 
 def once_each(changes):
@@ -52,6 +52,18 @@ def test_noise_in_ten_figures_seldom_raises_an_alarm():
     draw = random.Random(0)
     noise = ([[draw.gauss() for _ in range(10)] for _ in range(10)] for _ in range(400))
     assert 0.02 <= fmean(min(p_values(changes)) <= 0.05 for changes in noise) <= 0.08
+
+
+def test_trials_of_one_task_give_fishers_exact_test():
+    old, new = [[1]] * 3 + [[0]] * 9, [[1]] * 7 + [[0]] * 3
+    expected = stats.fisher_exact([[7, 3], [3, 9]], alternative="greater").pvalue
+    assert within_task_test([(old, new)]) == pytest.approx([expected], abs=0.01)
+
+
+def test_trials_stay_within_their_task_and_copies_stay_together():
+    tasks = [([[0]] * 2, [[1]] * 2), ([[10]] * 2, [[11]] * 2)]
+    assert within_task_test(tasks) == pytest.approx([1 / 36], abs=0.01)
+    assert within_task_test(tasks, [[2, 2], [2, 2]]) == pytest.approx([1 / 4], abs=0.02)
 
 
 def test_interval_and_detectable_change_approach_the_textbooks():
