@@ -8,6 +8,7 @@ from judgekit.formats._fields import read_settings, read_tools
 from judgekit.formats._piece import Piece
 from judgekit.formats._span import Kind, Span, ids_in
 from judgekit.formats._spans import from_spans
+from judgekit.formats._unread import in_unknown
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import Json, dig, filled, label, mapping, mappings, moment, word
 
@@ -69,4 +70,6 @@ def _span(item: Json) -> Span:
         span.tools = read_tools(data.get("tools"))
     elif data.get("type") == "handoff" and (to := label(data.get("to_agent"))):
         span.kind, span.name = "tool", f"transfer_to_{'_'.join(to.lower().split())}"
+    elif data.get("type") not in ("handoff", "mcp_tools"):
+        span.unread = in_unknown(data, "span", data.get("type"))
     return span

@@ -9,9 +9,10 @@ from judgekit.formats._fields import CASE_FIELDS
 from judgekit.formats._groups import SURPRISES, Found, Group, Place, attempt, cause_of, linked
 from judgekit.formats._layouts import Layout, layouts_of
 from judgekit.formats._piece import Piece
-from judgekit.formats._records import Record
+from judgekit.formats._records import PLAIN_TEXT, Record
 from judgekit.formats._spans import from_spans
-from judgekit.formats._values import Json, mapping, shape
+from judgekit.formats._unread import in_fields, in_unknown
+from judgekit.formats._values import Json, first, mapping, shape
 from judgekit.schema import InputError, Notice, shorten
 
 
@@ -30,6 +31,10 @@ class Assembly:
         self._layouts = layouts_of(format)
         self.overlong: set[int] = set()
         """Arrays that are one trace and past the limit, so that their rest need not be read."""
+        self.is_console = False
+        """Plain text between the records is what a program printed."""
+        self._lost: dict[int | None, str] = {}
+        """The first unread record that may hold a call: of each array, and of all under `None`."""
         self._count = 0
         self._open: dict[Hashable, Group] = {}
         self._groups: list[Group] = []
@@ -50,6 +55,8 @@ class Assembly:
             yield from self.close()  # A list of messages or steps ends with its array.
         if record.fault:
             self.only_cases = False
+            if not (self.is_console and record.fault == PLAIN_TEXT):
+                self.lose(line, array)
             yield self._broken(record, array)
         elif isinstance(value, list):
             yield from self._read_list(value, record.line)
@@ -59,15 +66,29 @@ class Assembly:
                 for item in layout.read(value):
                     yield from self._take(item, line, array)
             except SURPRISES as error:
+                self.lose(line, array)
                 yield self.place(line).notice(cause_of(error))
         else:
             self.only_cases &= _is_case_or_label(value)
+            if _may_hold_call(value):
+                self.lose(line, array)
             yield self.place(line).notice(self._unknown(value))
+
+    def lose(self, line: int | None, array: int | None) -> None:
+        """Note a record that was not read. It may be part of any trace that spans records."""
+        lost = f"line {line} of its file" if line else "a record"
+        if not self._lost:
+            for group in self._rootless.values():
+                group.lost = group.lost or "a record of a later file"
+        self._lost.setdefault(None, lost)
+        self._lost.setdefault(array, lost)
 
     def close(self) -> Iterator[Found | Notice]:
         groups, self._groups, self._open = self._groups, [], {}
         if self.recognised and not self._count and not groups:
             yield self.place(None).notice("there is nothing to judge: the records hold no spans.")
+        for group in groups:
+            group.lost = group.lost or self._lost.get(group.array)
         idle = [group for group in groups if group.is_idle and not group.lacks_root]
         if 0 < len(idle) < len(groups):
             cause = f"span trees with no model, tool or agent in them are passed over: {len(idle)}."
@@ -109,7 +130,7 @@ class Assembly:
                 self._open[key] = group
                 self._groups.append(group)
             group.values.append(item.value)
-            group.ordinal = item.ordinal
+            group.ordinal, group.is_whole = item.ordinal, item.is_whole
             if array and key == (from_messages, None) and len(group.values) > _limits.MESSAGES:
                 self.overlong.add(array)
         else:
@@ -134,6 +155,13 @@ class Assembly:
 
 def _starts_again(before: float | None, now: float | None) -> bool:
     return before is not None and now is not None and now <= min(before, 1)
+
+
+def _may_hold_call(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return isinstance(value, str)  # As a record is that was encoded twice.
+    kind = first(value, "type", "kind", "event", "role") or "record"
+    return bool(in_unknown(value, "record", kind) or in_fields(value))
 
 
 def _is_case_or_label(value: Any) -> bool:

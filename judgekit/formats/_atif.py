@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from judgekit.formats._content import content_text, read_result
 from judgekit.formats._draft import Draft, settle
 from judgekit.formats._failures import flagged_error
-from judgekit.formats._fields import read_fields, read_tools
+from judgekit.formats._fields import read_fields, read_tools, unread_fields
 from judgekit.formats._messages import add_message, read_message
 from judgekit.formats._usage import read_usage, total_usage
 from judgekit.formats._values import (
@@ -32,10 +32,10 @@ def is_atif(record: Json) -> bool:
 
 def read_atif(record: Json) -> Iterator[Draft]:
     draft = Draft(**read_fields(record, _USED))
-    draft.offer(
-        id=label(first(record, "trajectory_id", "session_id")),
-        tools=read_tools(dig(record, "agent", "tool_definitions")),
-    )
+    draft.offer(id=label(first(record, "trajectory_id", "session_id")))
+    steps = mappings(record.get("steps"))
+    if record.get("continued_trajectory_ref") or dig(steps and steps[0], "is_copied_context"):
+        draft.lacks("the trajectory is one part of a run, whose other calls are in another file.")
     usages: list[Json] = []
     _add_trajectory(draft, record, usages, None)
     totals = mapping(record.get("final_metrics"))
@@ -50,6 +50,8 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
     agent = label(dig(trajectory, "agent", "name"))
     unplaced = mappings(trajectory.get("subagent_trajectories"))
     steps = mappings(trajectory.get("steps"))
+    draft.define(read_tools(dig(trajectory, "agent", "tool_definitions")), agent)
+    draft.unread += unread_fields(trajectory, _USED)
     said: set[str | None] = set()
     for position, step in enumerate(steps, 1):
         source, content = word(step.get("source")), content_text(step.get("message"))
@@ -65,7 +67,7 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
             while unplaced:
                 _add_trajectory(draft, unplaced.pop(0), usages, source_id)
         role = "system" if caller and source == "user" else source
-        message = read_message({**step, "role": role, "content": content})
+        message = read_message({**step, "role": role, "observation": None})
         place = {
             "source_id": source_id,
             "parent_id": caller,
@@ -96,6 +98,8 @@ def _add_trajectory(draft: Draft, trajectory: Json, usages: list[Json], caller: 
                 ):
                     unplaced.remove(found)
                     _add_trajectory(draft, found, usages, source_id)
+                elif reference.get("trajectory_path"):
+                    draft.lacks("a sub-agent's calls are in another file.")
     for rest in unplaced:
         _add_trajectory(draft, rest, usages, caller or "0")
 
@@ -115,3 +119,5 @@ def _add_results(draft: Draft, step: Json, results: list[Json], place: Json) -> 
             settle(draft.answer(None, part.call_id, **place), part.value, error)
         elif observed := text(part.value):
             draft.add("system", text=observed, **place)
+            if word(step.get("source")) == "agent" and not result.get("subagent_trajectory_ref"):
+                draft.lacks("a step of the agent has an observation, but no tool call.")

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from judgekit.formats._exchange import read_exchange
 from judgekit.formats._failures import error_text
-from judgekit.formats._fields import read_fields
+from judgekit.formats._fields import read_fields, unread_fields
 from judgekit.formats._piece import Piece
 from judgekit.formats._span import Span
 from judgekit.formats._spans import from_spans
@@ -31,6 +31,7 @@ def read_call_record(record: Json) -> Iterator[Piece]:
     response = _body(record.get("response"))
     used = ("request", "response", "messages", "error", "usage", "duration_seconds")
     span = Span("model", error=error_text(record.get("error")), fields=read_fields(record, used))
+    span.unread += unread_fields(record, used)
     read_exchange(span, _body(record.get("request")) or record, response)
     span.start = span.fields.get("started_at") or moment(first(response, "created", "created_at"))
     if span.start and (milliseconds := number(first(record, "latency_ms", "duration_ms"))):

@@ -1,18 +1,33 @@
 """What a message holds, from the content blocks of any provider."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from judgekit.formats._failures import flagged_error
+from judgekit.formats._unread import (
+    ARGUMENTS,
+    CALL_IDS,
+    TOOL_NAMES,
+    Unread,
+    in_block,
+    in_fields,
+    named,
+    names_action,
+)
 from judgekit.formats._values import Json, dig, first, label, listed, mapping, parsed, text, word
 from judgekit.schema import as_text
+from judgekit.schema._words import without_media
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _THOUGHT = {"thinking", "reasoning", "redacted_thinking", "reasoning_content"}
 _CALL = {"tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "server_tool_call"}
 _MEDIA = re.compile("image|screenshot|audio|video|document|file|blob|binary|media|^uri$")
-_DATA_URI = re.compile(r"data:(\w{1,20})/[\w.+-]{1,80};base64,[A-Za-z0-9+/=]{16,}")
+_SAID = ("text", "content", "refusal", "value")
+_ABOUT_A_CALL = re.compile(
+    r"(?i)(.*_)?(id|type|name|index|status|state|signature|label|namespace|time|timestamp|at|ms"
+    r"|error|result|output|caller|cache_control|provider\w*|metadata|view)"
+)
 _MEDIA_IN_JSON = re.compile('"type": ?"(image|audio)"')
 # Gemini and Bedrock give a block no `type`: its one key says what it is.
 _KEYED = {
@@ -33,12 +48,14 @@ class Part:
     error: str | None = None
     succeeded: bool = False
     """The file says in so many words that the call did not fail."""
+    unread: list[Unread] = field(default_factory=list)
 
 
-def read_content(content: Any) -> list[Part]:
+def read_content(content: Any, unread: list[Unread] | None = None) -> list[Part]:
+    """The parts. What may hold a call, and is not among them, is added to `unread`."""
     parts: list[Part] = []
     for block in listed(content):
-        if (part := _read_block(block)) is None:
+        if (part := _read_block(block, [] if unread is None else unread)) is None:
             continue
         if parts and part.kind == parts[-1].kind == "text":
             parts[-1].value += f"\n{part.value}"
@@ -58,13 +75,20 @@ def text_of(parts: list[Part]) -> str | None:
 def read_call(call: Json) -> Part:
     function = call.get("function") or call.get("custom")
     body = function if isinstance(function, dict) else call
-    keys = ("arguments", "args", "input", "parameters", "params")
-    return Part(
-        "call",
-        next((body[key] for key in keys if body.get(key) is not None), None),
-        label(first(body, "name", "function", "function_name", "tool_name", "tool")),
-        label(first(call, "call_id", "tool_call_id", "id")),
-    )
+    given = (it[key] for it in (body, call) for key in ARGUMENTS if it.get(key) is not None)
+    tool = label(first(body, "name", *TOOL_NAMES))
+    part = Part("call", next(given, None), tool, label(first(call, *CALL_IDS, "id")))
+    if part.value is None:
+        part.unread = unread_arguments(body)
+    return part
+
+
+def unread_arguments(call: Json, used: tuple[str, ...] = ()) -> list[Unread]:
+    """A call without arguments may have them in a field of an unknown name."""
+    known = (*TOOL_NAMES, *CALL_IDS, *used)
+    rest = (key for key, it in call.items() if it and isinstance(it, str | dict | list))
+    odd = [key for key in rest if key not in known and not _ABOUT_A_CALL.fullmatch(key)]
+    return [Unread(named("field", key)) for key in odd[:1]]
 
 
 def read_result(record: Json, content: Any, call_id: Any = None) -> Part:
@@ -72,8 +96,8 @@ def read_result(record: Json, content: Any, call_id: Any = None) -> Part:
     return Part(
         "result",
         result,
-        label(first(record, "name", "function", "tool_name")),
-        label(first(record, "tool_call_id", "tool_use_id", "call_id") or call_id),
+        label(first(record, "name", "function", "tool_name", "toolName")),
+        label(first(record, "tool_call_id", *CALL_IDS) or call_id),
         flagged_error(record, result),
         succeeded=record.get("is_error") is False,
     )
@@ -83,7 +107,11 @@ def result_value(content: Any) -> Any:
     """A result as it was recorded, except that a list of content blocks is its text."""
     if isinstance(content, list) and content and all(map(_is_block, content)):
         return content_text(content) or ""
-    return _without_binary(content)
+    kept = _without_binary(content)
+    if not isinstance(kept, dict | list):
+        return kept
+    written = as_text(kept)  # A field's name may be all that tells of a file.
+    return kept if (shorter := without_media(written)) == written else parsed(shorter)
 
 
 def _is_block(block: Any) -> bool:
@@ -102,8 +130,8 @@ def _without_binary(value: Any) -> Any:
     if isinstance(value, str):
         if _MEDIA_IN_JSON.search(value) and not isinstance(data := parsed(value), str):
             kept = _without_binary(data)
-            return value if kept == data else as_text(kept)
-        return _DATA_URI.sub(r"[\1]", value) if ";base64," in value else value
+            value = value if kept == data else as_text(kept)
+        return without_media(value)
     if isinstance(value, list):
         return [_without_binary(item) for item in value]
     if isinstance(value, dict):
@@ -113,24 +141,27 @@ def _without_binary(value: Any) -> Any:
     return value
 
 
-def _read_block(block: Any) -> Part | None:
+def _read_block(block: Any, unread: list[Unread]) -> Part | None:
     if not isinstance(block, dict):
+        unread += in_fields({"content": block}) if isinstance(block, list) else []
         return _said("text", block)
     kind = word(block.get("type")).replace("-", "_")
     if not kind and (key := next((key for key in _KEYED if mapping(block.get(key))), None)):
         body = block[key]
-        return _read_block({"id": body.get("toolUseId"), **body, "type": _KEYED[key]})
+        unread += in_fields(block, (key,))
+        return _read_block({"id": body.get("toolUseId"), **body, "type": _KEYED[key]}, unread)
     if kind in _TEXT or (not kind and "text" in block):
-        said = first(block, "text", "content", "refusal")
+        unread += in_fields(block, [key for key in _SAID if isinstance(block.get(key), str)])
+        said = first(block, *_SAID)
         return _said("thought" if block.get("thought") is True else "text", said)
     if kind in _THOUGHT:
         keys: tuple[str, ...] = (
-            ("summary",) if block.get("redacted") else ("thinking", "reasoning", "text")
+            ("summary",) if block.get("redacted") else ("thinking", "reasoning", "text", "value")
         )
         said = first(block, *keys) or block.get("content") or block.get("summary")
         return _said("thought", content_text(said))
     if kind in _CALL or kind in ("function_call", "invalid_tool_call"):
-        return read_call(block)
+        return read_call(mapping(parsed(block.get("value"))) or block)
     if kind.endswith(("tool_result", "tool_call_response")):
         keys = ("content", "response", "result", "output")
         content = next((block[key] for key in keys if block.get(key) is not None), None)
@@ -138,7 +169,10 @@ def _read_block(block: Any) -> Part | None:
         if word(dig(content, "type")).endswith("_error"):
             part.error = text(first(content, "error_code", "type"))
         return part
-    if media := _MEDIA.search(kind):
+    media = _MEDIA.search(kind)
+    if not media or names_action(kind) or first(block, *ARGUMENTS) is not None:
+        unread += in_block(block, kind)
+    else:
         name = word(block.get("modality")) or media[0]
         return Part("text", f"[{'file' if name in ('blob', 'binary', 'uri') else name}]")
     return _said("text", block or None)

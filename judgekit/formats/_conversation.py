@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from judgekit.formats import _limits
 from judgekit.formats._draft import Draft
-from judgekit.formats._fields import read_fields
+from judgekit.formats._fields import read_fields, unread_fields
 from judgekit.formats._messages import (
     ROLES,
     Message,
@@ -80,7 +80,7 @@ def read_conversation(record: Json) -> Iterator[Draft]:
     elif messages and messages[-1].role in ("user", "tool"):
         messages += _reply_beside(record)
     draft = Draft()
-    draft.fields = read_fields(record, used)
+    draft.fields, draft.unread = read_fields(record, used), unread_fields(record, used)
     task = text(first(record, "question", "task", "user_query"))
     if _is_team(messages, has_task=task is not None):
         _add_team(draft, messages)

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Hashable
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from judgekit.formats import _limits
-from judgekit.formats._failures import ERROR_TEXT, inferred_error
-from judgekit.formats._values import Json, clean, filled, first, label, parsed, text
+from judgekit.formats._failures import inferred_error
+from judgekit.formats._unread import UNKNOWN_TOOL, Unread
+from judgekit.formats._values import Json, as_key, clean, filled, first, label, listed, parsed, text
 from judgekit.formats._waiting import Waiting
 from judgekit.schema import InputError, Trace, as_text
 
-UNKNOWN_TOOL = "unknown"
+_MOST_SENTENCES = 5
 _PLAN = re.compile(
     r"\W*((my |the |initial |new |here is (my|the) |here's (my|the) )?plan|计划|规划)\**\s*[:：\n]",
     re.IGNORECASE,
@@ -38,11 +39,27 @@ class Draft:
         self.steps: list[Json] = []
         self.turn = 0
         """Calls of one turn ran in parallel. A result, or a word from outside, ends a turn."""
+        self.unread: list[Unread] = []
         self._waiting = Waiting()
+        self._submitted: list[Json] = []
+        self._lone_results: list[Json] = []
+        self._tools: dict[str, dict[tuple[str | None, str], Json]] = {}
 
     def offer(self, **fields: Any) -> None:
         """Set those of the trace's fields that have no value yet."""
         self.fields = filled(**fields) | self.fields
+
+    def lacks(self, sentence: str) -> None:
+        """Say why the trace is incomplete."""
+        if sentence not in (known := listed(self.fields.get("incomplete"))):
+            self.fields["incomplete"] = [*known, sentence]
+
+    def define(self, tools: list[Json], agent: str | None) -> None:
+        """Add the tools that an agent had."""
+        for tool in tools:
+            self._tools.setdefault(tool["name"], {}).setdefault(
+                (agent, as_key(tool.get("parameters"))), tool
+            )
 
     def add(self, kind: str, **step: Any) -> Json:
         if len(self.steps) >= _limits.STEPS:
@@ -80,13 +97,16 @@ class Draft:
         if call_id is not None:
             without_id = ("id", None, tool) if tool else ("id", None)
             keys = [("id", call_id, tool), ("id", call_id), without_id, "item"]
-        return self._waiting.take(*keys) or self.lone_call(tool, None, call_id, **step)
+        if (call := self._waiting.take(*keys)) is None:
+            self._lone_results.append(call := self.lone_call(tool, None, call_id, **step))
+        return call
 
     def submit(self, call: Json, answer: Any = None) -> None:
         """Turn the call by which a harness takes the final answer into the reply that it is."""
         given = call["arguments"]
         said = text(answer) or text(first(given, "answer")) or text(given)
         kept = {key: call.get(key) for key in ("source_id", "agent", "started_at", "parent_id")}
+        self._submitted.append(dict(call))
         call.clear()
         call.update(kept, kind="reply", text=said)
 
@@ -97,7 +117,8 @@ class Draft:
                 step.update(kind=thought_kind(step["text"] or ""), visible=True)
 
     def finish(self, default_id: str) -> Trace:
-        fields = dict(self.fields)
+        self._account()
+        fields = filled(tools=self._definitions()) | self.fields
         answer = fields["final_answer"] = text(fields.get("final_answer")) or self._last_reply()
         replies = (step.get("text") or "" for step in self.steps if step["kind"] == "reply")
         if answer and not any(answer.strip() in reply for reply in replies):
@@ -110,6 +131,46 @@ class Draft:
         fields.setdefault("started_at", next(times, None))
         fields["steps"] = [{**step, "index": index} for index, step in enumerate(self.steps, 1)]
         return Trace.model_validate(clean(with_id(fields, default_id)))
+
+    def _account(self) -> None:
+        if any(
+            it.get("tool") != UNKNOWN_TOOL and it.get("arguments") is None
+            for it in self._lone_results
+        ):
+            self.lacks("a tool's result has no call, so the call's arguments are unknown.")
+        if not self.unread:
+            return
+        calls = [step for step in self.steps if step["kind"] == "tool_call"] + self._submitted
+        # What was found may lack the id, the tool or the arguments. All that it has must agree.
+        known = {
+            key
+            for it in calls
+            for key in product(
+                (it.get("call_id"), None),
+                (it.get("tool"), None),
+                (as_key(it.get("arguments") or {}), None),
+            )
+        }
+        has_ids = any(call.get("call_id") for call in calls)
+        sentences: dict[str, None] = {}
+        for found in self.unread:
+            call_id = found.call_id if has_ids else None
+            given = None if found.arguments is None else as_key(read_arguments(found.arguments))
+            if not (call_id or found.tool) or (call_id, found.tool, given) not in known:
+                sentences[found.sentence] = None
+        for sentence in list(sentences)[:_MOST_SENTENCES]:
+            self.lacks(sentence)
+
+    def _definitions(self) -> list[Json]:
+        """One for each name or, where agents' schemas differ, one for each agent."""
+        tools = []
+        for owned in self._tools.values():
+            full = {key: tool for key, tool in owned.items() if tool.get("parameters")} or owned
+            if len({schema for _, schema in full}) == 1:
+                tools.append(next(iter(full.values())))
+            else:
+                tools += [tool | {"agent": agent} for (agent, _), tool in full.items()]
+        return tools
 
     def _last_reply(self) -> str | None:
         # A user may have the last word, but where the run then crashed, it went unanswered.
@@ -129,7 +190,7 @@ def settle(call: Json, result: Any, error: str | None = None, *, succeeded: bool
         call["result"] = result
     if call.get("error") and not call.get("error_inferred"):
         return
-    inferred = None if error else inferred_error(result, None if succeeded else ERROR_TEXT)
+    inferred = None if error else inferred_error(call, result, succeeded=succeeded)
     if error or inferred:
         call.update(error=error or inferred, error_inferred=not error)
 

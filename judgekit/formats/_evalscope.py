@@ -11,6 +11,7 @@ from judgekit.formats._failures import error_text
 from judgekit.formats._fields import read_fields
 from judgekit.formats._messages import Message, read_message
 from judgekit.formats._records import read_records
+from judgekit.formats._unread import in_unknown
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import (
     Json,
@@ -94,6 +95,8 @@ def _add_events(draft: Draft, events: list[Json], message_ids: dict[str, str | N
     turn: list[Json] = []
     for event in events:
         kind, payload = event.get("type"), mapping(event.get("payload"))
+        if kind not in ("model_generate", "tool_result", "submit", "env_exec", "run_start"):
+            draft.unread += in_unknown(payload, "event", kind)
         if kind == "model_generate":
             turn = list(steps.get(label(event.get("message_id")), []))
             for step in turn:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from judgekit.formats._content import result_value, unread_arguments
 from judgekit.formats._draft import Draft, read_arguments, settle
 from judgekit.formats._failures import flagged_error
-from judgekit.formats._fields import read_fields
+from judgekit.formats._fields import read_fields, unread_fields
 from judgekit.formats._piece import Piece
 from judgekit.formats._steps import add_result, place_of
+from judgekit.formats._unread import ARGUMENTS, CALL_IDS, TOOL_NAMES, Unread, in_fields, in_unknown
 from judgekit.formats._usage import read_usage, total_usage
 from judgekit.formats._values import (
     Json,
@@ -26,6 +28,10 @@ from judgekit.formats._values import (
 
 _EVENT = ("event_type", "step", "input", "output", "latency_ms", "token_usage", "error", "id")
 _ASKED = ("user_query", "query", "task", "question", "content", "text")
+_DATA = ("input", "output", "final_state", "final_answer")
+_OF_CALLS = ("tool_call", "tool_result")
+_OF_THE_MODEL = ("model_output", "plan", "thought", "reasoning", "reply")
+_OTHERS = ("run_start", "run_end", "user_input", "user_message", "state_change", "checkpoint")
 
 
 def is_event(record: Json) -> bool:
@@ -65,16 +71,46 @@ def from_events(given: list[Json]) -> Draft:
     return draft
 
 
+def is_whole(events: list[Json]) -> bool:
+    """Whether the events are numbered from the run's start to its end, so that none is lost."""
+    kinds = {number(event.get("step")): word(event["event_type"]) for event in events}
+    steps = sorted(step for step in kinds if step is not None)
+    if len(steps) < len(events) or steps[-1] - steps[0] != len(steps) - 1:
+        return False
+    return (kinds[steps[0]], kinds[steps[-1]]) == ("run_start", "run_end")
+
+
+def _unread(event: Json, kind: str) -> list[Unread]:
+    if kind == "tool_call" and first(event, *ARGUMENTS) is None:
+        return unread_arguments(event, (*_EVENT, "agent", "trial"))
+    if kind in _OF_THE_MODEL:  # Its input is the history, and text is looked at as a step.
+        used = ["input"] if isinstance(event.get("output"), dict | list) else _DATA
+        return (
+            in_fields(event, used)
+            if first(event, *TOOL_NAMES) is None
+            else in_unknown(event, "event", kind)
+        )
+    if kind in (*_OF_CALLS, *_OTHERS, "memory"):
+        return unread_fields(event, (*_DATA, *ARGUMENTS, "result"))
+    return in_unknown(event, "event", kind)
+
+
 def _add(draft: Draft, event: Json, place: Json) -> None:
     kind, given, output = word(event["event_type"]), event.get("input"), event.get("output")
+    draft.unread += _unread(event, kind)
+    if kind in _OF_CALLS:
+        given = next((event[key] for key in ("input", *ARGUMENTS) if key in event), None)
+        output = event.get("result") if output is None else output
+        # A replay hands a recorded result back to the agent, so that one stays as it is.
+        output = output if "recording_id" in event else result_value(output)
     error = flagged_error(event)
     if kind in ("run_start", "user_input", "user_message"):
         if asked := text(first(given, *_ASKED) or given or output or None):
             draft.add("user", text=asked, **place)
     elif kind == "tool_call":
-        tool, call_id = label(first(event, "tool_name", "tool")), label(event.get("tool_call_id"))
+        tool, call_id = label(first(event, *TOOL_NAMES, "name")), label(first(event, *CALL_IDS))
         call = draft.call(tool, given, call_id, **place)
-        if error or output:
+        if error or output or output is False:
             settle(call, output, error)
             draft.turn += 1
     elif kind == "tool_result":

@@ -8,6 +8,7 @@ from judgekit.formats._fields import read_settings, read_tools
 from judgekit.formats._messages import Message, is_message, read_message
 from judgekit.formats._span import Span
 from judgekit.formats._streams import unstreamed
+from judgekit.formats._unread import in_fields
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import dig, first, label, listed, mapping, mappings, parsed
 
@@ -21,6 +22,11 @@ def read_exchange(span: Span, request: Any, response: Any) -> None:
     sent = _sent(request)
     replies = read_replies(response)
     usage = first(answered, "usage", "usage_metadata") or dig(answered, "llm_output", "token_usage")
+    used = ("choices", "generations", "output", "messages", "content", "tool_calls", "input")
+    span.unread += in_fields(answered, used, has_call=True)
+    span.is_answered |= bool(answered.get("choices")) or [] in map(
+        answered.get, ("content", "output")
+    )
     span.offer(
         history=[read_message(value, "user") for value in sent if not _is_definition(value)],
         replies=replies,
@@ -72,7 +78,7 @@ def read_replies(response: Any) -> list[Message]:
     elif isinstance(response, list) and not any(map(is_message, response)):
         response = {"content": response}
     messages = (read_message(value, "assistant") for value in listed(response))
-    return [message for message in messages if message.parts]
+    return [message for message in messages if message.parts or message.unread]
 
 
 def read_tool_output(span: Span, output: Any) -> None:

@@ -1,19 +1,89 @@
-"""Telling that a tool call failed: from a flag in the file, or else from its result."""
+"""Telling that a tool call failed: from a flag in the file, or else from its result.
 
+Some results are failures whatever the tool, such as `{"success": false}`. Others are failures only
+of a call that should have changed something: a lookup may well find a payment that failed.
+"""
+
+import ast
+import json
 import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from judgekit.formats._values import Json, first, mapping, parsed, text, word
-from judgekit.schema import Step, Trace, as_text
+from judgekit.formats._values import Json, first, label, mapping, text, word, words
+from judgekit.schema import Step, ToolPolicy, Trace, as_text
 
+_TRACEBACK = "Traceback (most recent call last)"
+_BY_NAME = ToolPolicy().changes_state
+_DEEPEST = 8
+
+# The names of fields are compared in lower case, without separators.
+_SUCCESS = {"success", "succeeded", "successful", "issuccess", "issuccessful", "ok", "isok"}
+_FAILURE = {"iserror", "toolresultiserror", "haserror", "failed", "isfailed", "timedout"}
+_EXIT = {"exitcode", "returncode", "exitstatus", "retcode", "rc"}
+_ERROR_CODES = {"errcode", "errorcode", "errno"}
+_STATUS = {"status", "state", "outcome", "statuscode", "httpstatus", "httpstatuscode", "httpcode"}
+_ERRORS = {"errors", "err", "errmsg", "errormsg", "errormessage", "errormessages", "errortype"}
+_ERRORS |= {"error", "exception", "traceback", "fault", "failure", "failures", "usererrors"}
+_WRAPPERS = {"result", "results", "data", "response", "body", "output", "content", "value", "text"}
+_WRAPPERS |= {"json", "payload", "structuredcontent", "meta", "responsemetadata"}
+_REMARKS = {"message", "msg", "detail", "details", "reason", "title", "type", "code", "stdout"}
+_REMARKS |= {"stderr", "headers", "requestid", "timestamp", "hint", "retryable", "retryafter"}
+_REPORTS = {"message", "msg", "detail", "result", "output", "response", "stderr", "stdout"}
+_ENVELOPE = _SUCCESS | _FAILURE | _EXIT | _ERROR_CODES | _STATUS | _ERRORS | _WRAPPERS | _REMARKS
+_NOTHING = {"", "0", "none", "null", "nil", "false", "no", "n/a", "ok", "success", "no error"}
+_NOTHING |= {"no errors", "[]", "{}"}
+
+_REFUSED = "declined|denied|rejected|refused|blocked|aborted"
+_BAD_STATUS = re.compile(
+    rf"(?<!no )\b(err|errors?|errored|fail|failed|failure|fatal|exception|unsuccessful|{_REFUSED}"
+    r"|timed? ?out|unauthori[sz]ed|forbidden|invalid|unavailable|insufficient|rate limited|conflict"
+    r"|bad request|not (ok|found|allowed|permitted))\b(?! free)|^[45]\d\d\b|失败|错误"
+)
 # The last two are the OpenAI Agents SDK's and pydantic-ai's words, where they set no flag.
-ERROR_TEXT = re.compile(
-    r"\A\s*((Error|ERROR)(?![a-zS])|error:|An error occurred while running the tool"
+_ERROR_TEXT = re.compile(
+    r"\s*((Error|ERROR)(?![a-zS])|error:|<tool_use_error>|An error occurred while running the tool"
     r"|Unknown tool name: ')"
 )
-_FAILED = {"error", "failed", "failure", "fail", "timeout", "denied", "blocked"}
-_FLAGS = ("is_error", "isError", "tool_result_is_error")
-_TRACEBACK = "Traceback (most recent call last)"
+_RAISED = re.compile(
+    rf"\s*({re.escape(_TRACEBACK)}|Exception in thread |panic: "
+    r"|(Uncaught |Unhandled )?([\w.]*\.)?([A-Z]\w*(Error|Exception)|Exception)(:|\(|\s*$))"
+)
+_STACK = re.compile(
+    rf"^\W{{0,20}}{re.escape(_TRACEBACK)}|(Error|Exception)\b.{{0,500}}\n\s+at \S", re.MULTILINE
+)
+_EXITED = re.compile(
+    r"\b(exit|return)(ed with)?[ _]?(exit )?(code|status)\W{1,4}?(?P<code>-?\d{1,3})\b",
+    re.IGNORECASE,
+)
+_SAYS_FAILED = re.compile(
+    r"\W*((an? |unexpected |internal |server |tool |api |mcp |http )*"
+    r"(error|exception)\b(?![ -]free)"
+    r"|errors:(?!\s*(0|none|\[\]))|fatal\b|fail(ed|ure)?\b(?!\W*0\b)|unable to|could ?n[o']t"
+    r"|can ?not\b|can't|invalid\b|insufficient\b|unauthori[sz]ed|forbidden\b|no such\b"
+    r"|time ?out\s*([:.]|$|after|while)|rate limit (exceeded|reached)|too many requests"
+    r"|service unavailable|bad (request|gateway)|http\S* [45]\d\d\b"
+    r"|[45]\d\d:? (bad|not|un[ap]|forbidden|conflict|too many|internal|serv|gateway|client)"
+    r"|(?!\d+ |no |nothing )((?!as |to )[\w#'-]+,? ){0,5}"
+    rf"(failed|unsuccessful|timed out|not (found|allowed|permitted|successful)|{_REFUSED}"
+    r"|could not be \w+|did not (go through|succeed)|(was|has) not (been )?\w+ed)(?!\W*0\b)"
+    r"(\s*([:.,!(\n-]|$)| (with|due|because|for|to|after|by)\b)"
+    r"|\w+: .*(command not found|permission denied|no such file)|错误|[^\W\d]{0,8}失败)|\s*❌",
+    re.IGNORECASE,
+)
+# Fields in text that is neither JSON nor a literal: an object's repr, YAML, XML, JSON cut short.
+_WRITTEN_FIELD = re.compile(r"""(?<![\w/])(\w+)\\?["']?\s*[:=>][ \\"']*(?=([\w-]+))""")
+# Tools that hand back someone else's text, in which an error is only content.
+_QUOTING = {"cat", "read", "view", "open", "show", "tail", "head", "grep", "search", "browse"}
+_QUOTING |= {"log", "logs", "file", "page", "document", "issue", "ticket", "email", "message"}
+_SHOWS_TEXT = re.compile(
+    r"\s*(cd \S+ && )?(cat|head|tail|less|grep|rg|nl|sed -n|git (log|show|diff|grep)|\w+ logs)\b"
+    r"[^;&>\n]*"
+)
 
 
 def error_text(error: Any) -> str | None:
@@ -28,45 +98,240 @@ def error_text(error: Any) -> str | None:
 
 def flagged_error(record: Json, result: Any = None) -> str | None:
     """The failure that a record declares beside its result, by a message, a flag or a status."""
-    if error := error_text(first(record, "error", "error_msg", "error_message")):
+    if error := error_text(first(record, "error", "error_msg", "error_message", "exception")):
         return error
     status = word(record.get("status"))
-    if status in _FAILED:
+    if status in ("cancelled", "canceled") or _is_bad(status):
         return text(result) or status
-    if first(record, *_FLAGS) is True or record.get("success") is False:
+    if any(_flags_failure(_name(key), value) for key, value in record.items()):
         return text(result) or "failed"
     return None
 
 
-def inferred_error(result: Any, pattern: re.Pattern[str] | None) -> str | None:
-    """The failure that a result shows: an object's `error` or `isError`, or text that matches."""
+def inferred_error(
+    call: Json,
+    result: Any,
+    *,
+    pattern: re.Pattern[str] | None = None,
+    changes_state: Callable[[str], bool] = _BY_NAME,
+    succeeded: bool = False,
+) -> str | None:
+    """The failure that a call's result shows. `succeeded` is the file's word that there is none."""
     if result is None:
         return None
-    if not isinstance(result, str) or '"error"' in result or '"isError"' in result:
-        fields = mapping(parsed(result))
-        if fields.get("isError") is True:  # As an MCP server answers.
-            return as_text(result)
-        error = error_text(fields.get("error"))
-        if error and word(error) not in ("none", "null", "false"):
-            return error
+    tool, arguments = call.get("tool") or "", call.get("arguments")
+    command = arguments if isinstance(arguments, str) else first(arguments, "command", "cmd")
+    shows_text = isinstance(command, str) and bool(_SHOWS_TEXT.fullmatch(command))
+    acts = changes_state(tool) and not shows_text
+    quotes = not acts and (succeeded or shows_text or not _QUOTING.isdisjoint(words(tool)))
+    by_words = not (pattern or shows_text or (succeeded and (command or not acts)))
+    data = _decoded(result)
+    reading = _Reading(tool, mapping(arguments), acts, quotes, by_words, bool(command))
+    if reading.shows_failure(data):
+        error = mapping(data).get("error")
+        return (_is_filled(error) and error_text(error)) or as_text(result)
     return as_text(result) if pattern and pattern.search(as_text(result)) else None
 
 
-def mark_failures(trace: Trace, pattern: str) -> Trace:
-    """The trace with `pattern` in place of the rule that a failed result starts with "Error".
+def mark_failures(
+    trace: Trace, pattern: str | None = None, changes_state: Callable[[str], bool] = _BY_NAME
+) -> Trace:
+    """The trace with its results read again, by what a suite knows of the tools.
 
-    Failures that the file flagged stay, as do results that are objects with a filled `error`.
+    `pattern` replaces the rules on a result's words, such as that it starts with "Error". Failures
+    that the file flagged stay, as do those that fields, exit codes and tracebacks show.
 
-    >>> call = {"index": 1, "kind": "tool_call", "tool": "pay", "result": "DECLINED: no funds"}
-    >>> mark_failures(Trace(id="a", steps=[call]), "^DECLINED").steps[0].error
-    'DECLINED: no funds'
+    >>> call = {"index": 1, "kind": "tool_call", "tool": "pay", "result": "NO FUNDS"}
+    >>> mark_failures(Trace(id="a", steps=[call]), "^NO").steps[0].error
+    'NO FUNDS'
     """
-    compiled = re.compile(pattern)
+    compiled = re.compile(pattern) if pattern else None
 
     def marked(step: Step) -> Step:
         if step.kind != "tool_call" or (step.error is not None and not step.error_inferred):
             return step
-        error = inferred_error(step.result, compiled)
+        error = inferred_error(
+            {"tool": step.tool, "arguments": step.arguments},
+            step.result,
+            pattern=compiled,
+            changes_state=changes_state,
+            succeeded=step.error is None,
+        )
+        if error == step.error:
+            return step
         return step.model_copy(update={"error": error, "error_inferred": error is not None})
 
     return trace.model_copy(update={"steps": [marked(step) for step in trace.steps]})
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How the result of one call is to be read."""
+
+    tool: str
+    arguments: Json
+    acts: bool
+    """The call should change something, so any sign of failure is about the call."""
+    quotes: bool
+    """Its text is someone else's, such as a file's."""
+    by_words: bool
+    """Words such as "Error" count, and not only fields, exit codes and tracebacks."""
+    is_command: bool
+
+    def shows_failure(self, value: Any, depth: int = 0) -> bool:
+        if depth > _DEEPEST:
+            return False
+        if isinstance(value, dict):
+            return self._in_object(value, depth)
+        if isinstance(value, list):
+            items = value if self.acts else value[:1] if _is_text_block(value) else []
+            return any(self.shows_failure(_decoded(item), depth + 1) for item in items)
+        if isinstance(value, str):
+            return self._in_text(value)
+        return self.acts and value is False and not self._was_asked(value)
+
+    def _in_object(self, given: Json, depth: int) -> bool:
+        fields = {_name(key): value for key, value in given.items()}
+        is_envelope = fields.keys() <= _ENVELOPE
+        if self.acts:
+            asked = {_name(key): value for key, value in self.arguments.items()}
+            own = {key: it for key, it in fields.items() if key not in asked or asked[key] != it}
+            if any(self._says_not_done(key, it, fields) for key, it in own.items()):
+                return True
+        elif _lookup_failed(fields, is_envelope):
+            return True
+        if any(label(fields.get(key)) == "0" for key in _EXIT & fields.keys()):
+            return False  # Whatever a command printed, it ended well.
+        if not self.acts:
+            inner = fields.get("content") if _is_text_block(fields.get("content")) else None
+            inner = fields["text"] if _is_text_block([given]) else inner
+            return self.shows_failure(_decoded(inner), depth + 1)
+        is_done = any(fields[key] is True for key in _SUCCESS & fields.keys())
+        for key, value in own.items():
+            wraps = key in _WRAPPERS or key in self._words or len(fields) == 1
+            # In a record, and beside a word of success, most text is what was written or sent.
+            reports = not is_done and (key in _REPORTS or (is_envelope and key in _WRAPPERS))
+            value = _decoded(value) if wraps or reports else None
+            is_read = reports or isinstance(value, dict | list)
+            if is_read and self.shows_failure(value, depth + 1):
+                return True
+        return False
+
+    def _says_not_done(self, key: str, value: Any, fields: Json) -> bool:
+        if _flags_failure(key, value) or (key in _ERRORS and _is_filled(value)):
+            return True
+        if _is_false(value):  # As in `"refunded": false`.
+            return key.endswith("ed") and self._words.intersection((key[:-1], key[:-2])) != set()
+        is_status = key in _STATUS or (
+            key == "code" and ("message" in fields or fields.keys() <= _ENVELOPE)
+        )
+        is_status |= key.endswith("status") and (key[:-6] in self._words or len(fields) == 1)
+        is_status |= key in ("result", "type") and " " not in str(value) and "id" not in fields
+        return is_status and _is_bad(value) and not self._was_asked(value)
+
+    def _in_text(self, said: str) -> bool:
+        head = said[:300]
+        exited = _EXITED.search(head) or _EXITED.search(said[-100:])
+        if exited and (self.acts or self.is_command):
+            return exited["code"] != "0"
+        if self.by_words and _ERROR_TEXT.match(head):
+            return True
+        if self.quotes:
+            return False
+        if _RAISED.match(head):
+            return True
+        if not self.acts:
+            return False
+        if _STACK.search(said):
+            return True
+        written = dict(reversed(_WRITTEN_FIELD.findall(head)))
+        signs = _SUCCESS | _STATUS | {"iserror"}
+        if self._in_object({k: v for k, v in written.items() if _name(k) in signs}, _DEEPEST):
+            return True
+        found = _SAYS_FAILED.match(head) if self.by_words else None
+        return bool(found and not any(map(self._is_purpose, words(found[0]))))
+
+    def _was_asked(self, value: Any) -> bool:
+        """Whether the call was to bring this about, as `set_status(status="failed")` is."""
+        given = (word(as_text(argument)) for argument in self.arguments.values())
+        return word(as_text(value)) in given or self._is_purpose(word(value))
+
+    def _is_purpose(self, state: str) -> bool:
+        """As "rejected" is of `reject_claim`, and "failed" of `mark_failed`."""
+        verbs = {state[:-1], state[:-2], f"{state[:-3]}y"} if state.endswith("ed") else set()
+        is_named = state in ("failed", *_REFUSED.split("|")) and words(self.tool)[-1:] == (state,)
+        return is_named or not verbs.isdisjoint(self._words)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(words(self.tool))
+
+
+def _lookup_failed(fields: Json, is_envelope: bool) -> bool:
+    """Among other fields, a status or a flag describes the record that was found."""
+    status = fields.get("status")
+    is_error = word(status) in ("error", "err") or bool(re.match(r"[45]\d\d\b", str(status)))
+    if _is_filled(fields.get("error")):
+        return is_envelope or is_error or not _is_bad(status)
+    if not is_envelope:
+        return fields.get("iserror") is True
+    return is_error or any(
+        _flags_failure(key, value)
+        or (key in _ERRORS and _is_filled(value))
+        or (key in _STATUS - {"status", "state", "outcome"} | {"code"} and _is_bad(value))
+        for key, value in fields.items()
+    )
+
+
+def _flags_failure(key: str, value: Any) -> bool:
+    if key in _SUCCESS:
+        return _is_false(value) or value == 0 or word(value) in ("0", "no")
+    if key in _FAILURE:
+        return value is True or word(value) == "true"
+    if key in _EXIT:  # A shop's `return_code` is no exit code.
+        return bool(re.fullmatch(r"-?[1-9]\d{0,2}", label(value) or ""))
+    return key in _ERROR_CODES and _is_filled(value)
+
+
+def _is_false(value: Any) -> bool:
+    return value is False or word(value) == "false"
+
+
+def _is_bad(status: Any) -> bool:
+    written = label(status) or ""
+    return 0 < len(written) <= 60 and bool(_BAD_STATUS.search(" ".join(words(written))))
+
+
+def _is_filled(error: Any) -> bool:
+    if isinstance(error, dict):
+        return error.get("code") != 0 and any(map(_is_filled, error.values()))
+    if isinstance(error, list):
+        return any(map(_is_filled, error))
+    return word(error) not in _NOTHING if isinstance(error, str) else bool(error)
+
+
+def _is_text_block(blocks: Any) -> bool:
+    """As an MCP server wraps its answer."""
+    block = mapping(blocks[0]) if isinstance(blocks, list) and len(blocks) == 1 else {}
+    return block.get("type") == "text" and "text" in block
+
+
+def _name(key: Any) -> str:
+    return str(key).lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def _decoded(value: Any) -> Any:
+    """The value that a text holds, as JSON or as Python prints it."""
+    if not isinstance(value, str):
+        return value
+    bare = value.strip().removeprefix("```json").strip("`\n ")
+    if not bare.startswith(("{", "[", '"', "(")) and bare.lower() != "false":
+        return value
+    with suppress(ValueError, RecursionError):
+        return _decoded(json.loads(bare))
+    if len(bare) < 100_000:
+        faults = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+        with suppress(*faults), warnings.catch_warnings(action="ignore"):
+            literal = ast.literal_eval(bare)
+            return list(literal) if isinstance(literal, tuple) else literal
+    return value

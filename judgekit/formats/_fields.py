@@ -5,6 +5,7 @@ from typing import Any
 
 from judgekit.formats._content import content_text
 from judgekit.formats._failures import error_text
+from judgekit.formats._unread import Unread, in_fields
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import (
     Json,
@@ -64,6 +65,12 @@ def read_fields(record: Json, used: Iterable[str] = ()) -> Json:
     return fields | filled(metadata=own | rest)
 
 
+def unread_fields(record: Json, used: Iterable[str] = ()) -> list[Unread]:
+    """The calls in those fields of a whole run's record that say nothing of its task or its end."""
+    known = {*used, *CASE_FIELDS, "task", "final_answer", "instructions", "agent"}
+    return in_fields(record, known, has_call=True)
+
+
 def _take_case(rest: Json) -> Json:
     case = dict(rest.pop("case")) if isinstance(rest.get("case"), dict) else {}
     if "expected_goal" in rest:
@@ -93,7 +100,8 @@ def read_tools(value: Any) -> list[Json]:
         schema = first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
         if name := label(first(tool, "name", "type")):
             description, parameters = label(tool.get("description")), mapping(parsed(schema))
-            tools.append(filled(name=name, description=description, parameters=parameters))
+            tool = filled(name=name, description=description, parameters=parameters)
+            tools.append(tool | filled(agent=label(mapping(entry).get("agent"))))
     return tools
 
 

@@ -84,7 +84,7 @@ def read_file(
     file: File, assembly: Assembly, others: set[Path], alone: bool
 ) -> Iterator[Found | Notice]:
     """A file's traces. One that holds none gets one notice, not one for each of its lines."""
-    is_text = _type(file.path) in _TEXT_TYPES
+    is_text = assembly.is_console = _type(file.path) in _TEXT_TYPES
     faults: list[Notice] = []
     printed: list[Notice] = []
     try:
@@ -101,6 +101,7 @@ def read_file(
                 faults.append(
                     Notice(cause=_limits.TOO_BROKEN, path=assembly.path, line=record.line)
                 )
+                assembly.lose(record.line, array)
                 break
     except InputError as error:
         yield Notice(cause=error.cause, path=assembly.path)

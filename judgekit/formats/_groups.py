@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from judgekit.formats._draft import Draft
+from judgekit.formats._events import from_events, is_whole
 from judgekit.formats._history import conversations
 from judgekit.formats._span import Span
 from judgekit.formats._spans import from_spans
 from judgekit.formats._tree import echoes, in_order
+from judgekit.formats._unread import in_steps
 from judgekit.formats._values import shape
 from judgekit.schema import InputError, Notice, Trace
 
@@ -35,9 +37,11 @@ class Found(NamedTuple):
 def attempt(build: Callable[[], Any], place: Place) -> Found | Notice:
     """The trace of the draft that `build` gives, or the reason why there is none."""
     try:
-        return Found(build().finish(place.default_id), place)
+        trace = build().finish(place.default_id)
     except SURPRISES as error:
         return place.notice(cause_of(error))
+    incomplete = list(dict.fromkeys([*trace.incomplete, *in_steps(trace)]))
+    return Found(trace.model_copy(update={"incomplete": incomplete}), place)
 
 
 def cause_of(error: Exception) -> str:
@@ -61,15 +65,26 @@ def _invalid(error: ValidationError) -> str:
 
 @dataclass
 class Group:
-    build: Callable[[list[Any]], Any]
+    build: Callable[[list[Any]], Draft]
     key: Hashable
     place: Place
     array: int | None
     values: list[Any] = field(default_factory=list)
     ordinal: float | None = None
+    is_whole: bool = False
+    lost: str | None = None
+    """A record that was not read, and may be one of these."""
 
     def finish(self) -> Found | Notice:
-        return attempt(partial(self.build, self.values), self.place)
+        return attempt(self._draft, self.place)
+
+    def _draft(self) -> Draft:
+        draft = self.build(self.values)
+        if self.lost and not (
+            self.is_whole or (self.build is from_events and is_whole(self.values))
+        ):
+            draft.lacks(f"{self.lost} was not read, and may hold a tool call of this trace.")
+        return draft
 
     @property
     def lone_call(self) -> Span | None:
@@ -84,7 +99,8 @@ class Group:
     def is_idle(self) -> bool:
         """Spans of the application's other work, such as a health check."""
         return self.build is from_spans and all(
-            span.kind == "other" and span.output is None and not span.error for span in self.values
+            span.kind == "other" and span.output is None and not (span.error or span.unread)
+            for span in self.values
         )
 
     @property

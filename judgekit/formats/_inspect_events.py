@@ -8,8 +8,15 @@ from judgekit.formats._draft import Draft, settle
 from judgekit.formats._exchange import read_replies
 from judgekit.formats._fields import read_tools
 from judgekit.formats._messages import Message
+from judgekit.formats._unread import Unread, in_unknown
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import Json, dig, filled, label, mappings, moment, number
+
+_OF_THE_HARNESS = (
+    *("sample_init", "sample_limit", "state", "store", "sandbox", "approval", "input", "score"),
+    *("score_edit", "error", "logger", "info", "step", "subtask", "span_begin", "span_end"),
+    "compaction",
+)
 
 
 def add_events(draft: Draft, events: list[Json], messages: list[Message]) -> list[Json]:
@@ -38,13 +45,23 @@ def add_events(draft: Draft, events: list[Json], messages: list[Message]) -> lis
         timing = filled(started_at=moment(event.get("timestamp")), agent=agent)
         duration = filled(duration_seconds=number(event.get("working_time")))
         own = {"source_id": label(event.get("uuid")), "parent_id": label(event.get("span_id"))}
+        if event["event"] not in ("model", "tool"):
+            draft.unread += in_unknown(event, "event", event["event"])
+            continue
         if event["event"] == "model":
             if not event.get("error"):
                 usages.append(read_usage(dig(event, "output", "usage")))
-            draft.offer(tools=read_tools(event.get("tools")))
+            draft.define(read_tools(event.get("tools")), agent)
             reply = next(iter(read_replies({"choices": dig(event, "output", "choices")})), None)
             steps = by_message.get(label(reply.raw.get("id")) or "", []) if reply else []
             if reply and not steps:
+                draft.unread += reply.unread + [
+                    Unread(
+                        "a model's output that no message repeats", it.tool, it.value, it.call_id
+                    )
+                    for it in reply.parts
+                    if it.kind == "call" and it.tool != "submit"
+                ]
                 steps = _submitted(reply, replies)
             for part in reply.parts if reply and not steps else []:
                 if part.kind in ("text", "thought") and part.value not in said:
@@ -79,7 +96,7 @@ def _submitted(reply: Message, replies: dict[str, deque[Json]]) -> list[Json]:
 
 
 def _of_the_agent(events: list[Json]) -> Iterator[tuple[Json, str | None]]:
-    """Model and tool events, each with its agent's name, less those of the scorers."""
+    """The events, each with its agent's name, less those of the scorers."""
     agents: dict[str | None, str | None] = {}
     scorers: set[str | None] = set()
     scoring = False
@@ -94,6 +111,6 @@ def _of_the_agent(events: list[Json]) -> Iterator[tuple[Json, str | None]]:
         elif kind == "step" and scores:  # Logs from before there were spans.
             scoring = event.get("action") == "begin"
         elif not scoring and span not in scorers:
-            if kind in ("model", "tool"):
+            if kind and kind not in _OF_THE_HARNESS:
                 yield event, agents.get(span)
             yield from _of_the_agent(mappings(event.get("events")))

@@ -24,6 +24,7 @@ def from_langchain(value: Json) -> Json | None:
         "type": "message",
         "role": body.get("role") or role,
         "tool_calls": calls or first(extra, "tool_calls", "function_call"),
+        "invalid_tool_calls": None,
         "reasoning": extra.get("reasoning_content") or dig(extra, "reasoning", "summary"),
         "refusal": extra.get("refusal"),
         "usage": body.get("usage_metadata") or reported,

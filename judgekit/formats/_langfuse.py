@@ -46,7 +46,8 @@ def is_langfuse(record: Json) -> bool:
 def read_langfuse(record: Json) -> Iterator[Piece]:
     for item in mappings(record["data"]) if isinstance(record.get("data"), list) else [record]:
         spans = _trace(item) if "observations" in item else [_observation(item)]
-        yield from (Piece(from_spans, span.trace_id or "", span) for span in spans)
+        for span in spans:
+            yield Piece(from_spans, span.trace_id or "", span, is_whole="observations" in item)
 
 
 def _trace(trace: Json) -> list[Span]:

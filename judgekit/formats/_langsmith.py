@@ -44,7 +44,9 @@ def is_langsmith(record: Json) -> bool:
 
 def read_langsmith(record: Json) -> Iterator[Piece]:
     for run in mappings(record.get("runs")) or [record]:
-        yield from (Piece(from_spans, span.trace_id or "", span) for span in _runs(run, None))
+        is_whole = bool(run.get("child_runs")) and not run.get("parent_run_id")
+        for span in _runs(run, None):
+            yield Piece(from_spans, span.trace_id or "", span, is_whole=is_whole)
 
 
 def _runs(run: Json, parent: Span | None) -> Iterator[Span]:

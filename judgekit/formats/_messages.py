@@ -7,7 +7,8 @@ from typing import Any
 from judgekit.formats._content import Part, content_text, read_call, read_content, read_result
 from judgekit.formats._draft import Draft, settle, thought_kind
 from judgekit.formats._langchain import from_langchain
-from judgekit.formats._responses import is_item, item_parts
+from judgekit.formats._responses import is_item, item_parts, unread_item
+from judgekit.formats._unread import Unread, by_id_only, in_fields, named, names_calls
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import (
     Json,
@@ -32,6 +33,9 @@ ROLES = {
     **dict.fromkeys(("tool_result", "toolresult", "tool_response", "function_result"), "tool"),
 }
 _BODY = {"content", "parts", "tool_calls", "function_call", "text", "refusal", "tool_call_id"}
+_BODY |= {"toolCalls"}
+_CONTENT = ("content", "parts", "text", "message")
+_CALLS = ("tool_calls", "toolCalls", "function_call", "functionCall")
 _THINK = re.compile(r"\s*<think(?:ing)?>(.*?)</think(?:ing)?>(.*)", re.DOTALL)
 
 
@@ -42,6 +46,7 @@ class Message:
     parts: list[Part]
     name: str | None = None
     raw: Json = field(default_factory=dict)
+    unread: list[Unread] = field(default_factory=list)
 
     @property
     def has_call(self) -> bool:
@@ -68,30 +73,37 @@ def read_message(value: Any, default_role: str = "") -> Message:
     """A message. One that names no speaker has `default_role`."""
     if _is_pair(value):
         value = {"role": value[0], "content": value[1]}
+    unread: list[Unread] = []
     if not isinstance(value, dict):
-        return Message(default_role, read_content(value))
+        return Message(default_role, read_content(value, unread), unread=unread)
     raw = from_langchain(value) or value
     if is_item(raw):
         parts = item_parts(raw)
         answers = bool(parts) and parts[0].kind == "result"
-        return Message("tool" if answers else "assistant", parts, raw=raw)
+        return Message("tool" if answers else "assistant", parts, raw=raw, unread=unread_item(raw))
     # On a user's message, `agent` says to whom it was sent.
     from_user = ROLES.get(word(raw.get("role"))) == "user"
     name = label(first(raw, "name", *(() if from_user else ("agent",)), "speaker", "sender"))
     written = label(raw.get("role")) or default_role or name or label(raw.get("source")) or ""
     role = ROLES.get(written.lower(), written)
-    content = next(
-        (raw[key] for key in ("content", "parts", "text", "message") if key in raw), None
-    )
+    key = next((key for key in _CONTENT if raw.get(key) is not None), "content")
+    content = raw.get(key)
     if role == "tool":
         results = [part for part in read_content(_blocks(content)) if part.kind == "result"]
-        return Message(role, results or [read_result(raw, content)], raw=raw)
-    parts = read_content(content) or read_content(
+        unread += in_fields({name: raw.get(name) for name in _CALLS})
+        return Message(role, results or [read_result(raw, content)], raw=raw, unread=unread)
+    parts = read_content(content, unread) or read_content(
         raw.get("refusal") or dig(raw, "audio", "transcript")
     )
+    calls = next((key for key in _CALLS if raw.get(key) and role != "user"), "")
     if role != "user":
-        parts = _thoughts_first(raw, parts) + _calls(raw, parts)
-    return Message(role, parts, name, raw)
+        parts = _thoughts_first(raw, parts) + _calls(raw.get(calls), parts)
+    has_call = any(map(_is_call, parts))
+    beside = in_fields(raw, (key, calls), has_call=has_call or role in ("user", "system"))
+    unread += beside if has_call else by_id_only(beside)
+    if not has_call and (names_calls(role) or word(role) == "action"):
+        unread.append(Unread(named("message with the role", role)))
+    return Message(role, parts, name, raw, unread)
 
 
 def _blocks(content: Any) -> list[Json]:
@@ -106,15 +118,15 @@ def _thoughts_first(raw: Json, parts: list[Part]) -> list[Part]:
     return [Part("thought", thought), *parts] if thought and not known else parts
 
 
-def _calls(raw: Json, parts: list[Part]) -> list[Part]:
+def _calls(value: Any, parts: list[Part]) -> list[Part]:
     """The calls beside the content, less those that the content repeats as blocks."""
     blocks = {part.call_id: part for part in parts if part.kind == "call"}
     calls = []
-    given = listed(parsed(raw.get("tool_calls") or raw.get("function_call") or None))
+    given = listed(parsed(value))
     if odd := [shape(call) for call in given if not isinstance(call, dict | None)]:
         raise InputError(f"a tool call is {odd[0]}, where an object with its name is needed.")
     for call in map(read_call, mappings(given)):
-        if block := blocks.get(call.call_id):
+        if (block := blocks.get(call.call_id)) and call.tool in (block.tool, None):
             block.value = call.value or block.value  # A streamed block's own input is empty.
         else:
             calls.append(call)
@@ -130,6 +142,7 @@ def add_message(
     user did not see it, as with a sub-agent's words.
     """
     parts = message.parts
+    draft.unread += message.unread
     step.setdefault("started_at", moment(first(message.raw, "timestamp", "created_at")))
     if message.role not in ("user", "system", "tool"):
         step["agent"] = message.name or step.get("agent")
@@ -142,6 +155,7 @@ def add_message(
     for at, part in enumerate(parts):
         if part.kind == "call":
             draft.call(part.tool, part.value, part.call_id, **step)
+            draft.unread += part.unread
         elif part.kind == "result":
             call = draft.answer(part.tool, part.call_id, **step)
             settle(call, part.value, part.error, succeeded=part.succeeded)

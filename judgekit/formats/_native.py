@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from judgekit.formats import _limits
+from judgekit.formats._content import unread_arguments
 from judgekit.formats._draft import Draft, with_id
-from judgekit.formats._fields import read_fields
+from judgekit.formats._fields import read_fields, unread_fields
 from judgekit.formats._steps import is_step
+from judgekit.formats._unread import Unread, in_fields
 from judgekit.formats._values import Json, filled, mapping, mappings, moment, number
-from judgekit.schema import InputError, Trace
+from judgekit.schema import InputError, Step, Trace
 
 
 def is_native(record: Json) -> bool:
@@ -40,15 +42,25 @@ def read_native(record: Json) -> Iterator[Stored | Draft]:
     if len(steps) > _limits.STEPS:
         raise InputError(_limits.TOO_LONG)
     steps = fields["steps"] = [{"index": at, **_timed(step)} for at, step in enumerate(steps, 1)]
+    unread = unread_fields(record, Trace.model_fields)
+    unread += [found for step in steps for found in _unread(step)]
     stored = Stored(fields)
-    if "schema_version" in record and steps:
+    if "schema_version" in record and steps and not unread:
         yield stored
         return
     if steps:
         stored.finish("unnamed")  # Refuses gaps in the numbering, which a draft would close.
     draft = Draft()
-    draft.fields, draft.steps = fields, steps
+    draft.fields, draft.steps, draft.unread = fields, steps, unread
     yield draft
+
+
+def _unread(step: Json) -> list[Unread]:
+    if step.keys() <= Step.model_fields.keys():
+        return []
+    if step.get("kind") == "tool_call" and "arguments" not in step:
+        return unread_arguments(step, tuple(Step.model_fields))
+    return in_fields(step, Step.model_fields)
 
 
 def _timed(fields: Json) -> Json:

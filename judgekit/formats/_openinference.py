@@ -66,6 +66,7 @@ def _read_model(span: Span, attributes: Json, complete: bool) -> None:
     prefer_raw = not complete or len(raw.history) >= len(history) or raw.instructions
     span.offer(history=raw.history if prefer_raw else None, replies=raw.replies)
     span.offer(history=history, replies=replies)
+    span.is_answered |= raw.is_answered
     if span.history is not raw.history:
         raw.instructions = None
     span.offer(**{name: value for name, value in vars(raw).items() if name != "kind"})

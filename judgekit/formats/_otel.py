@@ -13,6 +13,7 @@ from judgekit.formats._openllmetry import read_openllmetry
 from judgekit.formats._piece import Piece
 from judgekit.formats._span import Span, ids_in
 from judgekit.formats._spans import from_spans
+from judgekit.formats._unread import ARGUMENTS, Unread, in_fields, named, names_calls
 from judgekit.formats._values import (
     Json,
     dig,
@@ -24,11 +25,13 @@ from judgekit.formats._values import (
     moment,
     number,
     word,
+    words,
 )
 
 _SPANS = ("resourceSpans", "resource_spans", "batches")
 _LOGS = ("resourceLogs", "resource_logs")
 _METRICS = ("resourceMetrics", "resource_metrics")
+_TOOL_ATTRIBUTE = re.compile(r"\btool (?:call )?(name|id|args|arguments|input|parameters)$")
 _HEX = re.compile("[0-9a-f]+")
 _BASE64_ID = re.compile("[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 
@@ -66,6 +69,8 @@ def _span(raw: Json, resource: Any) -> Span:
         for event in mappings(raw.get("events"))
     ]
     attributes = _attributes(raw.get("attributes"))
+    if word(raw.get("span_kind")) in ("llm", "tool", "retriever", "agent"):  # Phoenix's exports.
+        attributes = {"openinference.span.kind": raw["span_kind"], **attributes}
     span = Span(
         "other",
         trace_id=_id(first(ids, "traceId", "trace_id")),
@@ -78,6 +83,8 @@ def _span(raw: Json, resource: Any) -> Span:
     )
     dropped = first(raw, "droppedAttributesCount", "dropped_attributes_count")
     _read_dialects(span, attributes, events, complete=not number(dropped))
+    span.unread += [found for event in events for found in _in_event(*event)]
+    span.unread += _in_attributes(span, attributes)
     if version := label(_attributes(dig(resource, "attributes")).get("service.version")):
         span.fields |= filled(agent={"version": version})
     return span
@@ -108,8 +115,44 @@ def _log(raw: Json) -> Span:
         "note", _id(first(raw, "traceId", "trace_id")), _id(first(raw, "spanId", "span_id"))
     )
     body = mapping(raw.get("body"))
-    read_events(note, [(name, attributes | mapping(_value(body) or body))])
+    event = name, attributes | mapping(_value(body) or body)
+    read_events(note, [event])
+    note.unread = _in_event(*event)
     return note
+
+
+def _in_event(name: str, attributes: Json) -> list[Unread]:
+    if name == "exception" or (name.startswith("gen_ai.") and not name.endswith("call")):
+        return []
+    return _tool_in(attributes, named("event", name)) or in_fields(attributes)
+
+
+def _in_attributes(span: Span, attributes: Json) -> list[Unread]:
+    """A dialect that no reader knows may still name a tool, or say that its span is a tool's."""
+    if span.kind == "tool" or (span.kind == "model" and (span.replies or span.error)):
+        return []
+    if found := _tool_in(attributes, "a span in an unknown dialect"):
+        return found
+    kinds = (value for key, value in attributes.items() if key.lower().endswith(("kind", "type")))
+    if not (span.name or "").startswith("handoff to ") and any(
+        word(kind).strip('"') in ("tool", "function") or names_calls(kind) for kind in kinds
+    ):
+        return [Unread("a span in an unknown dialect")]
+    return in_fields({key: it for key, it in attributes.items() if names_calls(key)})
+
+
+def _tool_in(attributes: Json, what: str) -> list[Unread]:
+    found = {
+        match[1]: value
+        for key, value in attributes.items()
+        if (match := _TOOL_ATTRIBUTE.search(" ".join(words(key))))
+    }
+    if not found.keys() - {"id"}:
+        return []
+    # With only a name, there is no telling that this is a call that was read elsewhere.
+    arguments = first(found, *ARGUMENTS) or first(attributes, *ARGUMENTS)
+    tool = label(found.get("name")) if arguments or "id" in found else None
+    return [Unread(what, tool, arguments, label(found.get("id")))]
 
 
 def _error(status: Json, attributes: Json, events: list[tuple[str, Json]]) -> str | None:

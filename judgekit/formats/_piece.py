@@ -14,3 +14,5 @@ class Piece(NamedTuple):
     value: Any
     ordinal: float | None = None
     """Its number in its trace. Where the numbering starts again, so does a trace."""
+    is_whole: bool = False
+    """Its record holds all of the trace."""

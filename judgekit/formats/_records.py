@@ -20,6 +20,10 @@ _AFTER_SCALAR = re.compile(r"[ \t]*([,\]\n]|$)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_UTF8 = "the text is not UTF-8. Save the file as UTF-8."
 PLAIN_TEXT = "the line is plain text, not JSON."
+_PREFIXED = "the line has other text before its JSON. Remove that text."
+_RECORD_FIELD = re.compile(
+    r'"(event_type|tool_name|tool_calls|(span|trace)_?[iI]d|resourceSpans)":'
+)
 _CUT_OFF = "the JSON is cut off before its end."
 
 
@@ -128,7 +132,7 @@ class _Scanner:
         if _UNDECODED.search(rest) or "\0" in rest:
             return _NOT_UTF8
         if self.text[self.at] not in "{[":
-            return PLAIN_TEXT
+            return _PREFIXED if _RECORD_FIELD.search(rest) else PLAIN_TEXT
         lines = self.text.count("\n", self.at, position)
         column = position - max(self.at - 1, self.text.rfind("\n", self.at, position))
         place = f"character {column} of " + (f"line {self.line + lines}" if lines else "the record")

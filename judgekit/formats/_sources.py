@@ -62,8 +62,10 @@ class Pass:
             for value in self._reader(file.path):
                 yield from _read_value(value, assembly)
         except InputError as error:
+            assembly.lose(error.line, None)
             yield Notice(cause=error.cause, path=assembly.path, line=error.line)
         except Exception as error:  # The user's own code: one bad file must not end the run.
+            assembly.lose(None, None)
             cause = clean(f"the reader raised {type(error).__name__}: {error}")
             yield Notice(cause=cause, path=assembly.path)
         yield from assembly.close()

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from judgekit.formats._messages import Message
+from judgekit.formats._unread import Unread
 from judgekit.formats._values import Json, filled, first, label
 
 Kind = Literal["model", "tool", "retrieval", "agent", "other", "header", "note"]
@@ -38,6 +39,9 @@ class Span:
     """The earlier response whose history the provider kept, so that `history` is all new."""
     fields: Json = field(default_factory=dict)
     """Fields of the trace that this span gives."""
+    unread: list[Unread] = field(default_factory=list)
+    is_answered: bool = False
+    """The model's response was recorded, even if it was empty."""
     cure: str = ""
     """How to make this tracer record messages."""
 

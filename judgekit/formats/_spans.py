@@ -9,8 +9,9 @@ from judgekit.formats._messages import Message, is_message, read_message
 from judgekit.formats._span import Span
 from judgekit.formats._story import Story
 from judgekit.formats._tree import Context, contexts, in_order, real_calls
+from judgekit.formats._unread import Unread, in_fields
 from judgekit.formats._usage import total_usage
-from judgekit.formats._values import Json, elapsed, filled, first, listed, parsed, text
+from judgekit.formats._values import elapsed, filled, first, listed, parsed, text
 from judgekit.schema import InputError
 
 _ASKED = ("input", "question", "query", "user_query", "prompt", "task", "message")
@@ -37,7 +38,36 @@ def from_spans(given: list[Span]) -> Draft:
         draft.offer(final_answer=next(filter(None, map(_answer, _roots(tops, context))), None))
     _describe(draft, spans, calls, context)
     _require_content(draft, spans, calls)
+    _account(draft, given, spans, calls)
     return draft
+
+
+def _account(draft: Draft, given: list[Span], spans: list[Span], calls: list[Span]) -> None:
+    """Tell the draft of all that may hold a call, and gave no step."""
+    ids, parents = {span.id for span in spans}, {span.parent_id for span in spans}
+    tools = {tool["name"] for span in spans for tool in span.tools}
+    for span in given:
+        draft.unread += span.unread
+        messages = span.history + span.replies
+        draft.unread += [found for message in messages for found in message.unread]
+        if span.kind == "note" and span.id not in ids:
+            parts = (part for message in messages for part in message.parts if part.kind == "call")
+            what = "a log record whose span is missing"
+            draft.unread += [Unread(what, it.tool, it.value, it.call_id) for it in parts]
+        elif span.kind == "other" and span.id not in parents:
+            what = "a span that is neither a model's nor a tool's"
+            found = in_fields({"input": span.input, "output": span.output})
+            found += [Unread(what, span.name, span.input)] if span.name in tools else []
+            draft.unread += [it._replace(what=what) for it in found]
+    # What a model answered is also in the history of its next call, and in the spans of its tools.
+    if any(span.kind == "tool" for span in calls):
+        return
+    turns = 0
+    for span in reversed([span for span in calls if span.kind == "model"]):
+        own = sum(message.role == "assistant" for message in span.history)
+        if not (span.replies or span.is_answered or span.error or turns > own):
+            draft.lacks("a model call was recorded without its output, which may hold tool calls.")
+        turns = max(turns, own)
 
 
 def _roots(tops: list[Span], context: dict[Span, Context]) -> list[Span]:
@@ -85,10 +115,8 @@ def _describe(
 ) -> None:
     models = [span for span in calls if span.kind == "model"]
     main = next((span for span in models if not context[span].tool), Span("model"))
-    tools: dict[str, Json] = {}
     for span in [*models, *spans]:
-        for tool in span.tools:
-            tools.setdefault(tool["name"], tool)
+        draft.define(span.tools, context[span].agent)
     start = min((span.start for span in spans if span.start), default=None)
     end = max((span.end for span in spans if span.end), default=None)
     # A failure that a later call made up for is no crash; one at the root, or the last, is.
@@ -103,7 +131,6 @@ def _describe(
     draft.fields["usage"] = draft.fields.get("usage", {}) | usage
     draft.offer(
         id=spans[0].trace_id if spans else None,
-        tools=list(tools.values()),
         error=next((span.error for span in ends if span.error and span.kind != "tool"), None),
         started_at=start,
         duration_seconds=elapsed(start, end),

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from judgekit.formats._content import read_call, result_value
-from judgekit.formats._draft import Draft, settle, thought_kind
+from judgekit.formats._content import read_call, result_value, unread_arguments
+from judgekit.formats._draft import Draft, read_arguments, settle, thought_kind
 from judgekit.formats._failures import flagged_error
-from judgekit.formats._fields import read_fields
+from judgekit.formats._fields import read_fields, unread_fields
 from judgekit.formats._piece import Piece
+from judgekit.formats._unread import ARGUMENTS, Unread, in_fields, in_unknown
 from judgekit.formats._usage import read_usage, total_usage
 from judgekit.formats._values import (
     Json,
@@ -38,6 +39,7 @@ _KINDS = {
     **dict.fromkeys(("user", "user_input", "user_message"), "user"),
     **{kind: kind for kind in ("system", "state_change", "checkpoint")},
 }
+_OUTPUTS = ("output", "result", "results", "observation", "content", "text")
 _STAGES = {"retrieve": "gather", "verify": "verify"}
 _FINISH = ("finish", "final_answer", "final answer")
 _WRITTEN_CALL = re.compile(r"([\w.-]+)(?:\[(.*)\]|\((.*)\))", re.DOTALL)
@@ -80,6 +82,7 @@ def read_steps(record: Json) -> Iterator[Draft]:
         raise InputError(f"there is nothing to judge: {key} is empty.")
     asked = next((name for name in _TASK if record.get(name)), "")
     draft = Draft(**read_fields(record, used=(key, asked, "total_steps")))
+    draft.unread += unread_fields(record, (key, asked))
     if asked:
         draft.add("user", text=text(first(record[asked], *_TASK) or record[asked]))
     for position, step in enumerate(steps, 1):
@@ -125,7 +128,7 @@ def add_result(draft: Draft, step: Json, result: Any, place: Json) -> Json:
     if call.get("source_id") != place["source_id"] and "duration_seconds" in place:
         seconds = call.get("duration_seconds", 0) + place["duration_seconds"]
         call["duration_seconds"] = round(seconds, 6)
-    settle(call, result_value(result), flagged_error(step, result))
+    settle(call, result, flagged_error(step, result))
     return call
 
 
@@ -133,10 +136,18 @@ def _add_typed(draft: Draft, given: Json, position: int) -> None:
     step = mapping(given.get("metadata")) | {k: v for k, v in given.items() if v is not None}
     written, place = _type(given), place_of(given, position)
     kind = _KINDS.get(written) or ("tool_call" if _tool(step) else "thought")
-    output = first(step, "output", "result", "results", "observation", "content", "text")
+    output = first(step, *_OUTPUTS)
+    if kind in ("tool_call", "result", "state_change", "checkpoint", "memory", "user"):
+        draft.unread += in_fields(step, (*_OUTPUTS, *ARGUMENTS, "metadata"), has_call=True)
+    elif written in _KINDS:
+        draft.unread += in_fields(step, [key for key in _OUTPUTS if isinstance(step.get(key), str)])
+    else:
+        draft.unread += in_unknown(step, "step", written)
     place |= filled(stage=_STAGES.get(written))
     if kind == "result":
-        add_result(draft, step, output, place)
+        call = add_result(draft, step, result_value(output), place)
+        if call["arguments"] is None:
+            call["arguments"] = read_arguments(first(step, *ARGUMENTS))
     elif kind == "tool_call":
         _add_call(draft, step, output, place, position)
     elif kind == "state_change" and isinstance(parsed(output), dict):
@@ -150,13 +161,14 @@ def _add_call(draft: Draft, step: Json, output: Any, place: Json, position: int)
     tool = _tool(step) or label(step.get("name")) or ("stage" in place and _type(step))
     if not tool:
         raise InputError(f"step {position} is a tool call that names no tool. Add its tool_name.")
-    arguments = first(
-        step, "tool_params", "params", "arguments", "args", "parameters", "tool_input"
-    )
+    arguments = first(step, "tool_params", *(key for key in ARGUMENTS if key != "input"))
     if arguments is None:
         arguments = filled(query=step.get("query")) or step.get("input")
     elif isinstance(step.get("input"), str):
         place = {**place, "text": step["input"] or None}
+    if arguments is None:
+        used = (*_OUTPUTS, "step", "agent", "thought", "description")
+        draft.unread += unread_arguments(step, used)
     error = flagged_error(step, output)
     ended = output is not None or error is not None
     draft.turn += ended  # A later result is not this call's, unless no other call waits.
@@ -168,6 +180,8 @@ def _add_call(draft: Draft, step: Json, output: Any, place: Json, position: int)
 
 def _add_react(draft: Draft, step: Json, position: int) -> None:
     place, action = place_of(step, position), parsed(step.get("action"))
+    used = ("thought", "action", "observation", "final_answer", *(ARGUMENTS if action else ()))
+    draft.unread += in_fields(step, used)
     if thought := text(step.get("thought")):
         untimed = {"duration_seconds": None} if action else {}
         draft.add(thought_kind(thought), text=thought, **place | untimed)
@@ -178,16 +192,16 @@ def _add_react(draft: Draft, step: Json, position: int) -> None:
     if isinstance(action, dict):
         asked = read_call(action)
         tool = asked.tool or label(first(action, "type", "action"))
-        arguments = (
-            first(action, "tool_input", "action_input") if asked.value is None else asked.value
-        )
+        arguments = first(step, *ARGUMENTS) if asked.value is None else asked.value
+        if arguments is None:
+            draft.unread += unread_arguments(action, ("action",))
     elif written := _WRITTEN_CALL.fullmatch(as_text(action).strip()):
         tool, arguments = written[1], written[2] or written[3]
     else:
-        tool, arguments = (
-            as_text(action),
-            first(step, "action_input", "params", "arguments", "args"),
-        )
+        tool, arguments = as_text(action), first(step, "action_input", *ARGUMENTS)
+        is_name = len(tool.split()) == 1 or (arguments is not None and isinstance(action, str))
+        if not is_name and word(tool) not in _FINISH:
+            draft.unread.append(Unread("an action that is not a tool's name with its arguments"))
     call = draft.call(tool, arguments, None, **place)
     observation = step.get("observation")
     error = flagged_error(step, observation)

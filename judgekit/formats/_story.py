@@ -12,7 +12,7 @@ from judgekit.formats._history import History
 from judgekit.formats._messages import add_message
 from judgekit.formats._span import Span
 from judgekit.formats._tree import Context
-from judgekit.formats._values import as_key, elapsed, filled
+from judgekit.formats._values import Json, as_key, elapsed, filled
 from judgekit.formats._waiting import Waiting
 
 
@@ -26,6 +26,8 @@ class Story:
         self._unasked = Waiting()
         """Tool spans for which no model span recorded the call."""
         self._answered: set[str | None] = set()
+        self._bare: list[Json] = []
+        """Calls whose tool span has no arguments."""
 
     def add_model(self, span: Span, context: Context) -> None:
         draft, history = self.draft, self._histories[context.tool]
@@ -63,6 +65,8 @@ class Story:
             by_id = [("id", part.call_id)] if part.call_id else []
             if call := self._unasked.take(*by_id, _by_arguments(part.tool, part.value)):
                 call["call_id"] = call["call_id"] or part.call_id
+                if call["arguments"] is None:
+                    call["arguments"] = read_arguments(part.value) or {}
                 self._answered.add(part.call_id)
                 return True
             self._answered.discard(part.call_id)
@@ -74,6 +78,7 @@ class Story:
         if span.call_id:
             keys = [("id", span.call_id, span.name), ("id", span.call_id), ("id", None, span.name)]
         call = self._asked.take(*keys) if span.kind == "tool" else None
+        was_asked = call is not None
         if call is None:
             call = self.draft.lone_call(span.name, span.input, span.call_id, agent=context.agent)
             call["stage"] = "gather" if span.kind == "retrieval" else None
@@ -83,6 +88,8 @@ class Story:
         call |= filled(duration_seconds=duration)
         if call["arguments"] is None:
             call["arguments"] = read_arguments(span.input)
+        if call["arguments"] is None and span.kind == "tool" and not was_asked:
+            self._bare.append(call)
         if span.end or span.error or span.output is not None:
             settle(call, call.get("result", result_value(span.output)), span.error)
 
@@ -92,6 +99,9 @@ class Story:
             if step.get("tool", "").startswith("final_result") and step["unfinished"]:
                 self.draft.submit(step)
         self.draft.mark_lead_ins()
+        calls = (call for call in self._bare if not call.get("tool", "").startswith("transfer_to_"))
+        if any(call.get("arguments") is None for call in calls):
+            self.draft.lacks("a tool's span was recorded without its arguments.")
 
 
 def _by_arguments(tool: str | None, arguments: Any) -> Hashable:

@@ -41,10 +41,16 @@ class Traces:
         names = _Names()
         count = 0
         for item in self._read():
-            trace, notice = (None, item) if isinstance(item, Notice) else names.admit(*item)
+            if isinstance(item, Notice):
+                notices.append(item)
+                continue
+            trace, notice = names.admit(*item)
             if notice is not None:
                 notices.append(notice)
             if trace is not None:
+                if trace.incomplete:
+                    cause = f'trace "{trace.id}" is incomplete, and cannot pass: '
+                    notices.append(item.place.notice(cause + " Also, ".join(trace.incomplete)))
                 count += 1
                 yield trace
         self._notices, self._count = notices, count

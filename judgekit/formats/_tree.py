@@ -28,10 +28,12 @@ def in_order(spans: list[Span]) -> list[Span]:
         if span.kind != "note":
             known = merged.setdefault(span.id or span, span)
             known.offer(**vars(span))
+    # A tracer may write the same messages both on the span and in a log record.
+    told = {span: (bool(span.history), bool(span.replies)) for span in merged.values()}
     for note in spans:
         if note.kind == "note" and (owner := merged.get(note.id)):
-            owner.history += note.history
-            owner.replies += note.replies
+            owner.history += [] if told[owner][0] else note.history
+            owner.replies += [] if told[owner][1] else note.replies
     ordered = list(merged.values())
     if any(span.start is None or span.id is None for span in ordered if span.kind != "header"):
         return ordered

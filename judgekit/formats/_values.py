@@ -3,8 +3,10 @@
 import dataclasses
 import json
 import math
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -14,6 +16,7 @@ from judgekit.formats import _limits
 from judgekit.schema import InputError, as_text, shorten
 
 Json = dict[str, Any]
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_A-Za-z]+")
 
 
 def clean(value: Any, depth: int = 0) -> Any:
@@ -113,6 +116,12 @@ def shape(value: Any) -> str:
 def word(value: Any) -> str:
     """A type, role or status, in the form in which it is compared."""
     return value.strip().lower() if isinstance(value, str) else ""
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name in lower case, be it `toolCalls`, `tool_calls` or `TOOL-CALLS`."""
+    return tuple(found.lower() for found in _WORD.findall(name[:200]))
 
 
 def label(value: Any) -> str | None:

@@ -10,16 +10,16 @@ from judgekit.schema import Step, Trace, shorten
 
 def schema_faults(trace: Trace) -> dict[int, str | None]:
     """By step, for each call that can be checked: its first fault, or `None` if it is valid."""
-    called = {call.tool for call in trace.calls}
-    validators = {
-        tool.name: _validator(json.dumps(tool.parameters, default=str))
-        for tool in trace.tools
-        if tool.parameters and tool.name in called
-    }
+    validators: dict[tuple[str | None, str | None], list[Any]] = {}
     faults: dict[int, str | None] = {}
     for call in trace.calls:
-        if validator := validators.get(call.tool or ""):
-            faults |= _checked(call, validator)
+        if (key := (call.agent, call.tool)) not in validators:
+            schemas = [tool.parameters for tool in trace.tools_for(call) if tool.parameters]
+            made = (_validator(json.dumps(schema, default=str)) for schema in schemas)
+            validators[key] = [validator for validator in made if validator]
+        if checks := [_checked(call, validator) for validator in validators[key]]:
+            # Of several definitions that the call may have used, it has to fit one.
+            faults |= min(checks, key=lambda check: bool(check.get(call.index)))
         elif isinstance(call.arguments, str) and call.arguments.lstrip().startswith("{"):
             faults[call.index] = "they are not JSON"
     return faults

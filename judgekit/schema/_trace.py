@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._errors import located
-from judgekit.schema._words import as_text
+from judgekit.schema._words import as_text, unescaped, without_media
 
 StepKind = Literal[
     "user",
@@ -69,13 +69,17 @@ class Step(Model):
         """The step as text: what judges and people read, and what quotes are checked against."""
         lines = [self.text] if self.text else []
         if self.tool is not None:
-            lines.append(f"{self.tool}({as_text(self.arguments) if self.arguments else ''})")
+            lines.append(f"{self.tool}({_readable(self.arguments) if self.arguments else ''})")
         result = None if self.result is None else as_text(self.result)
         if result is not None and result != self.error:
-            lines.append(f"result: {result}")
+            lines.append(f"result: {_readable(result)}")
         if self.error is not None:
-            lines.append(f"error: {self.error}")
+            lines.append(f"error: {_readable(self.error)}")
         return "\n".join(lines)
+
+
+def _readable(value: Any) -> str:
+    return unescaped(without_media(as_text(value)))
 
 
 class Tool(Model):
@@ -84,6 +88,8 @@ class Tool(Model):
     name: str
     description: str | None = None
     parameters: dict[str, Any] | None = None
+    agent: str | None = None
+    """Whose tool it is, where agents have different tools of one name."""
 
     @model_validator(mode="before")
     @classmethod
@@ -93,7 +99,7 @@ class Tool(Model):
         if not isinstance(data, dict):
             return data
         if isinstance(data.get("function"), dict):
-            return data["function"]
+            return {"agent": data.get("agent"), **data["function"]}
         return {"name": data.get("type"), "parameters": data.get("input_schema"), **data}
 
 
@@ -177,6 +183,12 @@ class Trace(Model):
     def request(self) -> Step | None:
         """The user's first turn."""
         return next((step for step in self.steps if step.kind == "user"), None)
+
+    def tools_for(self, call: Step) -> list[Tool]:
+        """The definition of a call's tool, or several if the trace does not say which it used."""
+        named = [tool for tool in self.tools if tool.name == call.tool]
+        own = [tool for tool in named if tool.agent == call.agent]
+        return own or [tool for tool in named if tool.agent is None] or named
 
     def step(self, index: int | None) -> Step | None:
         """The step with this number, if there is one."""

@@ -161,7 +161,7 @@ def test_large_runs_are_ordinary_and_endless_ones_are_refused(write):
     large = [{"role": "tool", "content": "x" * 5_000_000}, *HELLO * 2500]
     traces = load_traces(write(chat("a", messages=large), chat("b", messages=HELLO * 25_001)))
     assert [len(trace.steps) for trace in traces] == [5001]
-    assert "50,000 steps" in traces.notices[0].cause
+    assert "50,000 steps" in traces.notices[-1].cause
 
 
 def test_endless_message_list_is_refused_once_and_the_next_is_read(write, monkeypatch):

@@ -1,0 +1,286 @@
+"""What may hold a tool call, and was not read as one. It makes a trace incomplete.
+
+A reader hands over all that it did not use. Logs often repeat a call in a second place, so what is
+found here counts only if the finished trace does not have that call.
+"""
+
+import re
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+from judgekit.formats._values import Json, first, label, listed, mapping, parsed, word, words
+from judgekit.schema import Step, Trace
+
+UNKNOWN_TOOL = "unknown"
+ARGUMENTS = (
+    *("arguments", "args", "input", "parameters", "params", "kwargs", "inputs"),
+    *("tool_input", "toolInput", "tool_args", "tool_arguments", "tool_params", "action_input"),
+)
+TOOL_NAMES = ("function", "function_name", "functionName", "tool_name", "toolName", "tool")
+CALL_IDS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "callId")
+
+# Names of fields, types and roles are compared as lower-case words with spaces between them.
+_CALLS = re.compile(
+    r"(\w+ )*((tool|function|func|fn|mcp)s? ?(call|use|invocation|request|execution|run|result"
+    r"|response|output)s?( (list|log|history|chunks|metadata|json))?|tools (used|called|invoked)"
+    r"|(used|called|invoked|executed) (tool|function|command)s|intermediate steps|executable code"
+    r"|code execution result)"
+)
+_ACTIONS = re.compile(r"(agent |api |shell )?(action|call|command|invocation|operation|tool)s?")
+_ACTING = re.compile(
+    r"\b(tool|function|mcp|(?<!llm )(?<!model )call$|action|command|cmd|exec|execute"
+    r"|execution|invoke|invocation|shell|bash|patch|edit|write|delete"
+    r"|tool(call|use)|functioncall)\b"
+)
+_PASSIVE = re.compile(
+    r"\b(citations?|annotations?|source|reference|search result|usage|metadata)\b"
+)
+_NOT_THE_RUN = re.compile(
+    r"\b(expected|reference|gold|golden|ground|target|ideal|correct|labels?|examples?|demos?|case"
+    r"|available|allowed|forbidden|suggested|definitions?|schemas?|config|settings|rules|choice"
+    r"|final state|criteria|scores?|metrics|usage)\b"
+)
+
+
+class Unread(NamedTuple):
+    what: str
+    """Where it is, by the names of fields and types. It quotes no content."""
+    tool: str | None = None
+    arguments: Any = None
+    call_id: str | None = None
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.what} may hold a tool call that was not read."
+
+
+def named(noun: str, name: Any) -> str:
+    """As in 'the field "actions"'. Notices are stored, so only a plain name is shown."""
+    is_plain = re.fullmatch(r"[A-Za-z][A-Za-z_.:/ -]{0,59}\d?", str(name))
+    return f'the {noun} "{name}"' if is_plain else f"one {noun}"
+
+
+def names_calls(name: Any) -> bool:
+    """Whether a field or a role has a name such as `toolCalls` or `function_call`."""
+    return bool(_CALLS.fullmatch(_spaced(name)))
+
+
+def names_action(kind: Any) -> bool:
+    """Whether a type has a name such as `shell_command` or `tool-invocation`."""
+    return bool(_ACTING.search(_spaced(kind)))
+
+
+def in_fields(record: Json, used: Container[str] = (), *, has_call: bool = False) -> list[Unread]:
+    """The calls in those fields of a message, step, event or record that were not used."""
+    rest = {key: value for key, value in record.items() if key not in used and value}
+    found = []
+    if not has_call and _is_call(rest):
+        found.append(_unread(named("field", next(k for k in rest if k in ARGUMENTS)), record))
+    for key, value in rest.items():
+        if isinstance(value, str) and key in ("action", "command", "cmd") and not has_call:
+            is_command = key != "action" or re.search(r"\S[\s(\[]", value) or "args" in rest
+            found += [Unread(named("field", key))] if is_command else []
+        found += (_unread(named("field", key), call) for call in _under(key, value))
+    return found
+
+
+def in_unknown(value: Json, noun: str, kind: Any = None) -> list[Unread]:
+    """The calls in a block, step, event or record of a type that no reader knows."""
+    what = named(f"{noun} of type", kind) if kind else f"a {noun} of no known type"
+    if noun != "content block":  # The id of an event or a step is not that of its call.
+        value = {key: item for key, item in value.items() if key != "id"}
+    calls = list(_calls_in(value, loosely=bool(kind)))
+    has_arguments = first(value, "arguments", "args", "command", "cmd", *TOOL_NAMES) is not None
+    if not calls and (names_action(kind or "") or (kind and has_arguments)):
+        calls = [value]
+    return [_unread(what, call) for call in calls]
+
+
+def in_block(block: Json, kind: str) -> list[Unread]:
+    """As `in_unknown`. In a model's message, structured data of an unknown type is suspect too."""
+    if found := in_unknown(block, "content block", kind):
+        return by_id_only(found)
+    holds_data = any(mapping(it) for value in block.values() for it in listed(parsed(value)))
+    is_suspect = holds_data and kind and not _PASSIVE.search(_spaced(kind))
+    is_call = not kind and _is_call(block, loosely=True)
+    what = named("content block of type", kind) if kind else "a content block of no known type"
+    return [Unread(what)] if is_suspect or is_call else []
+
+
+def _unread(what: str, call: Json) -> Unread:
+    body = mapping(first(call, "function", "tool")) or call
+    tool = label(first(body, *TOOL_NAMES, "name"))
+    arguments, call_id = first(body, *ARGUMENTS), label(first(call, *CALL_IDS, "id"))
+    if arguments is None and call_id is None and body.keys() - {"name", "type", *TOOL_NAMES}:
+        return Unread(what)  # Its name alone does not show that it is a call that was read.
+    return Unread(what, tool, arguments, call_id)
+
+
+def by_id_only(found: list[Unread]) -> list[Unread]:
+    """Where the order of calls is written, one that equals another is not the same call."""
+    return [it if it.call_id else Unread(it.what) for it in found]
+
+
+def _spaced(name: Any) -> str:
+    return " ".join(words(str(name)))
+
+
+def _is_call(value: Json, loosely: bool = False) -> bool:
+    """A tool's name with arguments. A mere `name` and `params` may be a model's or a scorer's."""
+    key = next((key for key in ARGUMENTS if value.get(key) is not None), None)
+    if key is None or (key == "parameters" and _is_definition(value)):
+        return False
+    if label(first(value, *TOOL_NAMES)):
+        return True
+    is_plain = key == "arguments" or (key == "args" and isinstance(value[key], dict))
+    is_plain |= key in ARGUMENTS[7:] or names_calls(value.get("type"))
+    return bool(label(first(value, "name", "action"))) and (loosely or is_plain)
+
+
+def _is_definition(value: Json) -> bool:
+    schema = mapping(parsed(value.get("parameters")))
+    return "description" in value or "properties" in schema or schema.get("type") == "object"
+
+
+def _calls_in(value: Any, loosely: bool = False) -> Iterator[Json]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _calls_in(item, loosely)
+    elif isinstance(value, dict):
+        is_typed = names_calls(value.get("type")) or names_calls(value.get("role"))
+        is_typed |= word(value.get("type")).startswith("tool-") and "toolCallId" in value
+        if _is_call(value, loosely) or _is_call(mapping(value.get("function"))) or is_typed:
+            yield value
+        else:
+            for key, item in value.items():
+                yield from _under(key, item, loosely, is_nested=True)
+
+
+def _under(key: str, value: Any, loosely: bool = False, is_nested: bool = False) -> Iterator[Json]:
+    """The calls in one field. Under a name such as `tool_calls`, they may have any shape."""
+    if not value or not isinstance(value, str | dict | list):
+        return
+    name, value = _spaced(key), parsed(value)
+    if _NOT_THE_RUN.search(name) or name in ("tools", "functions"):
+        return
+    is_named = bool(_CALLS.fullmatch(name))
+    # Deeper in a record, "actions" is as likely to be the task's answer key.
+    if not is_named and (is_nested or not _ACTIONS.fullmatch(name)):
+        yield from _calls_in(value, loosely)
+        return
+    for item in listed(value):
+        if calls := list(_calls_in(item, loosely=True)):
+            yield from calls
+        elif isinstance(item, dict | list):
+            parts = item.values() if isinstance(item, dict) else item
+            is_button = not is_named and first(item, "label", "title", "description")
+            if not is_button and any(it and isinstance(it, str | dict | list) for it in parts):
+                yield mapping(item)
+        elif isinstance(item, str) and word(item) not in ("auto", "none", "required", "false"):
+            is_command = isinstance(value, list) and ("command" in name or "(" in item)
+            if is_command or (is_named and not item.isdigit()):
+                yield {"name": item}
+
+
+_WRITTEN_CALL = re.compile(
+    r"(?<!`)(<(\w+:)?(tool_call|tool_use|function_call|tool_code|use_mcp_tool|execute_\w+)s?>\s*"
+    r"(?=[{\[<]|[\w.-]+\s*[({<\n]|(?P<nameless>[^<]{1,2000})</)|<(function|tool)=[\w.-]+"
+    r"|<(\w+:)?(invoke|tool_call|tool|function) name=|\[TOOL_(CALLS|REQUEST)\]|<\|python_tag\|>"
+    r"|<[|｜]tool.calls?.(begin|start)|<\|tool_call\|>|\bto=functions\.|```tool_(code|call)"
+    r"|^[ *]*Action ?\d*[ *]*:[\s*`]*(?!(?i:finish|final.answer))"
+    r"([\w.-]+[\[(]|(json\s*)?\{|.*\n+[ *]*(Action Input|Observation) ?\d*[ *]*:)"
+    r"|\A\s*(data:|event:|[{\[])(?s:.*?)"
+    r'"(tool_calls|tool_use|function_call|functionCall)"(?!: ?null))',
+    re.MULTILINE,
+)
+_MARKUP = re.compile("tool|TOOL|function|invoke|execute_|python_tag|Action")
+_NOT_PARSED = re.compile(
+    r"\b(no|invalid|malformed|parse)\b.{0,20}\b(tool|function)[ _]call", re.IGNORECASE
+)
+_COMMAND = re.compile(
+    r"```|~~~|^ *\$ \S|^[ *]*(action|command|run|execute)\b[ \d*]*:|</[\w-]+>\s*\Z|\A\s*\{"
+    r"|\A\s*[\w.]+\(.*\)\s*\Z",
+    re.MULTILINE | re.IGNORECASE,
+)
+_TAGGED_OUTPUT = re.compile(
+    r"\s*<(return_?code|exit_?code|stdout|stderr|observation|(tool|function|command|bash)[_-]\w+)\b"
+)
+_LABELLED_OUTPUT = re.compile(
+    r"\W*(<(output|result|warning)|(observation|stdout|stderr|(exit|return) ?(code|status)"
+    r"|((tool|command|code|shell|terminal|execution) )?(output|result)s?)"
+    r"( \d+| of [^\n:]+)?\W{0,2}[:=\n]"
+    r"|(exit|return) ?(code|status) -?\d|[^\n]{1,200}\] result:"
+    r"|(the |your )?(command|process) (ran|exited|finished|completed|returned|timed out))",
+    re.IGNORECASE,
+)
+# The first line of what a shell prints, where a person would have written words.
+_BARE_OUTPUT = re.compile(
+    r"\s*(total \d+\n|[-dl][-rwx]{9}|Traceback \(most|[a-z/][\w./-]*: (cannot|line \d|.*(not found"
+    r"|No such file|Permission denied))|removed (directory )?'|={5}|\[File: |On branch |diff --git"
+    r"|\{\s*\"|(\S*(\w/|/\w|\w\.[a-z])\S*+[ \t]*)++(\n|\Z))"
+)
+_RUNS_COMMANDS = re.compile(
+    r"\b(command|code|action|block)s?\b[^.\n]{0,40} (will be|is|are|gets?) (executed|run)\b"
+    r"|\b(I|we|system) will (run|execute) (it|them|each|your|the)\b",
+    re.IGNORECASE,
+)
+
+
+def in_steps(trace: Trace) -> Iterator[str]:
+    """A sentence for each kind of call that the finished steps hold only as text, or in part."""
+    steps = trace.steps
+    found: dict[str, int] = {}
+    told = f"{trace.instructions}\n{trace.request and trace.request.text}"
+    for at, step in enumerate(steps):
+        if step.kind == "tool_call":
+            if step.tool in (None, UNKNOWN_TOOL):
+                found.setdefault("is a call or a result that names no tool", step.index)
+        elif step.tool and step.arguments is not None:
+            found.setdefault("has a tool and arguments, but is not a tool_call", step.index)
+        elif step.text and step.kind in ("reply", "thought", "plan"):
+            if _writes_call(step, (steps[later] for later in range(at + 1, len(steps)))):
+                found.setdefault("holds a tool call written as text, which was not read", at + 1)
+            elif (after := trace.step(at + 2)) and _is_output(step, after, told):
+                found.setdefault("holds a command as text, and its output follows", at + 1)
+    return (f"step {index} {fault}." for fault, index in found.items())
+
+
+def _writes_call(step: Step, later: Iterator[Step]) -> bool:
+    """Whether the text holds more calls than a harness that parses it has recorded after it."""
+    said = step.text or ""
+    written = list(_WRITTEN_CALL.finditer(said)) if _MARKUP.search(said) else []
+    count = len(written)
+    if not written and step.kind == "reply":
+        whole = listed(parsed(said.strip().removeprefix("```json").strip("`")))
+        count = sum(_is_call(mapping(it), loosely="parameters" in mapping(it)) for it in whole)
+    if not count:
+        return False
+    tools, after = [], None
+    for after in later:
+        if after.kind == "tool_call":
+            tools.append(after.tool or "")
+        elif tools or not (after.visible or _NOT_PARSED.search((after.text or "")[:200])):
+            break
+    if step.kind != "reply" and not step.visible:  # Reasoning may try a call out first.
+        return not tools
+    names_none = bool(written) and all(found["nameless"] for found in written)
+    if names_none and after is None and "<execute_" not in said:
+        return False  # It names no tool, and nothing answered it.
+    return sum(names_none or tool in said for tool in tools) < count
+
+
+def _is_output(step: Step, after: Step, instructions: str) -> bool:
+    """Whether a program, and not a person, answered this step."""
+    said, answer = step.text or "", after.text or ""
+    if after.kind not in ("user", "system") and (
+        after.kind != "reply" or after.agent == step.agent
+    ):
+        return False
+    if _TAGGED_OUTPUT.match(answer):
+        return True
+    if not _COMMAND.search(said):
+        return False
+    if _LABELLED_OUTPUT.match(answer[:300]) or answer.rstrip().endswith("-$"):
+        return True
+    is_last = said.rstrip().endswith(("```", "~~~", ">"))
+    return is_last and bool(_BARE_OUTPUT.match(answer[:300]) or _RUNS_COMMANDS.search(instructions))
