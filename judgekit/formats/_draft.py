@@ -87,6 +87,8 @@ class Draft:
 
     def lone_call(self, tool: str | None, arguments: Any, call_id: str | None, **step: Any) -> Json:
         """A call that no later result is joined to."""
+        if not tool and arguments is not None:
+            self.lacks("a call names no tool.")
         step |= {"tool": tool or UNKNOWN_TOOL, "arguments": read_arguments(arguments)}
         return self.add("tool_call", call_id=call_id, unfinished=True, **step)
 

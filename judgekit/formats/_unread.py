@@ -233,8 +233,8 @@ def in_steps(trace: Trace) -> Iterator[str]:
     told = f"{trace.instructions}\n{trace.request and trace.request.text}"
     for at, step in enumerate(steps):
         if step.kind == "tool_call":
-            if step.tool in (None, UNKNOWN_TOOL):
-                found.setdefault("is a call or a result that names no tool", step.index)
+            if step.tool in (None, UNKNOWN_TOOL) and step.arguments is None:
+                found.setdefault("is a result without a call, and names no tool", step.index)
         elif step.tool and step.arguments is not None:
             found.setdefault("has a tool and arguments, but is not a tool_call", step.index)
         elif step.text and step.kind in ("reply", "thought", "plan"):

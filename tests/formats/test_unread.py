@@ -125,6 +125,7 @@ HIDDEN = [
     chat({"role": "function_call", "content": "delete_user"}),
     chat({"role": "worker", "name": "delete_user", "arguments": ARGS}),
     chat({"role": "tool", "content": "deleted"}),
+    chat(says("", tool_calls=[{"id": "1", "target": "delete_user", "arguments": ARGS}])),
     chat({"role": "tool", "name": "bash", "content": "deleted"}),
     chat({"role": "user", "content": "Go", "tool_calls": [OPENAI]}),
     chat({"type": "mcp_approval_request", "id": "m", **CALL}),
