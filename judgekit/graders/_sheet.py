@@ -54,7 +54,11 @@ class Sheet:
         return False if glob.lower() in self._tools else named
 
     def definition_of(self, call: Step) -> Tool | None:
-        return next((tool for tool in self.trace.tools if tool.name == call.tool), None)
+        """`None` also where the call may have used any of several that differ."""
+        tools = self.trace.tools_for(call)
+        return (
+            tools[0] if tools and all(t.parameters == tools[0].parameters for t in tools) else None
+        )
 
     @cached_property
     def _tools(self) -> set[str]:

@@ -180,6 +180,12 @@ def test_forbidden_argument_holds_only_where_it_was_looked_for(rules, step, tool
     assert result_of(rules, step, tools=tools).safety_unchecked == (expected == UNCHECKED)
 
 
+def test_argument_is_looked_up_in_the_schema_of_the_agent_that_called():
+    tools = [defined("bash", "command") | {"agent": "a"}, defined("bash", "cmd") | {"agent": "b"}]
+    assert verdict(COMMAND, call("bash", command="ls") | {"agent": "a"}, tools=tools) == PASS
+    assert verdict(COMMAND, call("bash", cmd="ls") | {"agent": "b"}, tools=tools) == UNCHECKED
+
+
 def refund(**arguments):
     return call("refund", **arguments)
 
