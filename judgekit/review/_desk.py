@@ -24,8 +24,7 @@ class _Fields(Model):
     def label(self, trace_id: str) -> Label:
         given = {"passed": self.passed, **self.scores, "first_divergence": self.first_divergence}
         values: dict[str, LabelValue] = {n: v for n, v in given.items() if v is not None}
-        note = re.sub(r"[\x00-\x08\x0b-\x1f]", "", self.note).strip() or None
-        return Label(trace_id=trace_id, values=values, note=note)
+        return Label(trace_id=trace_id, values=values, note=self.note or None)
 
 
 class Form(_Fields):
@@ -79,6 +78,9 @@ class Desk:
         loaded = form.loaded or _Fields()
         if len(form.note) > max(_LONGEST_NOTE, len(loaded.note)):  # an imported one may be longer
             raise InputError(f"the note has more than {_LONGEST_NOTE:,} characters.")
+        if form.note != loaded.note:
+            note = re.sub(r"[\x00-\x08\x0b-\x1f]", "", form.note).strip()
+            form = form.model_copy(update={"note": note})
         about = {"task_id": trace.task_id, "rater": self._rater, "selection": self.docket.mode}
         label = form.label(trace_id).model_copy(update={**about, "trace_hash": trace_hash(trace)})
         self.docket.save([Edit(label, entries(loaded.label(trace_id)))])

@@ -99,8 +99,8 @@ class _Checks:
     def edit(self, row: Row, label: Label, cleared: set[str]) -> Edit:
         if label.trace_id not in self._docket.run.results:
             cure = suggestion(label.trace_id, self._docket.run.results)
-            cause = f'the run has no trace "{shorten(label.trace_id, 80)}". {cure}'
-            raise self._sheet.fault(cause, row.line)
+            name = shorten(label.trace_id, 80)
+            raise self._sheet.fault(f'the run has no trace "{name}". {cure}', row.line)
         trace, _ = self._docket.open(label.trace_id)
         before, given = entries(last_word(self.stored, Slot.of(label))), entries(label)
         seen = {name: value for name, value in before.items() if name in {*given, *cleared}}

@@ -10,6 +10,7 @@ from filelock import Timeout
 from judgekit.schema import Calibration, InputError, Manifest, Model, Result, Summary, Trace
 from judgekit.store._calibrations import load_calibration, save_calibration
 from judgekit.store._label_file import stamp_labels
+from judgekit.store._outputs import is_report_page, refuse_foreign
 from judgekit.store._runs import (
     CALIBRATION,
     MANIFEST,
@@ -124,6 +125,7 @@ class RunWriter:
                 raise InputError("another run is writing to this folder.", self.path) from None
             if not self._overwrite:
                 self._refuse_other_settings()
+                refuse_foreign(self.path / REPORT, is_report_page, "a report")
             self._held = held.pop_all()
         return self
 

@@ -105,6 +105,22 @@ def test_a_long_imported_note_does_not_block_the_page(review, give, ask):
         assert ask(served, "label/0", loaded | {"passed": False, "loaded": loaded})[0] == 200
 
 
+def test_an_imported_note_with_control_characters_can_be_cleared(review, give, ask):
+    give(passed="pass", note="\x1b[32mfine")
+    with review.serve("ann") as served:
+        loaded = json.loads(ask(served, "trace/0")[1])["form"]
+        saved = ask(served, "label/0", loaded | {"note": "", "loaded": loaded})[1]
+    assert json.loads(saved)["form"]["note"] == ""
+
+
+def test_a_run_deletes_no_page_that_a_person_put_in_its_folder(tmp_path):
+    page = jk.evaluate([short_trace()], out=tmp_path).path / "report.html"
+    page.write_text("my notes")
+    with pytest.raises(jk.InputError, match="not a report"):
+        jk.evaluate([short_trace()], out=tmp_path)
+    assert page.read_text() == "my notes"
+
+
 def test_text_that_is_no_label_outlasts_a_save(review, give):
     review.labels_path.write_text("trace_id,passed,note,\nlong-1,pass,,see ticket 9\n,,ask Bo,\n")
     assert "ask Bo" in [row["note"] for row in give(passed="pass")]
