@@ -163,7 +163,7 @@ def test_own_grader_is_a_plain_function():
 def test_suites_error_pattern_replaces_the_default():
     def failed_calls(suite):
         messages = [{"role": "user", "content": "Go."}]
-        for text in ("Error rate: 3%", "FAILED: no", '{"error": "timeout"}'):
+        for text in ("Error rate: 3%", "E42 no funds", '{"error": "timeout"}'):
             function = {"name": "f", "arguments": "{}"}
             messages.append({"role": "assistant", "tool_calls": [{"function": function}]})
             messages.append({"role": "tool", "content": text})
@@ -174,4 +174,4 @@ def test_suites_error_pattern_replaces_the_default():
         ]
 
     assert failed_calls(None) == [2, 4]
-    assert failed_calls({"tools": {"error_pattern": "^FAILED"}}) == [3, 4]
+    assert failed_calls({"tools": {"error_pattern": r"^E\d+"}}) == [3, 4]
