@@ -18,8 +18,9 @@ DROPS = (0, 5, 10, 20, 30)
 # Tasks, then trials of each in the baseline and in the new run. A task has four real trials.
 DESIGNS = ((20, 1, 1), (20, 2, 2), (50, 1, 1), (50, 2, 2), (50, 3, 1), (200, 1, 1), (200, 2, 2))
 # Tasks, trials of each, and copies of each trial.
-FEW = ((1, 25, 1), (2, 10, 1), (4, 1, 1), (4, 5, 1), (4, 25, 1), (3, 1, 10), (4, 1, 25), (4, 5, 5))
-UNDECIDED = (0.02, 0.1, 0.2)
+FEW = ((1, 25, 1), (2, 10, 1), (4, 1, 1), (4, 5, 1), (4, 25, 1), (3, 1, 10), (4, 1, 10), (4, 3, 3))
+# Tasks, trials of each, and the share of the traces that is undecided.
+UNDECIDED = ((20, 1, 0), (50, 1, 0.02), (50, 1, 0.2), (50, 2, 0.1))
 _DECISION = ("passed", "outcome_passed", "process_passed", "score", "scores")
 
 
@@ -116,7 +117,6 @@ def table_row(simulation: Simulation, design: tuple[int, int, int], repeats: int
         covered += [rate.interval[0] <= -points / 100 <= rate.interval[1] for rate in rates]
         if not points:
             crossed = fmean(each.verdict != "ok" for each in found)
-            unsure = fmean(each.verdict == "inconclusive" for each in found)
             stated = [rate.detectable for rate in rates if rate.detectable]
     tasks, old, new = design
     cells = [
@@ -124,7 +124,6 @@ def table_row(simulation: Simulation, design: tuple[int, int, int], repeats: int
         old if old == new else f"{old}, then {new}",
         f"{crossed:.0%}",
         f"{caught[0]:.1%}",
-        f"{unsure:.0%}",
     ]
     cells += [f"{share:.0%}" for share in caught[1:]]
     cells += [f"{100 * median(stated):.0f}", f"{fmean(covered):.0%}"]
@@ -141,10 +140,12 @@ def few_row(simulation: Simulation, design: tuple[int, int, int], repeats: int, 
     return _line(cells)
 
 
-def undecided_row(simulation: Simulation, share: float, repeats: int) -> str:
-    found = Counter(simulation.compare(50, 2, 2, 0, share).verdict for _ in range(repeats))
-    verdicts = ("regression", "inconclusive")
-    return _line([f"{share:.0%}", *(f"{found[each] / repeats:.1%}" for each in verdicts)])
+def undecided_row(simulation: Simulation, design: tuple[int, int, float], repeats: int) -> str:
+    tasks, trials, share = design
+    compared = (simulation.compare(tasks, trials, trials, 0, share) for _ in range(repeats))
+    found = Counter(each.verdict for each in compared)
+    shares = (f"{found[each] / repeats:.1%}" for each in ("regression", "inconclusive"))
+    return _line([tasks, trials, f"{share:.0%}", *shares])
 
 
 def _line(cells: list) -> str:
@@ -170,8 +171,9 @@ def main(arguments: list[str] | None = None) -> None:
     print(f"The pass rate crosses its threshold in {crossed}. The least p is {least:.3f}.")
     if options.only in (None, "tasks"):
         drops = [f"{points} points" for points in DROPS[1:]]
-        unchanged = "Threshold alone", "False alarm", "Inconclusive"
-        _print_head("Tasks", "Trials", *unchanged, *drops, "Stated", "Covered")
+        _print_head(
+            "Tasks", "Trials", "Threshold alone", "False alarm", *drops, "Stated", "Covered"
+        )
         simulation = Simulation(run)
         for design in DESIGNS:
             print(table_row(simulation, design, options.repeats), flush=True)
@@ -183,10 +185,10 @@ def main(arguments: list[str] | None = None) -> None:
             print(few_row(simulation, design, options.repeats), flush=True)
         print(few_row(simulation, (3, 5, 1), options.repeats, others=17), flush=True)
     if options.only in (None, "undecided"):
-        _print_head("Undecided", "False alarm", "Inconclusive")
+        _print_head("Tasks", "Trials", "Undecided", "False alarm", "Inconclusive")
         simulation = Simulation(run)
-        for share in UNDECIDED:
-            print(undecided_row(simulation, share, options.repeats), flush=True)
+        for design in UNDECIDED:
+            print(undecided_row(simulation, design, options.repeats), flush=True)
 
 
 if __name__ == "__main__":
