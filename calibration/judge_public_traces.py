@@ -30,11 +30,21 @@ def study(data: DataSet, judge: jk.Judge, out: Path | None) -> None:
         print(
             f"  kappa {agreement.kappa:.3f} ({low:.2f} to {high:.2f}), n = {agreement.n}, {given}"
         )
+    if by_rules:
+        decided, passes, right = decisions(run, data)
+        print(f"  {decided} decided, {summary.traces - decided} undecided and left out of kappa")
+        print(f"  {right} of {passes} passes are right by the labels")
     print(f"  labels by {data.labelled_by}")
     print(f"  pass^k from the labels: {_listed(labelled_pass_hat_k(data))}")
     if summary.trials:
         judged = [each.estimate for each in summary.trials.pass_hat_k.values()]
         print(f"  pass^k as judged:       {_listed(judged)}")
+
+
+def decisions(run: jk.Run, data: DataSet) -> tuple[int, int, int]:
+    """How many outcomes were decided, how many of them passed, and how many of those rightly."""
+    passes = [data.succeeded[result.trace_id] for result in run if result.outcome_passed]
+    return sum(result.outcome_passed is not None for result in run), len(passes), sum(passes)
 
 
 def labelled_pass_hat_k(data: DataSet) -> list[float]:

@@ -1,170 +1,381 @@
-"""Whether a reply gives an accepted answer."""
+"""Whether a reply gives an accepted answer: certainly, certainly not, or unclear."""
 
 import re
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
 
-from judgekit.graders._text import UNSPACED, readings, says
-from judgekit.graders._tokens import Tokens, mentions, overlaps, token_readings, without_echo
-from judgekit.graders._wording import ABSTAINS
+from rapidfuzz.distance import JaroWinkler
 
+from judgekit.graders._numbers import DATE, in_other_languages, other_readings
+from judgekit.graders._statements import (
+    FRAME,
+    PRONOUNS,
+    Question,
+    Tokens,
+    content,
+    initials,
+    is_doubted,
+    is_value,
+    places,
+    states,
+    stem,
+    tokens,
+)
+from judgekit.graders._text import (
+    BROKEN,
+    HOLDS,
+    SENTENCE_END,
+    UNSPACED,
+    Match,
+    plain,
+    without_numbering,
+)
+from judgekit.graders._wording import ABSTAINS, HEDGE, LIMITATION, NEGATION
+
+_THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
 _TAGGED = re.compile(
-    r"<answer>((?:(?!<answer>).)*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",
+    # A stop sequence takes the closing tag away.
+    r"<answer>((?:(?!<answer>).)*?)(?:</answer>|\Z)|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",
     re.IGNORECASE | re.DOTALL,
 )
 # "The answer is Paris" marks an answer. "The answer is based on" does not.
 _LABELLED = re.compile(
     r"(?:(?i:(?:final answer|^\W{0,4}answer|answer is|答案[是为]?)[* ]{0,3}[:：])"
-    r"|[Aa]nswer is(?=[ *\"“$]+(?:[A-Z\d]|yes\b|no\b))"
+    r"|[Aa]nswer is(?=[ *\"“$(]+(?:[A-Z]|-?\d|yes\b|no\b))"
     r"|答案[是为](?!根据|基于|如下|什么|通过|从|由|来自)|^####(?= *\$?-?[\d.,]+ *$))"
     r"[\s*]*((?:[-*•] .+\n?)+|.+)",
     re.MULTILINE,
 )
-_THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
-_CITATION = re.compile(r"(?<=\S) ?[\[【]\^?(?:来源)?\d{1,2}[\]】]|https?://[!-~]+")
-_SENTENCE_END = re.compile(r"(?<=[a-z\d)]{2}[.!?])\s|[。！？\n]")
-_CONCLUSION = re.compile(r".*(?:\b(?:therefore|thus|hence|so),? |因此|所以)(.+)", re.I | re.DOTALL)
-_QUESTION_LENGTH = 2000  # what stands before that is its context
+_BEFORE_LABEL = re.compile(
+    r"(?:^|\b(?:therefore|thus|hence|so)\b|因此|所以|但|最终|正确)\W*(?:(?:the|my|final|correct)\W+)*$",
+    re.IGNORECASE,
+)
+_CONCLUSION = re.compile(
+    r"(?:^|(?<=[,;.，。]))\s?(?:(?:therefore|thus|hence|so),? |因此|所以|(?=the answer is ))[,，]?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MOST_CHARACTERS = 20_000  # a longer answer is not searched for other forms of the key
+_LINK = re.compile(r"\(https?://[!-~]+\)|https?://[!-~]*[\w/]", re.ASCII)
 
 _POLAR = dict.fromkeys("yes true 是 是的 对 对的 正确 会 能 可以 有".split(), True)
 _POLAR |= dict.fromkeys("no false 否 不 不是 不对 错 错误 不会 不能 不可以 没有".split(), False)
-_YES_OR_NO = re.compile(
-    r"\A\W*(yes\b|(?:no|true|false)\b(?! [a-z]{2}|\. ?\d))|\b(yes|no|true|false)\W*\Z"
+_OPENS_POLAR = re.compile(
+    rf"[\s*\"“]*({'|'.join(_POLAR)})[*\"”]*(?:$|\s*([,.!;:，。！\n—-])\s*)", re.I
 )
-_DENIES = re.compile(
-    r"\b(not|no|neither|never|cannot|only one|incorrect)\b|n't|不(?!错)|没有|否|并非|错误|^错"
-)
-_AFFIRMS = re.compile(
-    r"\b(yes|both|same|indeed|correct)\b|^(是|对|正确|会|能|可以|有|没错)|都|均|确实|相同"
-)
-_OPTION = re.compile(r"(?<![A-Za-z\d'’.-])(?!A (?!is\b)[a-z])([A-H])(?![A-Za-z\d+#'’-])")
+_AUXILIARY = re.compile(r"\b(?:is|are|was|were|do|does|did|can|will|has|have)\b", re.IGNORECASE)
+_ASIDE = re.compile(r"(?i)[?？—]| [-/] |\b(?:yes|I)\b|(?<!\()\bor\b|或")
+_CONTRAST = re.compile(r"(?i)\b(?:but|only|while|whereas|when|except|until|provided|long as)\b|但")
+_OPTION_LABEL = re.compile(r"(?<![\w.])\(?([A-H])[.):：、]")
+_ORDINAL = ("st", "nd", "rd", "th")
+_VAGUE_NUMBER = re.compile(r"\b(?:dozen|half|quarter|twice|once|none|noon|midnight)\b|半", re.I)
+
+
+class _Reply(NamedTuple):
+    marked: str
+    """The part that the reply marks as its answer, or else all of it."""
+    after: str
+    is_sure: bool
+    """Nothing that leads up to the mark puts it in doubt."""
+
+
+def without_thinking(reply: str) -> str:
+    return _THINKING.sub("", reply).strip() or reply
 
 
 def stated_answer(reply: str) -> str:
-    """The part of a reply that it marks as its answer, or else all that follows its thinking."""
-    reply = _THINKING.sub("", reply).strip() or reply
-    tagged = [tag or box for tag, box in _TAGGED.findall(reply)]
-    tagged = tagged or reply.split("<answer>")[1:]  # a stop sequence takes the closing tag away
-    return str((tagged or _LABELLED.findall(reply) or [reply])[-1]).strip()
+    return _split(reply).marked
 
 
-def is_same_answer(answer: str, accepted: str, question: str = "") -> bool:
-    """By normalised match, or by token overlap.
+def match_answer(text: str, key: str, question: Question) -> Match:
+    """Whether a reply, without its thinking, gives the key as its answer to the question.
 
-    >>> is_same_answer("It is Zürich.", "zurich"), is_same_answer("南京大学", "北京大学")
-    (True, False)
+    >>> replies = "It is Zürich.", "Near Zürich", "Bern"
+    >>> [match_answer(reply, "zurich", Question("Where?")).holds for reply in replies]
+    [True, None, False]
     """
-    bare = accepted.strip().rstrip(".。").casefold()
-    if answer.strip().rstrip(".。").casefold() == bare:
-        return True
-    if not _CITATION.search(f"x{accepted}"):
-        answer = _CITATION.sub(" ", answer)
+    if text.strip() == key:
+        return HOLDS
+    if not _LINK.search(key) and without_numbering(f"x{key}") == f"x{key}":
+        text = without_numbering(_LINK.sub("", text))
+    reply, bare = _split(text), key.rstrip(".。").casefold()
+    claims = _claims(reply)
     if bare in _POLAR:
-        return _polarity(answer) is _POLAR[bare]
+        senses = {_polarity(claim, question) for claim in claims} - {None}
+        if len(senses) == 1:
+            return Match(senses == {_POLAR[bare]})
+        abstains = ABSTAINS.search(reply.marked) and len(SENTENCE_END.split(reply.marked)) == 1
+        if abstains and not _OPENS_POLAR.match(reply.marked):
+            return BROKEN
+        return Match(None, "the answer is no plain yes or no")
     if re.fullmatch("[a-h]", bare):
-        return _option(answer) == bare
-    question = question[-_QUESTION_LENGTH:]
-    if says(readings(question), accepted) and _passes_over(answer, accepted, question):
-        return False
-    return any(
-        _holds_all(answer, _items(form)) or _is_short_for(answer, form, question)
-        for form in _forms(accepted)
-    )
+        if letters := {_option(claim, question) for claim in claims} - {None}:
+            return Match(letters == {bare})
+        return Match(None, "the answer does not plainly choose one option")
+    forms = list(_forms(key, question))
+    if any(states(claim, form, question) for claim in map(tokens, claims) for form in forms):
+        return HOLDS
+    answer = f"{reply.marked}\n{reply.after}" if reply.is_sure else text
+    if any(any(places(tokens(answer), form)) for form in forms):
+        is_hedged = is_doubted(answer) or not reply.is_sure
+        why = "may be negated or hedged" if is_hedged else "says more, which may change its meaning"
+        return Match(None, f"the answer {why}")
+    if len(answer) > _MOST_CHARACTERS or _may_mean(answer, key, question):
+        return Match(None, "the answer may be an accepted one in another form")
+    return BROKEN
 
 
-def _both(answer: str, accepted: str) -> list[tuple[Tokens, Tokens]]:
-    keep = tuple(accepted.casefold().split()[-1:])  # the A of "vitamin A" is no small word
-    wanted = token_readings(accepted, keep)
-    return [(a, b) for a in token_readings(answer, keep) for b in wanted if a and b]
-
-
-def _holds(answer: str, accepted: str) -> bool:
-    return any(any(mentions(*pair)) for pair in _both(answer, accepted))
-
-
-def _holds_all(answer: str, items: list[str]) -> bool:
-    """In any order, but for numbers alone, which mean something else in another."""
-    are_numbers = not re.search(r"[^\d.\s-]", "".join(items))
-    return all(_holds(answer, item) for item in ([" ".join(items)] if are_numbers else items))
-
-
-def _is_short_for(answer: str, accepted: str, question: str = "") -> bool:
-    """The tokens overlap, and each needed part is told by one that the question does not give."""
-    pairs = _both(answer, accepted)
-    if any(mentions(*pair) for pair in pairs):
-        return False
-    said, asked, items = _words(answer), _words(question), _items(accepted)
-    parts = [_words(part) for part in (items if len(items) > 1 else accepted.split(", ")[:1])]
-    for part in parts:
-        telling = part.difference(asked, *(other for other in parts if other != part))
-        if not said & (telling or part):
-            return False
-    return any(overlaps(a, b) or overlaps(without_echo(a, b, asked), b) for a, b in pairs)
-
-
-def _words(text: str) -> set[str]:
-    return {token for tokens in token_readings(text) for token in tokens}
-
-
-def _forms(accepted: str) -> set[str]:
-    """With and without what only qualifies it: "Mercury (planet)", "北京市"."""
-    plain = re.sub(r"(?<=\w\w)(?: \(|（)[^()（）\d]+[)）]$", "", accepted)
-    return {accepted, re.sub(rf"^([{UNSPACED}]{{2,3}})(?<![城都超上])[市省县]$", r"\1", plain)}
-
-
-def _items(accepted: str) -> list[str]:
-    """The parts of a list, all of which are needed. "Austin, Texas" and a date are no lists."""
-    parts = re.split(r", | and | & |[;；、，]|(?<=\w\w)[和与及](?=\w\w)", accepted)
-    is_one = (len(parts) == 2 and ", " in accepted) or re.search(r"\d, \d{4}\b", accepted)
-    items = [re.sub("^and ", "", part.strip()) for part in parts if part.strip()]
-    return [accepted] if is_one or not items else items
-
-
-def _passes_over(answer: str, accepted: str, question: str) -> bool:
-    """The question names the answer, so that a reply may repeat it and yet not choose it."""
-    concluded = _CONCLUSION.match(answer)
-    verdict = _SENTENCE_END.split(concluded[1] if concluded else answer.strip())[0]
-    if ABSTAINS.search(verdict):
-        return bool(concluded) or not _holds(answer.replace(verdict, ""), accepted)
-    name = re.escape(accepted.strip())
-    beside = rf"{name}\W* or (?:the )?(\w+)|\b(\w+)\W* or (?:the )?{name}"
-    choice = re.search(rf"{beside}|{name}还是(\w\w)|(\w\w)还是{name}", question, re.IGNORECASE)
-    if not choice:
-        return False
-    rival, joined = next(filter(None, choice.groups())), r"\W* (?:and|n?or) (?:the )?"
-    rest, listed = re.subn(f"{name}{joined}{rival}|{rival}{joined}{name}", "", answer, flags=re.I)
-    if listed and not _words(rest) & _words(accepted):
-        return True
-    # An opening sentence is a verdict only if it answers in the question's own words.
-    if not concluded and not _words(verdict) <= _words(question):
-        return False
-    is_chosen = _holds(verdict, accepted) or _is_short_for(verdict, accepted)
-    return _holds(verdict, rival) and not is_chosen
-
-
-def _polarity(answer: str) -> bool | None:
-    """The yes or no with which an answer starts or ends, or else the sense of its conclusion."""
-    answer = answer.casefold().replace("’", "'").strip("* \n")
-    concluded = _CONCLUSION.match(answer)
-    opening = _SENTENCE_END.split(answer)[0]
-    if word := _YES_OR_NO.search(answer):
-        return _POLAR[word[1] or word[2]] != bool(
-            word[2] and re.search(r"(not|n't) \w+\W*$", answer)
+def _split(text: str) -> _Reply:
+    tags = list(_TAGGED.finditer(text))
+    marks = tags or list(_LABELLED.finditer(text))
+    if not marks:
+        return _Reply(text.strip(), "", True)
+    given = ["".join(mark.groups("")).strip() for mark in marks]
+    before, after = text[: marks[-1].start()], text[marks[-1].end() :]
+    *earlier, lead = SENTENCE_END.split(before[-1000:])
+    if tags:
+        is_sure, after = (
+            not (is_doubted(lead) or " or " in lead),
+            re.sub(r"^[\s$.。*]*(?:\\[)\]])?", "", after),
         )
-    if (first := re.split(r"\W", opening)[0]) in _POLAR and not first.isascii():
-        return _POLAR[first]
-    for sentence in ([concluded[1]] if concluded else []) + [opening]:
-        if ABSTAINS.search(sentence):
-            return None
-        if _DENIES.search(sentence.replace("没错", "")):
+    else:
+        is_sure = bool(_BEFORE_LABEL.search(lead)) and not _is_unsure([*earlier, lead])
+    has_one = len({each.strip("*.。").casefold() for each in given}) == 1
+    return _Reply(given[-1], after.strip(), is_sure and has_one)
+
+
+def _is_unsure(sentences: list[str]) -> bool:
+    """Whether what leads up to a conclusion makes it a guess, or someone else's."""
+    lead = " ".join([each for each in sentences if each.strip()][-2:])
+    is_quoted = any(each.strip().endswith(":") for each in sentences[-2:-1])
+    return bool(is_quoted or HEDGE.search(lead) or ABSTAINS.search(lead))
+
+
+def _claims(reply: _Reply) -> list[str]:
+    """The texts that may be the whole answer. Each runs to the end, which may take it back."""
+    if not reply.is_sure:
+        return []
+    text = f"{reply.marked}\n{reply.after}".strip()
+    for last in list(_CONCLUSION.finditer(text))[-1:]:
+        lead = text[: last.start()]
+        if not _is_unsure(SENTENCE_END.split(lead[-1000:])):
+            return [text, text[last.end() :]]
+    return [text]
+
+
+def _forms(key: str, question: Question) -> Iterator[Tokens]:
+    """The key, and the shorter forms that leave out only what qualifies it."""
+    yield (words := tokens(key))
+    yield tokens(re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", "", key))
+    short = [
+        re.sub(r"(?<=[^\W\d]{2})(?: \(|（)[^()（）\d]+[)）]$", "", key),  # Mercury (planet)
+        re.sub(rf"^([{UNSPACED}]{{2,3}})(?<![城都超上])[市省县]$", r"\1", key),  # 北京市
+    ]
+    name = r"[A-Z][^\W\d]+(?: [A-Z][^\W\d]+)*"
+    asks_for_several = {"2", "are", "were", "list"} & {word.lower() for word in question.words}
+    if re.fullmatch(f"{name}, {name}", key) and not asks_for_several:  # Austin, Texas
+        short.append(key.partition(",")[0])
+    if re.fullmatch(f"{name}(?:, {name})*,? and {name}", key):  # Lennon and McCartney
+        surnames = [word for word, following in pairwise([*words, ","]) if following == ","]
+        short += [", ".join(surnames)] * (len(set(surnames)) == len(surnames))
+    if words[1:] and is_value(words[0]) and set(map(stem, words[1:])) <= set(question.stems):
+        short.append(words[0])  # the question names the unit
+    if len(words) == 2 and is_value(words[0]) and words[1] in _ORDINAL:
+        short.append(words[0])
+    for form in map(tokens, short):
+        if not set(content(form)) <= set(question.stems):
+            yield form
+
+
+def _polarity(text: str, question: Question) -> bool | None:
+    """The yes or no that a text opens with, in a word or in a sentence, if the rest agrees."""
+    if opening := _OPENS_POLAR.match(text):
+        sense, rest = _POLAR.get(opening[1].lower()), text[opening.end() :]
+    else:
+        first, *later = SENTENCE_END.split(text)
+        sense, rest = _sense(first, question), " ".join(later)
+    return sense if sense is not None and _only_explains(rest, sense, question) else None
+
+
+def _only_explains(rest: str, sense: bool, question: Question) -> bool:
+    """Each sentence is about what was asked, and none limits the answer or says its opposite."""
+    if any(wording.search(rest) for wording in (HEDGE, ABSTAINS, LIMITATION, _ASIDE)):
+        return False
+    for sentence in filter(content, map(tokens, SENTENCE_END.split(rest))):
+        subject = content(sentence)[:2]
+        if sentence[0].lower() not in PRONOUNS and not set(subject) & set(question.stems):
             return False
-        if _AFFIRMS.search(sentence):
+    clauses = re.split(r"[,;.，。\n]|\bbut\b", rest)
+    if any(_sense(clause.strip(), question) is (not sense) for clause in clauses):
+        return False
+    contrasts, denials = _CONTRAST.search(rest), NEGATION.findall(rest)
+    said = content(tokens(rest))
+    repeats = any(a[:5] == b[:5] for a in said for b in question.stems[-1:])
+    if sense:
+        return not contrasts and not denials and (repeats or set(said) <= {"do", "doe", "did"})
+    if denials:
+        return len(denials) == 1 and bool(re.search(r"\bnot\b|n't|neither|cannot|不|没", rest))
+    # Of two things, one may well be what the question asks of both.
+    return not repeats or (question.has_pair and not {"they", "both"} & set(rest.lower().split()))
+
+
+def _sense(text: str, question: Question) -> bool | None:
+    """ "It is refundable" is a yes to "Is it refundable?", and "It is not" is a no."""
+    words = [word.lower() for word in tokens(text)]
+    if not words or _AUXILIARY.match(text):
+        return None
+    if words[-1] in _POLAR and words[-1].isascii() and set(words[:-1]) <= FRAME - {"there"}:
+        return _POLAR[words[-1]]
+    negations = [word for word in words if word in ("not", "不", "没")]
+    words = [word for word in words if word not in (*negations, "do", "does", "did")]
+    if (
+        not words
+        or len(negations) > 1
+        or is_doubted(f"{' '.join(words)} {question.text.rstrip('?？')}")
+    ):
+        return None
+    if question.choices or not all(
+        word[-1].isalnum() or word in question.words or word == "," for word in words
+    ):
+        return None
+    if {"has", "have", "was", "were"} & set(words) - {word.lower() for word in question.words}:
+        return None
+    said, is_pronoun = content(words), words[0] in PRONOUNS
+    if not said:
+        return not negations if is_pronoun and _AUXILIARY.search(text) else None
+    is_subject = is_pronoun and (words[0] in ("they", "both") or not question.has_pair)
+    repeats = said == (question.stems[-len(said) :] if is_subject else question.stems)
+    # Where no question of yes or no was recorded, there is nothing that a denial could repeat.
+    is_open = not _AUXILIARY.match(question.text) and not set(said) & set(question.stems)
+    denies = negations and is_open and len(said) == 1 and words[0] == "they"
+    return not negations if repeats or denies else None
+
+
+def _option(text: str, question: Question) -> str | None:
+    """The one letter that the text states, or with which it labels one option."""
+    if label := _OPTION_LABEL.match(text := text.replace("*", "").strip()):
+        words = tokens(rest := text[label.end() :])
+        options = _OPTION_LABEL.split(question.turn)
+        offered = dict(zip(options[1::2], options[2::2], strict=True)).get(label[1])
+        if not words or (offered and any(places(tokens(offered), words))):
+            return label[1].lower()
+        is_name = len(content(words)) == len(words) <= 3 and not _OPTION_LABEL.search(rest)
+        return label[1].lower() if is_name and not offered and not is_doubted(rest) else None
+    words = tokens(
+        re.sub(r"(?i)\b(?:correct|option|choice)\b|选[项择]?|\((?=\w\))|(?<=\(\w)\)", "", text)
+    )
+    letters = [word for word in words if re.fullmatch("[A-H]" if words[1:] else "[A-Ha-h]", word)]
+    if len(letters) != 1:
+        return None
+    return letters[0].lower() if states(words, letters, question) else None
+
+
+def _may_mean(answer: str, key: str, question: Question) -> bool:
+    """Whether an answer that lacks the key may still be the key in other words."""
+    wanted, said, asked = tokens(key), content(tokens(answer)), set(question.stems)
+    if _chooses_other(said, wanted, question):
+        return False
+    values = [word for word in wanted if is_value(word)]
+    if values and len(content(wanted)) <= len(values) + 2:
+        return _may_be_value(answer, key, question)
+    telling = [word for word in content(wanted) if word not in asked] or content(wanted)
+    if re.search(f"[{UNSPACED}]", key):
+        new = set(said) - asked
+        shares = set(pairwise(said)) & set(pairwise(telling)) or (new and new <= set(telling))
+    else:
+        shares = any(JaroWinkler.similarity(a, b) > 0.85 for a in set(said) for b in telling)
+        shares = shares or "".join(telling) in "".join(said)
+    if shares or _abbreviates(tokens(answer), wanted) or _abbreviates(wanted, tokens(answer)):
+        return True
+    if ABSTAINS.search(answer) or not said:
+        return False
+    is_prose = len(telling) > 2 and sum(map(str.islower, wanted)) > 3
+    is_translated = {word.isascii() for word in said}.isdisjoint(map(str.isascii, telling))
+    # "The former", or "yes", may choose what the question offers.
+    points = any(places(tokens(question.turn), wanted)) and not set(said) & set(
+        content(tokens(question.turn))
+    )
+    return is_prose or is_translated or points
+
+
+def _chooses_other(said: Tokens, wanted: Tokens, question: Question) -> bool:
+    """The question offers the key, and the answer names what stands on the other side of "or"."""
+    for start, end in places(question.words, wanted):
+        before, after = content(question.words[:start]), content(question.words[end:])
+        other = (
+            after[1:] if after[:1] == ["or"] else before[-2::-1] if before[-1:] == ["or"] else []
+        )
+        own = set(content(wanted))
+        if rival := [word for word in other if word not in own][:1]:
+            return rival[0] in said and not (own - set(other)) & set(said)
+    return False
+
+
+def _abbreviates(short: Tokens, long: Tokens) -> bool:
+    capitals = [word for word in short if word.isupper() and len(word) > 1]
+    return any(word[:2] in initials(long) for word in capitals)
+
+
+def _may_be_value(answer: str, key: str, question: Question) -> bool:
+    words, wanted = tokens(answer), tokens(key)
+    given = {
+        word
+        for text in other_readings(answer) | in_other_languages(plain(answer))
+        for word in tokens(text)
+        if is_value(word)
+    }
+    unknown = [w for w in words if not is_value(w) and w.lower() not in FRAME and w not in wanted]
+    unknown = [w for w in unknown if stem(w) not in question.stems and w not in ".,"]
+    for reading in other_readings(key):
+        values = [word for word in tokens(reading) if is_value(word)]
+        if all(
+            any(
+                _is_near(a, b, bool(unknown) or ("%" in wanted and "%" not in words)) for a in given
+            )
+            for b in values
+        ):
             return True
-    return None
+    if ABSTAINS.search(answer):
+        return False
+    if _VAGUE_NUMBER.search(answer) or (wanted[0] == "0" and NEGATION.search(answer)):
+        return True
+    if not given:  # the key's words without its number: "Apollo", "Henry"
+        return bool(set(content(words)) & set(content(wanted))) and not is_value(wanted[0])
+    # In another unit, another number may be the same amount.
+    units = [word for word in wanted[1:] if not is_value(word) and word not in (",", *_ORDINAL)]
+    units += re.findall(r"(?i)(?:how many|\bin) (\w+s)\b", question.text)
+    has_other_unit = any(is_value(a) and b in unknown for a, b in pairwise(words))
+    lacks_unit = units and not set(map(stem, units)) <= set(map(stem, words))
+    return bool(has_other_unit and (lacks_unit or ":" in wanted[0]))
 
 
-def _option(answer: str) -> str | None:
-    """The letter chosen: the one that opens the answer as "B." does, or else the last one."""
-    if len(labels := re.findall(r"^\W*([A-H])[.):：、]", answer, re.MULTILINE)) == 1:
-        return str(labels[0]).lower()
-    letters = _OPTION.findall(re.sub(r"(?:\bnot|不是|而非) ?\(?[A-H]\b", "", answer))
-    letters = letters or re.findall(r"^\W*([a-h])\W*$", answer)
-    return str(letters[-1]).lower() if letters else None
+def _is_near(given: str, wanted: str, has_more: bool) -> bool:
+    """The same, rounded, a part of it or, with more words around it, in another sign or scale."""
+    if re.fullmatch(DATE, given) or re.fullmatch(DATE, wanted):
+        parts, others = sorted((set(given.split("_")), set(wanted.split("_"))), key=len)
+        return parts <= others and (len(parts) > 1 or len(min(parts)) == 4)
+    if ":" in given and ":" in wanted:
+        (hour, *rest), (other, *others_) = given.split(":"), wanted.split(":")
+        return (
+            rest == others_
+            and hour.isdigit()
+            and other.isdigit()
+            and (int(hour) - int(other)) % 12 == 0
+        )
+    try:
+        a, b = Fraction(given), Fraction(wanted)
+    except (ValueError, ZeroDivisionError):  # a range, a version, a score
+        return bool(set(re.findall(r"\d+", given)) & set(re.findall(r"\d+", wanted)))
+    if has_more and any(abs(a) == abs(b) * Fraction(10) ** n for n in (0, -2, 2, -3, 3, -6, -9)):
+        return True
+    return a == b or _rounds_to(a, wanted) or _rounds_to(b, given)
+
+
+def _rounds_to(exact: Fraction, rounded: str) -> bool:
+    whole, _, decimals = rounded.partition(".")
+    zeros = len(whole) - len(whole.rstrip("0"))
+    digits = len(decimals) or (-zeros if zeros > 2 else 0)
+    if not digits:  # a whole number is exact
+        return False
+    return round(exact, digits) == Fraction(rounded) and "/" not in rounded

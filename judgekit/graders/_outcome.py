@@ -1,12 +1,16 @@
 """The outcome, from what really changed and what was really said, never from a claim of "done"."""
 
-from typing import Any
+from functools import cache, partial
+from itertools import product
+from typing import Any, Literal
 
-from judgekit.graders._answers import is_same_answer, stated_answer
+from judgekit.graders._answers import match_answer, stated_answer, without_thinking
+from judgekit.graders._numbers import with_serial_date
 from judgekit.graders._sheet import Check, Sheet, in_brief
-from judgekit.graders._text import readings, says
-from judgekit.graders._values import differences, pair_up, wrong_arguments
-from judgekit.schema import Call, Step, matches_any
+from judgekit.graders._statements import Question
+from judgekit.graders._text import best_of, match_phrase
+from judgekit.graders._values import CallIndex, differences, pair_up, wrong_arguments
+from judgekit.schema import Call, Step, UnclearAnswer, matches_any
 
 
 def grade_outcome(sheet: Sheet) -> None:
@@ -56,16 +60,20 @@ def _actions(sheet: Sheet, check: Check, actions: list[Call]) -> None:
         check.unknown = f"no result is recorded for {unfinished[0].tool}"
         perhaps_done = pair_up(missing, unfinished, sheet.policy)
         missing = [action for n, action in enumerate(missing) if n not in perhaps_done]
+    unexpected = CallIndex(extra)
+    never_done = cache(partial(_why_never_done, sheet, attempts))
     for action in missing:
-        near_misses = [call for call in extra if matches_any(call.tool or "", [action.tool])]
-        if near_misses:
-            nearest = min(near_misses, key=lambda call: len(_wrong_arguments(sheet, action, call)))
-            extra.remove(nearest)
-            wrong = "; ".join(_wrong_arguments(sheet, action, nearest)[:3])
-            check.fail(nearest, f"{nearest.tool} was called with {wrong}.", bucket="tool")
+        if near_misses := unexpected.most_like(action):
+            wrong = {n: _wrong_arguments(sheet, action, extra[n]) for n in near_misses}
+            n = min(wrong, key=lambda n: len(wrong[n]))
+            unexpected.remove(n)
+            message = f"{extra[n].tool} was called with {'; '.join(wrong[n][:3])}."
+            check.fail(extra[n], message, bucket="tool")
         else:
-            _never_done(sheet, check, action, attempts)
-    for call in extra:
+            step, message, details = never_done(action.tool)
+            wanted = f"{action.tool}({in_brief(action.arguments) if action.arguments else ''})"
+            check.fail(step, message.format(wanted), **details)
+    for call in unexpected.calls.values():
         message = f"{call.tool} made a change that the case does not expect (it is not read_only)."
         check.fail(call, message, bucket="planning")
 
@@ -77,37 +85,77 @@ def _wrong_arguments(sheet: Sheet, action: Call, call: Step) -> list[str]:
     ]
 
 
-def _never_done(sheet: Sheet, check: Check, action: Call, attempts: list[Step]) -> None:
-    wanted = f"{action.tool}({in_brief(action.arguments) if action.arguments else ''})"
-    tries = {call.index for call in attempts if matches_any(call.tool or "", [action.tool])}
+def _why_never_done(
+    sheet: Sheet, attempts: list[Step], tool: str
+) -> tuple[Step | None, str, dict[str, str]]:
+    """The step, message and details of the finding for any missing call of a tool."""
+    tries = {call.index for call in attempts if matches_any(call.tool or "", [tool])}
     failure = next(
         (f for f in sheet.history.failures if f.call.index in tries and not f.recovered), None
     )
-    tools = [tool.name for tool in sheet.trace.tools]
     if failure:
         bucket = "engineering" if failure.is_system_fault else "tool"
-        check.fail(failure.call, f"The expected {wanted} never succeeded.", bucket=bucket)
-    elif tools and not tries and not any(matches_any(name, [action.tool]) for name in tools):
-        message = f"The case expects {wanted}, but the agent has no such tool."
-        check.fail(None, message, bucket="planning", tool=action.tool, fix_target="task")
-    else:
-        message = f"The expected {wanted} was never made."
-        check.fail(None, message, bucket="planning", tool=action.tool)
+        return failure.call, "The expected {} never succeeded.", {"bucket": bucket}
+    names, details = [each.name for each in sheet.trace.tools], {"bucket": "planning", "tool": tool}
+    if names and not tries and not any(matches_any(name, [tool]) for name in names):
+        message = "The case expects {}, but the agent has no such tool."
+        return None, message, details | {"fix_target": "task"}
+    return None, "The expected {} was never made.", details
 
 
 def _answer(sheet: Sheet, check: Check, accepted: list[str]) -> None:
     if sheet.final_answer is None:
         check.fail(None, "The agent gave no final answer.", bucket="planning")
         return
-    answer = stated_answer(sheet.final_answer)
-    asked = [step.text or "" for step in sheet.trace.steps if step.kind == "user"]
-    if not any(is_same_answer(answer, each, "".join(asked[-1:])) for each in accepted):
-        message = f'The answer "{in_brief(answer)}" is not "{in_brief(" or ".join(accepted))}".'
-        check.fail(None, message, bucket="reasoning")
+    step, answer = sheet.last_step, without_thinking(sheet.final_answer)
+    question = Question("".join(_turns_before(sheet, step)[-1:]))
+    keys = [form for key in accepted for form in with_serial_date(key)]
+    matches = {key: match_answer(answer, key, question) for key in keys}
+    match = best_of(list(matches.values()))
+    if match.holds is None:
+        keys = [key for key in keys if key in accepted or matches[key].holds is None]
+        _leave_unclear(sheet, "expected_answer", step, answer, keys, match.why)
+    elif not match.holds:
+        given, wanted = in_brief(stated_answer(answer)), in_brief(" or ".join(accepted))
+        check.fail(None, f'The answer "{given}" is not "{wanted}".', bucket="reasoning")
 
 
 def _must_say(sheet: Sheet, check: Check, phrases: list[str]) -> None:
-    said = {reading for _, text in sheet.said for reading in readings(text)}
+    said = [(step, without_thinking(text)) for step, text in sheet.said]
     for phrase in phrases:
-        if not says(said, phrase):
-            check.fail(None, f'No reply says "{in_brief(phrase)}".', bucket="reasoning", tool=None)
+        unclear = []
+        for (step, text), form in product(said, with_serial_date(phrase)):
+            match = match_phrase(text, form)
+            if match.holds:
+                break
+            if match.holds is None:
+                unclear.append((step, text, form, match.why))
+        else:
+            if unclear:
+                step, _, form, why = unclear[-1]
+                texts = "\n\n".join(dict.fromkeys(text for _, text, *_ in unclear))
+                _leave_unclear(sheet, "must_say", step, texts, [form], why)
+            else:
+                message = f'No reply says "{in_brief(phrase)}".'
+                check.fail(None, message, bucket="reasoning", tool=None)
+
+
+def _turns_before(sheet: Sheet, step: Step) -> list[str]:
+    return [each.text or "" for each in sheet.trace.steps[: step.index] if each.kind == "user"]
+
+
+def _leave_unclear(
+    sheet: Sheet,
+    rule: Literal["expected_answer", "must_say"],
+    step: Step,
+    answer: str,
+    accepted: list[str],
+    why: str,
+) -> None:
+    turns = _turns_before(sheet, step)
+    question = "\n\n".join(dict.fromkeys(turns[:1] + turns[-1:]))
+    sheet.unclear.append(
+        UnclearAnswer(
+            rule=rule, step=step.index, question=question, answer=answer, accepted=accepted, why=why
+        )
+    )

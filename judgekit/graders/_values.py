@@ -2,12 +2,16 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from judgekit.schema import Call, Step, ToolPolicy, as_text, matches_any
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_MOST_NEAR_MISSES = 20
+_MISSING = object()  # which is not the value null
 
 
 def differences(expected: Any, actual: Any, path: str = "") -> list[tuple[str, Any, Any]]:
@@ -21,6 +25,8 @@ def differences(expected: Any, actual: Any, path: str = "") -> list[tuple[str, A
         pairs = [(str(key), value, _at(actual, str(key))) for key, value in expected.items()]
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         pairs = [(str(n), *pair) for n, pair in enumerate(zip(expected, actual, strict=True))]
+    elif actual is _MISSING:
+        return [(path, expected, "(missing)")]
     else:
         return [] if _same(expected, actual) else [(path, expected, actual)]
     return [
@@ -35,7 +41,7 @@ def _at(values: dict[str, Any], key: str) -> Any:
     outer, _, inner = key.partition(".")
     if key not in values and inner and isinstance(values.get(outer), dict):
         return _at(values[outer], inner)
-    return values.get(key)
+    return values.get(key, _MISSING)
 
 
 def _same(expected: Any, actual: Any) -> bool:
@@ -86,7 +92,7 @@ def _in_wanted_order(
         [n for n in rows if not any(differences(wanted[k][row], given[k][n], k) for k in names)]
         for row in rows
     ]
-    pairs = _matching(fits)
+    pairs = _matching(list(rows), dict(enumerate(fits)))
     left_over = iter(sorted(set(rows) - set(pairs.values())))
     order = [pairs[row] if row in pairs else next(left_over) for row in rows]
     return {name: [given[name][n] for n in order] for name in names}
@@ -99,29 +105,107 @@ def is_call_of(expected: Call, actual: Step, policy: ToolPolicy) -> bool:
     return not wrong_arguments(expected, actual, policy)
 
 
+class CallIndex:
+    """Calls by tool and by the values in their arguments, so that few need to be compared."""
+
+    def __init__(self, calls: Sequence[Step]) -> None:
+        self.calls = dict(enumerate(calls))
+        self._tools = {call.tool or "": None for call in calls}
+        # An OrderedDict finds its first key at once, however many were removed.
+        self._having: dict[Hashable, OrderedDict[int, None]] = defaultdict(OrderedDict)
+        for n, call in self.calls.items():
+            for key in self._keys(call.tool or "", call.arguments):
+                self._having[key][n] = None
+
+    def remove(self, n: int) -> None:
+        call = self.calls.pop(n)
+        for key in self._keys(call.tool or "", call.arguments):
+            del self._having[key][n]
+
+    def candidates(self, expected: Call) -> list[int]:
+        """The calls that have all of the expected values. Each one that fits is among them."""
+        return sorted(
+            n
+            for rarest, *others in self._lists(expected)
+            for n in rarest
+            if all(n in other for other in others)
+        )
+
+    def most_like(self, expected: Call) -> list[int]:
+        """A few calls of the tool, those that share a rare value first."""
+        lists = [each for lists in self._lists(expected) for each in lists]
+        return sorted({n for each in lists for n in islice(each, _MOST_NEAR_MISSES)})
+
+    def _lists(self, expected: Call) -> Iterator[list[OrderedDict[int, None]]]:
+        for tool in self._tools:
+            if matches_any(tool, [expected.tool]):
+                keys = self._keys(tool, expected.arguments)
+                yield sorted((self._having[key] for key in keys), key=len)
+
+    @staticmethod
+    def _keys(tool: str, arguments: Any) -> set[Hashable]:
+        return {tool, *((tool, *leaf) for leaf in _leaves(arguments or {}))}
+
+
+def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Hashable]]:
+    """Each plain value with its path, in a form that is equal wherever `_same` holds."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _leaves(child, f"{path}.{key}")
+    elif isinstance(value, list):
+        for child in value:
+            yield from _leaves(child, path)
+    else:
+        value = as_text(value).strip().lower() if isinstance(value, str | bool) else value
+        number = _number(value)
+        # No short decimal lies halfway between two steps, so float noise does not change the step.
+        yield path, str(value) if number is None else round(number * 2**20)
+
+
 def pair_up(expected: Sequence[Call], actual: Sequence[Step], policy: ToolPolicy) -> dict[int, int]:
     """As many one-to-one pairs as there can be, in any order: expected position to actual."""
-    return _matching(
-        [
-            [n for n, call in enumerate(actual) if is_call_of(each, call, policy)]
-            for each in expected
+    if not expected:
+        return {}
+    index, first_of_kind = CallIndex(actual), dict[str, int]()
+    kinds = [first_of_kind.setdefault(repr(each), n) for n, each in enumerate(expected)]
+    fits = {
+        kind: [
+            n
+            for n in index.candidates(expected[kind])
+            if not wrong_arguments(expected[kind], actual[n], policy)
         ]
-    )
+        for kind in first_of_kind.values()
+    }
+    return _matching(kinds, fits)
 
 
-def _matching(fits: list[list[int]]) -> dict[int, int]:
+def _matching(kinds: list[int], fits: dict[int, list[int]]) -> dict[int, int]:
+    """Pairs by augmenting paths. Items of one kind fit the same calls, and share the work."""
     taken_by: dict[int, int] = {}
+    unseen = {kind: iter(calls) for kind, calls in fits.items()}  # a taken call stays taken
+    stuck: set[int] = set()
 
-    def place(wanted: int, tried: set[int]) -> bool:
-        """Kuhn's augmenting path: an earlier choice gives way if it has another."""
-        for call in sorted(fits[wanted], key=taken_by.__contains__):
-            if call not in tried:
-                tried.add(call)
-                if call not in taken_by or place(taken_by[call], tried):
-                    taken_by[call] = wanted
-                    return True
-        return False
+    def place(wanted: int) -> None:
+        """Take a free call, or one whose holder can move on to another."""
+        queue, seen = [wanted], {kinds[wanted]}
+        gives_way: dict[int, tuple[int, int]] = {}
+        for item in queue:
+            free = next((call for call in unseen[kinds[item]] if call not in taken_by), None)
+            if free is not None:
+                taken_by[free] = item
+                while item in gives_way:
+                    call, item = gives_way[item]
+                    taken_by[call] = item
+                return
+            for call in fits[kinds[item]]:
+                holder = taken_by[call]
+                if kinds[holder] not in seen and kinds[holder] not in stuck:
+                    seen.add(kinds[holder])
+                    gives_way[holder] = call, item
+                    queue.append(holder)
+        stuck.update(seen)
 
-    for wanted in range(len(fits)):
-        place(wanted, set())
+    for wanted in sorted(range(len(kinds)), key=lambda n: len(fits[kinds[n]])):
+        if kinds[wanted] not in stuck:
+            place(wanted)
     return {wanted: call for call, wanted in taken_by.items()}

@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from judgekit.schema import Case, InputError, describe_invalid, shorten
-from judgekit.store._tables import TABLE_SUFFIXES, column_name, read_table
+from judgekit.store._tables import TABLE_SUFFIXES, Row, column_name, read_table
 from judgekit.store._text import read_json
 from judgekit.store._yaml import Keys, YamlFile
 
@@ -22,7 +24,18 @@ CasesLike = str | PathLike[str] | Iterable[CaseLike] | Mapping[Any, Any]
 # How a cell without JSON lists several values. Sentences may hold commas; names do not.
 _SENTENCE_LISTS = ("success_criteria", "expected_answer", "must_say", "subtasks", "key_facts")
 _NAME_LISTS = ("reference", "expected_actions", "tags", "right_tools", "checkpoints")
+_ANSWER_LISTS = ("expected_answer", "must_say", "key_facts")
 _MAPPINGS = ("expected_state", "rules", "metadata", "interchangeable")
+
+# What a spreadsheet makes of a date or a number that was typed into it.
+_MIDNIGHT = r"(?:[ T]00?:00(?::00)?| 12:00(?::00)? AM)?"
+_NUMERIC_DATE = re.compile(
+    rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|(?<=/)\d\d|(?<=\d\d[-.]\d\d[-.])\d\d){_MIDNIGHT}"
+)
+_PLAIN_DATE = re.compile(
+    rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?-[A-Z][a-z]{{2}}-\d\d(?:\d\d)?){_MIDNIGHT}"
+)
+_EXPONENT = re.compile(r"-?\d(?:[.,](\d+))?E([+-]\d\d)")
 
 
 def load_cases(source: CasesLike) -> list[Case]:
@@ -88,10 +101,58 @@ def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
     rows = read_table(path, ["task_id"])
     # A column of whole numbers that went through pandas: 7.0 is task 7.
     are_floats = all(re.fullmatch(r"\d+\.0", row.cells["task_id"]) for row in rows)
+    for column in _ANSWER_LISTS:
+        _restore_dates(rows, column, path)
     for line, cells in rows:
+        for column in {"task_id", *_ANSWER_LISTS} & cells.keys():
+            cells[column] = _without_exponent(cells[column], column, path, line)
         cells["task_id"] = cells["task_id"].removesuffix(".0" if are_floats else "")
         values = {name: _cell_value(name, cell, path, line) for name, cell in cells.items() if cell}
         yield line, as_case(values, path, line)
+
+
+def _restore_dates(rows: list[Row], column: str, path: Path) -> None:
+    """Write a column's dates year first. One date such as 20/05/2024 shows the order of all."""
+    dates = []
+    for row in rows:
+        cell = row.cells.get(column, "")
+        if found := _PLAIN_DATE.fullmatch(cell):
+            row.cells[column] = _iso_date(found[1], "%d-%b-%y") or found[1]
+        elif found := _NUMERIC_DATE.fullmatch(cell):
+            text, year = "/".join(found.group(1, 3, 4)), "%Y" if found[4][2:] else "%y"
+            tried = {order: _iso_date(text, f"{order}/{year}") for order in ("%d/%m", "%m/%d")}
+            dates.append((row, {order: day for order, day in tried.items() if day}))
+    orders = {order for _, readings in dates if len(readings) == 1 for order in readings}
+    for row, readings in dates:
+        days = {readings.get(*orders)} if len(orders) == 1 else set(readings.values())
+        if len(days) > 1:
+            cell = row.cells[column]
+            cause = (
+                f'{column} is "{cell}", an ambiguous date: {" or ".join(readings.values())}. '
+                f'Write the one that you mean, or ["{cell}"] for this very text.'
+            )
+            raise InputError(cause, path, row.line)
+        row.cells[column] = next(filter(None, days), row.cells[column])
+
+
+def _iso_date(text: str, form: str) -> str | None:
+    try:
+        return str(datetime.strptime(text, form).date())
+    except ValueError:
+        return None
+
+
+def _without_exponent(cell: str, column: str, path: Path, line: int) -> str:
+    if not (found := _EXPONENT.fullmatch(cell)):
+        return cell
+    # From twelve digits on, a spreadsheet shows and saves only the first few.
+    if int(found[2]) >= 11 and 2 < len(found[1] or "") < int(found[2]):
+        cause = (
+            f'{column} is "{cell}", a long number that may have lost its last digits. '
+            "Format the column as text, and type the number again."
+        )
+        raise InputError(cause, path, line)
+    return f"{Decimal(cell.replace(',', '.')).normalize():f}"
 
 
 def _cell_value(column: str, cell: str, path: Path, line: int) -> Any:

@@ -115,6 +115,8 @@ def _cell_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime):
         return value.isoformat().removesuffix("T00:00:00")
+    if type(value) in (int, float) and cell.number_format.endswith("%"):
+        return f"{value * 100:.12g}%"  # as it was typed and is shown
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if type(value) is int and re.fullmatch("0+", cell.number_format):

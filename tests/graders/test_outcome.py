@@ -1,7 +1,11 @@
+import random
+from itertools import permutations
+
 import pytest
 from builders import call, reply, trace, user
 
 import judgekit as jk
+from judgekit.graders import _values
 
 
 def outcome(*steps, state=None, suite=None, **case):
@@ -66,6 +70,68 @@ def test_loose_action_gives_way_to_an_exact_one():
     assert outcome(call("f", n=1), call("f", n=2), expected_actions=["f", *actions(1)]) is True
 
 
+@pytest.mark.parametrize(
+    ("wanted", "made", "expected"),
+    [
+        ({"note": None}, {"note": None}, True),
+        ({"note": None}, {}, False),
+        ({"note": None}, {"note": "x"}, False),
+        ({"to": {"flat": None}}, {"to": {"flat": None}}, True),
+        ({"to": {"flat": None}}, {"to": {}}, False),
+        ({"to.flat": None}, {"to": {"flat": None}}, True),
+        ({"to.flat": None}, {}, False),
+    ],
+)
+def test_expected_null_is_not_met_by_a_missing_value(wanted, made, expected):
+    action = {"tool": "f", "arguments": wanted}
+    assert outcome(call("f", **made), expected_actions=[action]) is expected
+    assert outcome(reply("Done."), state=made, expected_state=wanted) is expected
+
+
+@pytest.mark.parametrize(("wanted", "made"), [(0.3, 0.1 + 0.2), (True, "True"), (" a", "a ")])
+def test_action_is_found_however_its_value_is_written(wanted, made):
+    assert outcome(call("f", n=made), expected_actions=actions(wanted)) is True
+
+
+def test_actions_pair_off_whenever_some_order_of_the_calls_fits():
+    rng, seen = random.Random(0), set()
+    for _ in range(150):
+        made = [{key: rng.randint(0, 1) for key in "abc"} for _ in range(4)]
+        wanted = [{key: rng.randint(0, 1) for key in rng.sample("abc", 1)} for _ in made]
+        fits = any(
+            all(a.items() <= b.items() for a, b in zip(wanted, order, strict=True))
+            for order in permutations(made)
+        )
+        expected = [{"tool": "f", "arguments": each} for each in wanted]
+        assert outcome(*(call("f", **each) for each in made), expected_actions=expected) is fits
+        seen.add(fits)
+    assert seen == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "made", "expected"),
+    [
+        (lambda n: n, lambda n: n, True),
+        (lambda n: 1, lambda n: 1, True),
+        (lambda n: n, lambda n: -1 - n, False),
+        (lambda n: 1, lambda n: n % 2, False),
+    ],
+)
+def test_ten_times_the_calls_of_one_tool_take_ten_times_the_comparisons(
+    monkeypatch, wanted, made, expected
+):
+    compared, same = [], _values._same
+    monkeypatch.setattr(_values, "_same", lambda *pair: compared.append(pair) or same(*pair))
+
+    def comparisons(size):
+        compared.clear()
+        calls = [call("f", n=made(n)) for n in reversed(range(size))]
+        assert outcome(*calls, expected_actions=actions(*map(wanted, range(size)))) is expected
+        return len(compared)
+
+    assert comparisons(1000) <= 12 * comparisons(100)
+
+
 def test_failed_and_read_only_calls_count_on_neither_side():
     steps = call("peek"), call("f", error="Error", n=9), call("f", n=1)
     suite = {"tools": {"read_only": ["pe*"]}}
@@ -100,10 +166,10 @@ def test_change_without_a_recorded_result_is_unknown():
     [
         ("The answer is: Zürich!", "zurich", True),
         ("Beatles", "The Beatles", True),
-        ("Obama", "Barack Obama", True),
-        ("Michelle Obama", "Barack Obama", False),
-        ("New Jersey", "New York", False),
-        ("It is Lyon, not Paris.", "Paris", False),
+        ("Obama", "Barack Obama", None),
+        ("Michelle Obama", "Barack Obama", None),
+        ("New Jersey", "New York", None),
+        ("It is Lyon, not Paris.", "Paris", None),
         ("Paris? <answer>Lyon</answer>", "Paris", False),
         ("<think>Paris?</think>Lyon", "Paris", False),
         ("three cities", "3 city", True),
@@ -111,17 +177,17 @@ def test_change_without_a_recorded_result_is_unknown():
         ("14", "4", False),
         ("4.5", "4", False),
         ("-5", "5", False),
-        ("May 1990", "3 May 1990", False),
-        ("C", "C++", False),
+        ("May 1990", "3 May 1990", None),
+        ("C", "C++", None),
         ("No, they are not.", "no", True),
-        ("Yes, there is no doubt.", "no", False),
+        ("Yes, there is no doubt.", "no", None),
         ("答案是北京大学。", "北京大学", True),
-        ("南京大学", "北京大学", False),
-        ("不是北京", "北京", False),
+        ("南京大学", "北京大学", None),
+        ("不是北京", "北京", None),
         ("４２", "42", True),
     ],
 )
-def test_answer_matches_by_normal_form_or_overlap(answer, accepted, expected):
+def test_answer_passes_by_normal_form_and_an_overlap_is_unclear(answer, accepted, expected):
     assert outcome(reply(answer), expected_answer=[accepted]) is expected
 
 

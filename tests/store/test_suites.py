@@ -126,3 +126,59 @@ def test_bad_case_is_refused_with_its_line(tmp_path, name, text, message):
 def test_table_pasted_with_its_markdown_fence_gains_no_case(tmp_path):
     (tmp_path / "cases.csv").write_text("```csv\ntask_id,goal\n7,Refund it\n```\n")
     assert [case.task_id for case in load_cases(tmp_path / "cases.csv")] == ["7"]
+
+
+def _keys(tmp_path, *cells):
+    rows = "".join(f'{n};"{cell}"\n' for n, cell in enumerate(cells))
+    cases = load_cases(saved(tmp_path / "cases.csv", f"task_id;must_say\n{rows}"))
+    return [case.must_say[0] for case in cases]
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys"),
+    [
+        (
+            ["3.45E+01", "1,2005E+03", "-7.25E-02", "1E+12"],
+            ["34.5", "1200.5", "-0.0725", "1" + "0" * 12],
+        ),
+        (["20/05/2024", "04/03/2024"], ["2024-05-20", "2024-03-04"]),
+        (["5/20/24", "3/4/24 0:00"], ["2024-05-20", "2024-03-04"]),
+        (["20.05.2024", "04.03.24"], ["2024-05-20", "2024-03-04"]),
+        (["04/04/2024", "4-Mar-24", "2024-03-04 00:00:00"], ["2024-04-04", *["2024-03-04"] * 2]),
+        (['[""04/03/2024""]', "1.2.10", "40/50/2024"], ["04/03/2024", "1.2.10", "40/50/2024"]),
+    ],
+)
+def test_numbers_and_dates_are_read_as_a_spreadsheet_saves_them(tmp_path, cells, keys):
+    assert _keys(tmp_path, *cells) == keys
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["x", "04/03/2024"], 'line 3: must_say is "04/03/2024", an ambiguous date: 2024-03-04 or'),
+        (["20/05/2024", "05/20/2024", "04/03/2024"], "line 4: .*ambiguous date"),
+        (["1.23457E+11"], "line 2: .*lost its last digits"),
+    ],
+)
+def test_cell_whose_meaning_a_spreadsheet_lost_is_refused(tmp_path, cells, message):
+    with pytest.raises(jk.InputError, match=message):
+        _keys(tmp_path, *cells)
+
+
+@pytest.mark.parametrize("field", ["must_say", "expected_answer"])
+@pytest.mark.parametrize(
+    ("said", "holds"), [("May 20, 2024", True), ("45,432", True), ("May 21, 2024", False)]
+)
+def test_date_saved_as_a_serial_number_is_that_date(tmp_path, field, said, holds):
+    cases = saved(tmp_path / "cases.csv", f"task_id,{field}\na,45432\n")
+    chat = [{"role": "user", "content": "When?"}, {"role": "assistant", "content": said}]
+    assert jk.evaluate([{"id": "a", "messages": chat}], cases=cases)[0].outcome_passed is holds
+
+
+def test_percentage_in_a_workbook_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["task_id", "expected_answer"])
+    book.active.append([1, 0.07])
+    book.active["B2"].number_format = "0%"
+    book.save(tmp_path / "cases.xlsx")
+    assert load_cases(tmp_path / "cases.xlsx")[0].expected_answer == ["7%"]

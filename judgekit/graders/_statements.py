@@ -1,0 +1,296 @@
+"""A text as tokens, and whether it states a key and nothing else.
+
+A statement is certain only if each of its other tokens is accounted for: it is the question's own,
+or one of a few words that carry no meaning. Wording that nobody foresaw is therefore never certain.
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from judgekit.graders._numbers import DATE
+from judgekit.graders._text import SENTENCE_END, UNSPACED, plain
+from judgekit.graders._wording import HEDGE, NEGATION
+
+Tokens = list[str]
+
+_LETTER = rf"[^\W\d_{UNSPACED}]|[\u0900-\u0963]"  # to Python, Hindi's vowel signs are not letters
+_TOKEN = re.compile(
+    rf"{DATE}|(?:(?<![A-Za-z\d])-)?\d+(?:[.:/^-]\d+(?!\d|_[a-z]))*|'s\b|(?:{_LETTER})+[+#]*|\S|\n"
+)
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\d?frac\{(\w+)\}\{(\w+)\}", r"\1/\2"),
+        (r"\\text\{([^{}]*)\}|\$\$?([^$\n]*)\$\$?(?![\d.]*\d)|\\[()\[\]]|\\(?=[%$])", r"\1\2"),
+        (r"(?m)^ *(?:[-*•]|#+) +", ""),
+        (r"(?<![\w*])[*_](\S[^*_\n]*)[*_](?![\w*])", r"\1"),
+        (r"\b([A-Za-z])\.(?=[A-Za-z]\b)", r"\1"),  # U.S.
+        (r"\b([A-Z]{1,4}|[A-Z][a-z])\.(?= )", r"\1"),  # John F. Kennedy, St. Louis
+        (r"\\times|\\cdot", "×"),
+        (r"n['’]t\b", " not"),
+        (r"(?i)\b(it|that|he|she|there|what|who)['’]s\b", r"\1 is"),
+        (r"['’]re\b", " are"),
+    )
+]
+_IDLE_MARKS = re.compile(r"[\"“”‘«»「」《》·]|(?<!\w)'|'(?!s\b)|(?<=[^\W\d])-(?=[^\W\d])")
+_ROMAN = {
+    numeral: str(number)
+    for number, numeral in enumerate("I II III IV V VI VII VIII IX X XI XII XIII XIV XV".split(), 1)
+    if len(numeral) > 1  # the others are letters too
+}
+_SEPARATORS = {",", "，", "、", ";", "\n", "&", "and", "和", "与", "及"}
+_ARTICLES = {"a", "an", "the"}
+_COPULAS = {"is", "are", "was", "were", "equals", "=", ":", "是", "为"}
+_PREPOSITIONS = {"in", "on", "at", "of"}
+PRONOUNS = {"it", "he", "she", "they", "both"}
+FRAME = _ARTICLES | _COPULAS | PRONOUNS | _PREPOSITIONS
+FRAME |= {*"that there you your has have been answer result total 's".split()}
+FRAME |= {*"的了在有个已他她它们都一共答案입니다"}
+_ASKING = {*"what which who whom where when how why or if than do doe did".split()}
+_ASKING |= {*"哪什么谁多几吗还或"}
+_OPERATORS = {*"+-*/×÷x()"}
+_CURRENCIES = {
+    names[0]: set(names.split())
+    for names in ("$ dollar usd", "€ euro eur", "£ pound", "元 ¥", "¢ cent")
+}
+
+
+def tokens(text: str) -> Tokens:
+    """Words in their own letter case, values, and marks. Whatever separates items is a comma.
+
+    >>> tokens("It's **Zürich** and Bonn, for $1,000.")
+    ['It', 'is', 'Zurich', ',', 'Bonn', ',', 'for', '1000', '$']
+    """
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    text = unicodedata.normalize("NFD", _IDLE_MARKS.sub(" ", plain(text, every_word=True)))
+    text = unicodedata.normalize("NFC", re.sub(r"[\u0300-\u0337]", "", text)).translate(_STROKED)
+    found: Tokens = []
+    for token in _TOKEN.findall(text.strip(" \n.!。")):
+        token = "," if token.lower() in _SEPARATORS else _ROMAN.get(token, token)
+        if token != "," or found[-1:] != [","]:
+            found.append(token)
+    return found
+
+
+def is_value(token: str) -> bool:
+    return any(map(str.isdecimal, token))
+
+
+def content(words: Tokens) -> Tokens:
+    """The stems of the words and values that carry meaning."""
+    kept = (word for word in words if word[-1].isalnum() and word.lower() not in FRAME)
+    return list(map(stem, kept))
+
+
+def stem(word: str) -> str:
+    return re.sub(r"(?<=[^\W\d]{3})(?:ies|ied|y|e?s|ed|e)$", "", word.casefold())
+
+
+def is_doubted(text: str) -> bool:
+    return bool(NEGATION.search(text) or HEDGE.search(text) or re.search("[?？]", text))
+
+
+class Question:
+    """The user's turn. Its last question gives the words that an answer may repeat."""
+
+    def __init__(self, turn: str) -> None:
+        self.turn = turn[-2000:]  # what stands before that is its context
+        sentences = [each.strip() for each in SENTENCE_END.split(self.turn) if each.strip()]
+        self.text = ["", *sentences, *(each for each in sentences if each[-1] in "?？")][-1]
+
+    @cached_property
+    def words(self) -> Tokens:
+        return tokens(self.text)
+
+    @cached_property
+    def stems(self) -> Tokens:
+        return [word for word in content(self.words) if word not in _ASKING]
+
+    @property
+    def has_pair(self) -> bool:
+        """It asks about two things, so that what holds for one of them settles nothing."""
+        return " and " in self.text
+
+    @cached_property
+    def choices(self) -> set[str]:
+        """The words on either side of an "or"."""
+        words = content(self.words)
+        pairs = (pair for pair in pairwise(words) if {"or", "还", "或"} & set(pair))
+        return {word for pair in pairs for word in pair}
+
+
+def places(words: Tokens, key: Tokens) -> Iterator[tuple[int, int]]:
+    """Where the key stands whole and in its own order, but for articles and its own commas."""
+    skipped = {"the", "a", "an", *({",", "(", ")", ":"} & set(key))}
+    wanted = [w for n, w in enumerate(key) if (w if n else w.lower()) not in skipped] or key
+    if key[-1:] == ["a"] and wanted[-1] != "a":  # vitamin a
+        wanted.append("a")
+    kept = [n for n, word in enumerate(words) if word not in skipped or word in wanted]
+    for start in range(len(kept) - len(wanted) + 1 if wanted else 0):
+        at = kept[start : start + len(wanted)]
+        if all(_is_same_word(words[n], wanted, k) for k, n in enumerate(at)):
+            closes = ")" in key and words[at[-1] + 1 : at[-1] + 2] == [")"]
+            yield at[0], at[-1] + 1 + closes
+
+
+def _is_same_word(word: str, key: Tokens, position: int) -> bool:
+    wanted, given = key[position].casefold(), word.casefold()
+    if position and is_value(key[position - 1]) and len(wanted) == 2 and not word.islower():
+        return word == key[position] or (word.isupper() and wanted[0] != "m")  # mW is not MW
+    if given == wanted or is_value(wanted):
+        return given == wanted
+    short, long = sorted((given, wanted), key=len)
+    if 0 < position < len(key) - 1 and len(short) == 1 and key[position][0].isupper():
+        return len(key) == 3 and long.startswith(short)  # a middle initial
+    # Only common nouns have plurals: Adams is not Adam.
+    is_plural = long in (f"{short}s", f"{short}es", f"{short[:-1]}ies")
+    return is_plural and len(short) > 2 and key[position].islower()
+
+
+def states(words: Tokens, key: Tokens, question: Question) -> bool:
+    """Whether the words are one clause that gives the key as the answer, and says no more.
+
+    >>> asked = Question("Who beat Smith?")
+    >>> [states(tokens(each), ["Lee"], asked) for each in ("Lee beat Smith", "Smith beat Lee")]
+    [True, False]
+    """
+    if len(words) > len(key) + 60:
+        return False
+    is_number = is_value(key[0]) if key else False
+    words = words if "(" in key else _without_gloss(words, key)
+    return any(
+        _is_idle(words[:start], words[end:], question, key if is_number else None)
+        for start, end in places(words, key)
+    )
+
+
+def _is_idle(before: Tokens, after: Tokens, question: Question, number: Tokens | None) -> bool:
+    """Whether the words around the key leave its meaning as it is."""
+    if number:
+        if before[-1:] == ["A"] or f"{' '.join(before[-1:])}s".lower() in question.words:
+            return False  # A51, or "ticket 3" where tickets are counted
+        after = _without_circumstances(before, after, number, question)
+    elif after[:1] == ["'s"] or before[-1:] == ["of"]:  # the answer is something of the key's
+        return False
+    else:
+        after = _without_comparison(after, question)
+    before, after = (_without_repeated_or(side, question) for side in (before, after))
+    rest = before + after
+    opens_as_question = before and before[0].isascii() and before[0].lower() in _COPULAS
+    if opens_as_question or is_doubted(" ".join(rest)) or _takes_a_place(before, question):
+        return False
+    asked = set(question.stems) - question.choices
+    if not _is_echo(rest, asked, _OPERATORS if number else {"by"}):
+        return False
+    if set(after[-1:]) & _PREPOSITIONS or (content(rest) and NEGATION.search(question.text)):
+        return False
+    if number:
+        repeats = [*filter(is_value, rest)] in ([], [*filter(is_value, question.words)])
+        return repeats and _stands_alone(before, after)
+    return _is_about_what_was_asked(rest, question) and _keeps_roles(rest, question)
+
+
+def _is_echo(words: Tokens, asked: Collection[str], more: Collection[str] = ()) -> bool:
+    return all(word.lower() in FRAME or word in more or stem(word) in asked for word in words)
+
+
+def initials(words: Tokens) -> str:
+    return "".join(word[0] for word in content(words)).upper()
+
+
+def _without_gloss(words: Tokens, key: Tokens) -> Tokens:
+    """A name's initials, or its dates in brackets, are no second answer."""
+    text, short = " ".join(words), re.escape(initials(key))
+    if len(short) > 1:
+        text = re.sub(rf"\b{short} \( ([^()]+) \)| \( {short} \)", r"\1", text)
+    if not any(map(is_value, key)):
+        text = re.sub(rf" \( (?:(?:{DATE}|\d{{4}}|-|born) )+\)", "", text)
+    return text.split(" ")
+
+
+def _without_comparison(after: Tokens, question: Question) -> Tokens:
+    """What the key is compared with is the choice that was not made."""
+    at = after.index("than") if "than" in after else len(after)
+    rival = [word for word in after[at + 1 :] if not is_value(word)]
+    return after[:at] if content(after[:at]) and _is_echo(rival, question.stems) else after
+
+
+def _without_repeated_or(words: Tokens, question: Question) -> Tokens:
+    """An "or" between the same words as in the question offers no other answer."""
+    said = " ".join(words)
+    for at in (n for n, word in enumerate(question.words) if word == "or"):
+        said = said.replace(" ".join(question.words[max(at - 2, 0) : at + 3]), "", 1)
+    return said.split()
+
+
+def _without_circumstances(
+    before: Tokens, after: Tokens, number: Tokens, question: Question
+) -> Tokens:
+    """A number's currency, and the place and day of what was asked for, do not compete with it."""
+    if after and after[0] in _CURRENCIES:
+        named = {*number, *map(stem, tokens(question.turn))}
+        others = (names for sign, names in _CURRENCIES.items() if sign != after[0])
+        unit = re.search(r"(?i)how many (\w+)|\bin ([a-z]+)\W*$", question.text)
+        fits = named & _CURRENCIES[after[0]] or not unit
+        after = after[1:] if fits and not any(named & names for names in others) else after
+    is_day = re.fullmatch(rf"{DATE}|[12]\d{{3}}", number[0])
+    circumstance = re.compile(r"[A-Z][a-z]+" if is_day else rf"[A-Z][a-z]+|{DATE}")
+    while (
+        content(before) and after[-2:-1] in (["in"], ["on"]) and circumstance.fullmatch(after[-1])
+    ):
+        after = after[:-2]
+    return after
+
+
+def _takes_a_place(before: Tokens, question: Question) -> bool:
+    """ "After Tuesday" does not answer "What comes after Monday?" with Tuesday."""
+    unsaid = _ARTICLES | {"of"}
+    said, asked = (
+        [w.lower() for w in each if w.lower() not in unsaid] for each in (before, question.words)
+    )
+    return any(
+        content([word]) == content(said[-1:]) != []
+        and stem(following) in question.stems
+        and following not in ("my", "our", "me")
+        for word, following in pairwise(asked)
+    )
+
+
+def _stands_alone(before: Tokens, after: Tokens) -> bool:
+    """No other number or operator is on the key's side of "is" or "="."""
+    for side in (before[::-1], after):
+        for word in side:
+            if word in _COPULAS:
+                break
+            if is_value(word) or word in _OPERATORS:
+                return False
+    return True
+
+
+def _is_about_what_was_asked(rest: Tokens, question: Question) -> bool:
+    """Neither "It is in Australia" nor "It has a capital" says what the capital of Australia is."""
+    if {"has", "have"} & set(rest) and not {"has", "have"} & set(question.words):
+        return "been" in rest and not content(rest[rest.index("been") :])
+    said = set(content(rest))
+    names = {stem(word) for word in question.words[1:] if word[0].isupper()}
+    return not said or not said <= names
+
+
+def _keeps_roles(rest: Tokens, question: Question) -> bool:
+    """The question's words come in its order, or in the other if the voice has changed."""
+    lower = [word.lower() for word in question.words]
+    sought = re.search(r"\b(?:which|what) (.+? (?=do|did|is|are|was|were)|\w+)", " ".join(lower))
+    free = {
+        "by",
+        *map(stem, sought[1].split()[:2] if sought and content(sought[1].split()[:1]) else []),
+    }
+    free |= {stem(a) for a, b in pairwise(rest) if b == "'s"}
+    asked = iter(question.stems)
+    in_order = all(word in asked for word in content(rest) if word not in free)
+    changes_voice = ("by" in rest) != ("by" in lower) and len(content(rest)) > 2
+    return in_order != changes_voice
