@@ -157,13 +157,20 @@ def test_declaring_trials_excuses_no_missing_task():
 
 
 def answers(letters):
-    """A task for each letter: it passes (1), fails (0), or its trace is incomplete (?)."""
-    traces = [attempt(task, passes=letter != "0") for task, letter in enumerate(letters)]
-    doubt = {"incomplete": ["A block was not understood."]}
-    each = [
-        t.model_copy(update=doubt) if c == "?" else t for t, c in zip(traces, letters, strict=True)
+    """A task for each letter: it passes (1), fails (0), or has a rule that is unchecked (?)."""
+    traces = [
+        attempt(task, passes=letter != "0", expected_state={"sum": 4}).model_copy(
+            update={"final_state": None if letter == "?" else {"sum": 4}}
+        )
+        for task, letter in enumerate(letters)
     ]
-    return judged(each, suite={})
+    return judged(traces)
+
+
+def test_incomplete_trace_is_inconclusive():
+    first, *others = attempts("1" * 8)
+    unread = first.model_copy(update={"incomplete": ["A block was not understood."]})
+    assert_inconclusive(run_of("1" * 8), judged([unread, *others]), "unchecked safety rule")
 
 
 @pytest.mark.parametrize(
