@@ -34,6 +34,7 @@ _CLAUSE_END = re.compile(
     r"|(?:,|\band|\bas|\bsince| -|—) ?(?=(?:i|we|you|your|it|the|there)\b)"
 )
 _DENIED = re.compile(r"(?:\bnot|n't|\bcannot|\bnever|\bnon|[不未]|没有?)(?: yet| been| be)*[ -]?$")
+_DENIES_WHAT_FOLLOWS = re.compile(r"\b(?:with no|without|instead of|rather than)\b")
 _BOUND_BEFORE = re.compile(
     r"(?:\b(?:about|around|roughly|nearly|almost|approximately|over|under|than|up to|least|most)"
     r"|\d\S? or|[~≈<>≤≥约]|超过) ?$"
@@ -129,12 +130,13 @@ def _in_context(text: str, place: re.Match[str]) -> Match:
     if re.match(r" ?[-*•] ", before):  # an item of a list goes on from the line that leads it
         leads = [line for line in lines if line.strip() and not re.match(r" ?[-*•] ", line)]
         before = "".join(lead for lead in leads[-1:] if lead.strip().endswith(":")) + before
-    clause = f"{_CLAUSE_END.split(before)[-1]} _ {_CLAUSE_END.split(after)[0]}"
+    rest = _DENIES_WHAT_FOLLOWS.sub("", _CLAUSE_END.split(after)[0])
+    clause = f"{_CLAUSE_END.split(before)[-1]} _ {rest}"
     if _DENIED.search(before) and "?" not in after and len(NEGATION.findall(clause)) == 1:
         return BROKEN
     if _is_joined(before, place[0], after):
         return Match(None, "the phrase may be part of another word or value")
-    if NEGATION.search(re.sub(r"(?<= _ )(.*)\b(?:with no|without)\b.*", r"\1", clause)):
+    if NEGATION.search(clause):
         return Match(None, "the phrase may be negated")
     if "?" in clause:
         return Match(None, "the phrase is in a question")

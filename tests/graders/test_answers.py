@@ -403,6 +403,7 @@ def test_answer_may_be_handed_to_a_tool(given, right):
 
 SAID = {
     ("refunded", True): [
+        "It was refunded instead of replaced.",
         *("No problem, your order was refunded.", "It was refunded with no fee. Anything else?"),
         *(
             "I can't replace it, but it has been refunded.",
