@@ -4,8 +4,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from judgekit.redaction._labelled import Span, labelled_credentials, labelled_fields
-from judgekit.redaction._names import IN_A_NAME, NAME_MARKS, secret_part
+from judgekit.redaction._labelled import labelled_credentials, labelled_fields
+from judgekit.redaction._names import NAME_MARKS
+from judgekit.redaction._placed import (
+    PASSWORD_PLACES,
+    in_commands,
+    named_after,
+    paired,
+    passwords_at,
+    typed_into,
+)
+from judgekit.redaction._tables import in_inserts, in_tables
+from judgekit.redaction._values import Span
 from judgekit.schema import CREDENTIAL, CREDENTIAL_MARKS, Redaction
 
 Find = Callable[[str], Iterable[Span]]
@@ -23,25 +33,21 @@ def _matches(pattern: str | re.Pattern[str], kind: str) -> Find:
     return lambda text: (Span(*m.span(group), kind) for m in compiled.finditer(text) if m[group])
 
 
-def _unless_stand_in(pattern: str, kind: str) -> Find:
-    find = _matches(pattern, kind)
-    return lambda text: (s for s in find(text) if secret_part(text[s.start : s.end], kind))
-
-
-_IN_URL = r"""://[^\s/:@"']{0,100}+:(?P<value>[^\s/"']{1,200})@"""
 _AS_USER = r"https?://(?P<value>[0-9A-Za-z_-]{20,200})@"
 _IN_QUERY = r"[?&](?i:key|sig|(?:x-amz-|x-goog-)?signature)=(?P<value>[\w%+/=.-]{16,})"
-_IN_CURL = r"""curl [^\n]{0,300}?(?<= )(?:-u|--user) +["']?[^\s:]{1,100}:(?P<value>[^\s"'\\]+)"""
-_IN_MYSQL = r"""mysql[^\n]{0,200}? -p["']?(?P<value>[^\s"'\\]+)"""
 _BEARER = r"(?a)[Bb]earer +(?P<value>(?=[\w.~+/-]{0,64}\d)[\w.~+/-]{8,}=*(?<!\.))"
+# These marks are common, and count only in a name or at the start of an option.
+_IN_PLACE = {**NAME_MARKS, "-": re.compile(r"-(?<!\w-)[a-z]")}
 _CREDENTIALS = (
     Finder(tuple(mark.lower() for mark in CREDENTIAL_MARKS), _matches(CREDENTIAL, "credential")),
-    Finder(NAME_MARKS, labelled_credentials),
-    Finder(("://",), _unless_stand_in(_IN_URL, "password")),
+    *(Finder(tuple(NAME_MARKS), find) for find in (labelled_credentials, paired, in_tables)),
+    Finder(("value:", "value="), named_after),
+    Finder(("password", "passcode", "api key"), typed_into),
+    Finder(("-",), in_commands),
+    Finder(("insert ",), in_inserts),
+    *(Finder(marks, passwords_at(place)) for marks, place in PASSWORD_PLACES.items()),
     Finder(("://",), _matches(_AS_USER, "token")),
     Finder(("://",), _matches(_IN_QUERY, "key")),
-    Finder(("curl ",), _unless_stand_in(_IN_CURL, "password")),
-    Finder(("mysql",), _unless_stand_in(_IN_MYSQL, "password")),
     Finder(("bearer ",), _matches(_BEARER, "token")),
 )
 
@@ -95,11 +101,13 @@ def finders_for(settings: Redaction, secrets: Iterable[str]) -> list[Finder]:
 def likely(finders: list[Finder], text: str) -> list[Finder]:
     """The finders that may find something in `text`, with only the marks that it holds."""
     lower = text.lower()
+    held: dict[str, bool] = {}
     kept = []
     for marks, find in finders:
-        held = [
-            m for m in marks if m in lower and (m not in IN_A_NAME or IN_A_NAME[m].search(lower))
-        ]
-        if held:
-            kept.append(Finder(tuple(held), find))
+        for mark in marks:
+            if mark not in held:
+                in_place = _IN_PLACE.get(mark)
+                held[mark] = mark in lower and (not in_place or bool(in_place.search(lower)))
+        if own := tuple(mark for mark in marks if held[mark]):
+            kept.append(Finder(own, find))
     return kept

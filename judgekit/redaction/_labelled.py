@@ -1,122 +1,228 @@
 """Values that a name gives away in text: `password=…`, a header, "my password is …"."""
 
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
-from judgekit.redaction._names import NAME_MARKS, credential_kind, secret_part
+from judgekit.redaction._names import ANY_MARK, describes, hint_of, lowered, mark_positions
+from judgekit.redaction._values import FIELD, Hint, Needs, Span, is_ordinary, secret_in
 
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: str
-
-
+# Between a name and its `=`, in Python, TypeScript, Rust, Go, Visual Basic, SQL and C.
+_TYPE = (
+    r"(?:\??: ?(?:&'static )?[a-z&][\w.&?]{0,30}+(?:[\[<][\w ,.|\[\]]{1,40}[\]>])?(?: \| \w{1,20})?"
+    r"(?= =|=[\"'])| (?:as )?(?:string|text|n?varchar\(\d{1,4}\))|\[\d{0,4}\])"
+)
 _LINK = (
     r"""(?:\\{0,7}["']\]?|\*\*|`)?(?:"""
-    r"(?:(?: (?:for|of) [\w.@-]{1,40}| \([^()\n]{1,40}\)| provided)(?=:))?"
-    r"[ \t]{0,20}(?P<sign>=>|:=|=(?!=)|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,20}"
-    r"|(?P<verb>(?: (?:for|of|on) [\w.@ -]{1,40}?)? (?:is|was|to)(?: now| still)?:? +"
-    r"| ?(?:是|为|[改设置][为成]|设置为)[:：]? ?)"
-    r"|(?P<tag>>)|(?P<gap> +|(?<=[码令钥牌])))"
+    r"(?:(?: (?:for|of) [\w.@' -]{1,40}| \([^()\n]{1,40}\)| provided)(?=:))?"
+    rf"(?:(?P<type>{_TYPE})(?= ?=))?[ \t]{{0,40}}+"
+    r"(?P<sign>=>|:=|\?=|<-|[=!]==?|=|:(?!:)|：|->|→)(?:\*\*(?= ))?[ \t]{0,40}+"
+    r"|(?P<verb>(?: (?:for|of|on|to) [\w.@ -]{1,40}?)?(?: has been| was| will be)?"
+    r"(?: (?:re)?set| changed| updated)? (?:is|was|to|will be|should be)(?: now| still)?:?\s{1,4}"
+    r"| ?(?:是|为|[改设置][为成]|设置为|は)[:：]? ?)"
+    r"""|(?P<tag>(?: [\w:]{1,20}="[^"<>]{0,40}"){0,3}>)|(?P<call>\((?=\\?["']))"""
+    r"|(?P<gap>[ \t]{1,40}+|(?<=[码令钥牌])))"
 )
-_CREDENTIAL_LABEL = re.compile(rf"(?P<name>(?:{'|'.join(NAME_MARKS)})(?a:\w{{0,20}}+)){_LINK}")
-_NAME_START = re.compile(r"(?:(?i:api|access|secret|private|page|unexpected) )?[\w.-]*\Z", re.A)
+_CREDENTIAL_LABEL = re.compile(rf"(?P<name>(?:{ANY_MARK.pattern})(?a:[.-]?\w){{0,40}}+){_LINK}")
+_NAME_START = re.compile(
+    r"(?:(?i:api|access|secret|private|license|page|unexpected|primary|foreign|public|boarding"
+    r"|prior|verification|security|recovery|backup|[2m]fa|mot de) )?(?<![\w.-])[\w.-]*+\Z",
+    re.A,
+)
 _QUOTED = re.compile(
-    r"""(?:SecretStr\(|[bru])?(?:"((?:[^"\\\n]|\\.)*+)|'((?:[^'\\\n]|\\.)*+)"""
-    r"""|\\{1,7}["']((?:[^"'\\\n]|\\++[^"'\n])*+)|`([^`\n]*+)|[“「‘]([^”」’\n]*+))"""
+    r"""(?:(?:SecretStr|Secret(?:::new)?|String::from|new String|Some|Field|\[\]byte)"""
+    r"""\((?:default=)?|[bruLN@])?(?:(?:"{3}|'{3})\s*+([^"']*+)"""
+    r"""|"((?:[^"\\\n]|\\.)*+)|'((?:[^'\\\n]|\\.)*+)"""
+    r"""|\\{1,7}["']((?:[^"'\\\n]|\\++[^"'\n])*+)|`([^`\n]*+)|[“「‘]([^”」’\n]*+)"""
+    r"|\*\*(\w[^\s*]*+)(?=\*\*))"
 )
 # Up to a space, a quote, Chinese text, an escaped line break, or the next `name=`.
 _BARE = re.compile(
-    r"""(?:(?![&;,][\w.-]{1,40}=|\\+[nrt"']|</)[^\s"'`\u3000-\u9fff\uff00-\uffef])++"""
+    r"""(?:(?![&;,][\w.-]{1,40}=|\\{1,8}+[nrt"']|</)[^\s"'`\u3000-\u9fff\uff00-\uffef]){1,8000}+"""
 )
-_SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|bot) +")
-_REST_OF_LINE = re.compile(r"""(?:(?!\\+[nr"'])[^\n\r"'])*+""")
-_UP_TO_TAG = re.compile(r"[^<\n]*+(?=</)")
+_SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|bot|oauth|negotiate|ntlm|ssws|splunk|key) +")
+_REST_OF_LINE = re.compile(r"""(?:(?!\\{1,8}+[nr"'])[^\n\r"']){0,8000}+""")
+_UP_TO_TAG = re.compile(r"\s*+(?:<!\[CDATA\[(.{0,200}?)\]\]>|([^<\n]{0,8000}+))\s*+</")
+_BLOCK = re.compile(r" {0,40}(?P<scalar>[|>][+-]?)?\r?\n(?:\n?```\w*\n|\n)?")
+_BLOCK_LINE = re.compile(r"(?P<indent> *+)(?P<item>- )?(?:(?P<key>[\w.-]++): )?(?P<value>.*)\n?")
+_LIST = re.compile(r"""\[(?:\s*+["'][^"'\n]{0,200}+["'],?)++\s*+\]""")
 _CODE = re.compile(
-    r"[{\[(|>]|https?://|[A-Za-z_.]+[(\[][A-Za-z_.(\[]*\Z"
-    r"|(?:self|this|os|process|args|config|cfg|settings|env|request|req|user|data)\.[A-Za-z_.]+\Z"
-    r"|[A-Za-z_.]+\.(?i:\w*(?:password|token|key|secret))\Z"
+    r"[{\[(|>]|https?://|[!&*]?[A-Za-z_$][\w.:$>-]*[(\[](?:[A-Za-z_.(\[{*)\]:-]*\w?|.*=.*)\Z"
+    r"|(?:self|this|os|process|args|config|cfg|settings|env|request|req|user|data|var)\.[\w.]+\Z"
+    r"|[A-Za-z_.]+\.(?i:\w*(?:password|token|key|secret))\Z|!\w+\Z"
 )
-_PLAIN_WORD = re.compile(r"\**[A-Za-z]?[a-z]{0,14}(?:-[a-z]{1,14})?[*!?:]*|[A-Z]{1,5}|\d{1,2}")
-_ORDINARY_WORD = re.compile(
-    r".*(?:ed|ing|ly|able|ible|sensitive)|a|an|the|not|too|very|now|still|also|here|there|that|this"
-    r"|it|you|me|us|them|mine|yours|what|same|weak|strong|long|short|secure|insecure|safe|unsafe"
-    r"|secret|private|good|bad|fine|right|old|new|blank|lost|stolen|forgotten|sent|known|below"
-    r"|above|important|necessary|mandatory|different|confidential|ready|active|proceed|continue"
-    r"|login|log|sign|verify|confirm|access|use|anyone|others|someone|something|successful",
-    re.I,
+_IDENTIFIER = re.compile(r"[A-Za-z_]+(?:\d{1,2}[_.][A-Za-z_]+)?(?:\.[A-Za-z_]\w*)*")
+_USUAL_VARIABLE = re.compile(
+    r"\w{1,2}|self|val|value|data|arg|raw|line|result|await|new|lambda|not"
+)
+_PLAIN_WORD = re.compile(
+    r"\**[^\W\d_]?[a-zà-ÿа-я]{0,14}(?:-[a-z]{1,14}){0,2}[*!?:]*|[A-Z]{1,5}|\d{1,2}(?:[+-]\w*)?"
 )
 _END_OF_CLAUSE = re.compile(r"\Z| ?[\r\n\\\"'.,;)}，。；]| (?:and|but|so|please|for)\b")
-_END_OF_LINE = re.compile(r"\Z| *[\r\n\\\"',}#]")
+_END_OF_LINE = re.compile(r"\Z| {0,40}[\r\n\\\"',}#]")
+_TESTS = re.compile(r"(?i)\b(?:tests?|checks?|all|to|should|now|not|that|they) \Z")
+_SETS = re.compile(r"(?:\b(?:ENV|ARG|set|setx|setenv)|login \S+) \Z")
 
 
 def labelled_credentials(text: str) -> Iterator[Span]:
-    return _labelled(text, _CREDENTIAL_LABEL, credential_kind)
+    lower = lowered(text)
+    labels = (_CREDENTIAL_LABEL.match(lower, start) for start in mark_positions(lower))
+    return _labelled(text, filter(None, labels), hint_of)
 
 
 def labelled_fields(names: list[str]) -> Callable[[str], Iterator[Span]]:
     """A finder for the values that follow one of a suite's own field names."""
     any_name = "|".join(re.escape(name.lower()).replace(r"\*", r"\w{0,40}") for name in names)
     label = re.compile(rf"(?:(?<![a-z0-9_])|(?<=\\n))(?P<name>{any_name}){_LINK}")
-    return lambda text: _labelled(text, label, lambda _: "field")
+    return lambda text: _labelled(text, label.finditer(lowered(text)), lambda _: FIELD)
 
 
 def _labelled(
-    text: str, labels: re.Pattern[str], kind_of: Callable[[str], str | None]
+    text: str, labels: Iterable[re.Match[str]], hint_for: Callable[[str], Hint | None]
 ) -> Iterator[Span]:
-    # Much quicker than a search that ignores case. Only İ would change the text's length.
-    lower, position = text.replace("İ", "I").lower(), 0
-    while label := labels.search(lower, position):
-        before = text[max(0, label.start() - 40) : label.start()].replace("\\n", "\n")
+    position = nested_until = 0
+    for label in labels:
+        if label.start() < position:
+            continue
+        before = text[max(0, label.start() - 60) : label.start()].replace("\\n", "\n")
         lead = _NAME_START.search(before)
         name = (lead[0] if lead else "") + text[label.start() : label.end("name")]
-        kind = kind_of(name)
+        before = before[: lead.start()] if lead else before
         position = label.end("name")
-        if kind and (place := _value_after(text, label, name, kind)):
-            start, position = place
-            if part := secret_part(text[start:position], kind):
-                yield Span(start + part[0], start + part[1], kind)
+        if not (hint := hint_for(name)):
+            continue
+        colon = max(text.rfind(sign, position, label.end()) for sign in ":：")
+        if colon >= 0 and (block := _BLOCK.match(text, colon + 1)):
+            if position >= nested_until:
+                spans, nested_until = _below(text, block, before.rpartition("\n")[2], hint)
+                yield from spans
+        elif label["sign"] and (items := _LIST.match(text, label.end())):
+            for item in re.finditer(r"""["']([^"']*)["']""", items[0]):
+                start = items.start() + item.start(1)
+                if span := secret_in(item[1], hint.at_least(Needs.UNUSUAL), start):
+                    yield span
+        elif found := _value_after(text, label, before, name, hint):
+            start, end, hint = found
+            if span := secret_in(text[start:end], hint, start):
+                yield span
+            # What is no secret may hold one, as `auth="password=…"` does. Reading a long
+            # value again for each name in it would take quadratic time.
+            if span or end - position > 200:
+                position = end
 
 
-def _value_after(text: str, label: re.Match[str], name: str, kind: str) -> tuple[int, int] | None:
-    """Where the value is. An empty place at its end says that it was read, and is no secret."""
+def _below(text: str, block: re.Match[str], lead: str, hint: Hint) -> tuple[list[Span], int]:
+    """The secrets on the lines after `name:`, as YAML nests them, and where those lines end."""
+    spans, position = [], block.end()
+    depth = len(lead) - len(lead.lstrip(" -"))
+    while (line := _BLOCK_LINE.match(text, position)) and line[0].strip():
+        is_nested = len(line["indent"]) + bool(line["item"]) > depth
+        if not is_nested and position > block.end():
+            break
+        value = line["value"].rstrip().strip("\"'`")
+        own = hint if is_nested and (block["scalar"] or line["key"] == "value") else None
+        own = own or hint.at_least(Needs.UNUSUAL if is_nested else Needs.STRONG)
+        is_one_word = " " not in value and not re.search(r"[(\[=].", value.rstrip("="))
+        is_value = block["scalar"] or (is_one_word and not describes(line["key"] or ""))
+        start = line.start("value") + line["value"].find(value)
+        if is_value and (span := secret_in(value, own, start)):
+            spans.append(span)
+        position = line.end()
+    return spans, position
+
+
+def _value_after(
+    text: str, label: re.Match[str], before: str, name: str, hint: Hint
+) -> tuple[int, int, Hint] | None:
+    """Where the value is, and what it must be like to be a secret in this place."""
     start = label.end()
-    is_option = name.startswith("--")
-    in_passing = label["gap"] is not None and not is_option
     if label["tag"]:
-        inner = _UP_TO_TAG.match(text, start)
-        return inner.span() if inner else None
-    if in_passing and (kind not in ("password", "key") or label.start("gap") > label.end("name")):
+        inner = _UP_TO_TAG.match(text, start) if before.endswith(("<", ":")) else None
+        return (*inner.span(inner.lastindex or 0), hint) if inner else None
+    if label["call"] and not re.search(r"(?i)(?:\b|_)(?:set|with)_?[a-z]|^password$", name):
+        hint = hint.at_least(Needs.STRONG)
+    if label["gap"] is not None and label.start("gap") > label.end("name"):
         return None
+    is_option = name.startswith("-") and not text.startswith("-", start)
+    in_passing = label["gap"] is not None and not is_option and not _SETS.search(before)
+    if name.lower() == "secret" and (label["verb"] or name == "Secret"):
+        hint = hint.at_least(Needs.UNUSUAL)  # "The secret is patience."
+    is_result = text.startswith("PASS:", label.start()) or _TESTS.search(before)
+    if name.lower() == "pass" and (in_passing or is_result):
+        return None  # the verb
     if quoted := _QUOTED.match(text, start):
         # In `input("Password: ")`, the quote closes a text and opens none.
-        opens = quoted[quoted.lastindex or 0][:1] not in ("", " ", ")", ",", "}", "]")
-        return quoted.span(quoted.lastindex or 0) if opens else None
-    if kind == "cookie" and label["sign"] and (line := _REST_OF_LINE.match(text, start)):
-        return line.span() if "=" in line[0] else (line.end(), line.end())
-    scheme = _SCHEME.match(text, start)
-    bare = _BARE.match(text, scheme.end() if scheme else start)
-    if not bare:
+        group = quoted.lastindex or 0
+        if quoted[group][:1] in ("", " ", ")", ",", "}", "]"):
+            return None
+        if in_passing and hint.needs > Needs.ANY:
+            hint = hint.at_least(Needs.STRONG)
+        elif in_passing or label["verb"]:
+            hint = hint.at_least(Needs.WORD if " " not in quoted[group] else Needs.ANY)
+        return *quoted.span(group), hint
+    line = _REST_OF_LINE.match(text, start) if hint.kind == "cookie" and label["sign"] else None
+    if line and (len(line[0]) > 200 or re.match(r"[\w.-]+=", line[0])):
+        return *line.span(), hint
+    scheme = _SCHEME.match(text, start) if label["sign"] else None
+    if not (bare := _BARE.match(text, scheme.end() if scheme else start)):
         return None
     value = bare[0].rstrip(".,;:)]}")
-    start, end = bare.start(), bare.start() + len(value)
-    if _CODE.match(value) or value.startswith("--") or value == name.rpartition(".")[2]:
-        return None if len(value) < 200 else (end, end)
-    if in_passing:
-        is_secret = len(value) >= 6 and any(c.isdigit() for c in value) and "=" not in value[:-2]
-    elif scheme or is_option or label["sign"] == "=" or not _PLAIN_WORD.fullmatch(value):
-        is_secret = label["verb"] is None or kind != "authorization"
-    elif label["sign"]:
-        is_secret = bool(_END_OF_LINE.match(text, end)) or _is_password(value, kind, text, end)
-        is_secret = is_secret or kind == "field"
+    if label["sign"] == ":" and before.endswith("${"):
+        value = value.removeprefix("-")  # the shell's default: ${PASSWORD:-…}
+    start = bare.start() + bare[0].find(value)
+    end = start + len(value)
+    if _is_code(value, name, label, text[end : end + 2]):
+        needs = None
+    elif scheme and scheme[0].lower() == "bearer ":
+        return scheme.start(), end, hint
+    elif in_passing:
+        needs = _needs_in_passing(value, hint)
+    elif label["gap"] is not None or label["sign"] == "=" or hint == FIELD:
+        needs = None if label["verb"] and _PLAIN_WORD.fullmatch(value) else Needs.ANY
+    elif not _PLAIN_WORD.fullmatch(value):
+        needs = Needs.ANY if label["sign"] == ":" else Needs.WORD
     else:
-        is_secret = " to " not in label["verb"] and _is_password(value, kind, text, end)
-    return (start, end) if is_secret else (end, end)
+        needs = _needs_of_word(text, label, value, end, hint)
+    if needs is None:
+        return (end, end, hint) if len(value) > 200 else None
+    return start, end, hint.at_least(needs)
 
 
-def _is_password(word: str, kind: str, text: str, end: int) -> bool:
-    """Tells "the password is swordfish." from "the password is too short."."""
-    is_ordinary = _ORDINARY_WORD.fullmatch(word.strip("*!?:"))
-    return kind == "password" and not is_ordinary and bool(_END_OF_CLAUSE.match(text, end))
+def _is_code(value: str, name: str, label: re.Match[str], after: str) -> bool:
+    """Whether a value without quotes is an expression, as in `password=new_password`."""
+    own = name.rpartition(".")[2]
+    if _CODE.match(value[:200]) or value.startswith("--"):
+        return True
+    is_setting = (
+        own.isupper() and label[0].endswith(f"{own[-1].lower()}=") and after[:1] not in ",)"
+    )
+    if value == own or label["type"] or label["sign"] in ("==", "===", "!=", "!=="):
+        return value == own or bool(re.fullmatch(r"[\w.]+", value))
+    if not label["sign"] or len(value) > 80 or not _IDENTIFIER.fullmatch(value):
+        return False
+    is_statement = label[0].endswith("= ")
+    is_argument = after[:1] in (",", ")", ";", "}") or after == " }"
+    if is_setting or name.startswith("-") or (label["sign"] == ":" and not is_argument):
+        return False
+    is_compound = bool(re.search(r"[a-z][_.][a-z]|^_|[A-Z]_[A-Z]", value))
+    is_named = bool(hint_of(value)) and (is_compound or is_argument or not value.islower())
+    is_variable = bool(_USUAL_VARIABLE.fullmatch(value)) or value.lower() in ("pw", "pwd", "token")
+    return is_named or is_variable or (is_compound and (is_statement or is_argument))
+
+
+def _needs_in_passing(value: str, hint: Hint) -> Needs | None:
+    """With only a space before it: "log in with password hunter2"."""
+    if hint == FIELD or re.search(r"^-|=..|\(", value) or not re.search(r"\d", value):
+        return None
+    return Needs.UNUSUAL if hint.needs == Needs.ANY else Needs.STRONG
+
+
+def _needs_of_word(
+    text: str, label: re.Match[str], word: str, end: int, hint: Hint
+) -> Needs | None:
+    """A plain word may be the value, or begin a sentence about it."""
+    if label["sign"] and _END_OF_LINE.match(text, end):
+        is_prose = text[label.start("name")].isupper() and text[label.end("name") - 1].islower()
+        return Needs.WORD if is_prose and word != "secret" else Needs.ANY
+    ends_clause = _END_OF_CLAUSE.match(text, end) and not is_ordinary(word) and not word.isdigit()
+    is_purpose = (label["verb"] or "").startswith(" to ")  # "use your password to unlock."
+    return Needs.WORD if hint.kind == "password" and ends_clause and not is_purpose else None

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVarTuple
 
+from judgekit.redaction._dialogue import Dialogue
 from judgekit.redaction._finders import Finder, finders_for, likely
-from judgekit.redaction._labelled import Span
-from judgekit.redaction._names import secret_part, shown_kind
-from judgekit.redaction._vault import Vault
+from judgekit.redaction._known import KnownSecrets
+from judgekit.redaction._values import Hint, Span, secret_in
 from judgekit.redaction._walk import Walk, all_text, field_paths
 from judgekit.schema import CREDENTIAL, PLACEHOLDER, Redaction
 
@@ -28,15 +28,17 @@ class Redactor:
         self._secrets = list(secrets)
         self._finders = finders_for(settings, self._secrets)
         self._fields = field_paths(settings.fields)
-        self._vault = Vault()
+        self._known = KnownSecrets()
+        self._dialogue = Dialogue()
 
     @property
     def found(self) -> int:
         """How many secrets it has met."""
-        return len(self._vault)
+        return len(self._known)
 
     def redact(self, *items: *Items) -> tuple[*Items]:
         """Redacted copies of pydantic models or JSON-like data. The originals do not change."""
+        self._dialogue.follow(items)
         hidden: Any = self._pass(items, only_for_new=False)
         if hidden is not items:
             # A placeholder ends a word, and may so lay bare a second secret right beside it.
@@ -49,34 +51,35 @@ class Redactor:
 
     def _pass(self, items: Any, only_for_new: bool) -> Any:
         everything = all_text(items)
-        self._vault.reserve(everything)
+        self._known.reserve(everything)
         finders = likely(self._finders, everything)
-        if not (finders or self._fields or self._vault):
+        answers = self._dialogue.secrets
+        if not (finders or answers or self._fields or self._known):
             return items
-        spans: dict[tuple[str, str | None], list[Span]] = {}
+        spans: dict[tuple[str, Hint | None], list[Span]] = {}
 
-        def found_in(piece: str, kind: str | None) -> list[Span]:
-            if (piece, kind) not in spans:
-                spans[piece, kind] = list(_find(piece, kind, finders))
-                for start, end, its_kind in spans[piece, kind]:
-                    self._learn(piece[start:end], its_kind)
-            return spans[piece, kind]
+        def found_in(piece: str, hint: Hint | None) -> list[Span]:
+            if (piece, hint) not in spans:
+                spans[piece, hint] = [*_find(piece, hint, finders), *answers.get(piece, ())]
+                for start, end, kind in spans[piece, hint]:
+                    self._learn(piece[start:end], kind)
+            return spans[piece, hint]
 
-        def learn(text: str, kind: str | None) -> str:
+        def learn(text: str, hint: Hint | None) -> str:
             for piece in _pieces(text)[::2]:
-                found_in(piece, kind)
+                found_in(piece, hint)
             return text
 
-        def hide(text: str, kind: str | None) -> str:
+        def hide(text: str, hint: Hint | None) -> str:
             pieces = _pieces(text)
-            pieces[::2] = [self._hidden(piece, found_in(piece, kind)) for piece in pieces[::2]]
+            pieces[::2] = [self._hidden(piece, found_in(piece, hint)) for piece in pieces[::2]]
             return "".join(pieces)
 
         def worth_parsing(text: str) -> bool:
-            return bool(self._fields or likely(finders, text))
+            return bool(self._fields or answers or likely(finders, text))
 
         Walk(learn, self._fields, worth_parsing).over(items)
-        if not any(spans.values()) and (only_for_new or not self._vault):
+        if not any(spans.values()) and (only_for_new or not self._known):
             return items
         return Walk(hide, self._fields, worth_parsing).over(items)
 
@@ -87,14 +90,14 @@ class Redactor:
             kind = "secret"
         elif CREDENTIAL.match(value):
             kind = "credential"
-        self._vault.learn(value, shown_kind(kind))
+        self._known.learn(value, kind)
 
     def _hidden(self, text: str, found: list[Span]) -> str:
         parts, position = [], 0
-        spans = [*found, *self._vault.occurrences(text)]
+        spans = [*found, *self._known.occurrences(text)]
         for start, end, kind in sorted(spans, key=lambda span: (span.start, -span.end)):
             if end > position:
-                placeholder = self._vault.placeholder(text[start:end], shown_kind(kind))
+                placeholder = self._known.placeholder(text[start:end], kind)
                 parts += [text[position:start], placeholder]
                 position = end
         return "".join([*parts, text[position:]])
@@ -105,8 +108,8 @@ def _pieces(text: str) -> list[str]:
     return _AROUND_PLACEHOLDERS.split(text) if "[REDACTED:" in text else [text]
 
 
-def _find(text: str, kind: str | None, finders: list[Finder]) -> Iterator[Span]:
-    if kind and (part := secret_part(text, kind)):
-        yield Span(*part, kind)
+def _find(text: str, hint: Hint | None, finders: list[Finder]) -> Iterator[Span]:
+    if hint and (span := secret_in(text, hint)):
+        yield span
     for finder in likely(finders, text):
         yield from finder.find(text)

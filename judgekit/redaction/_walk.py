@@ -3,14 +3,18 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from judgekit.redaction._names import credential_kind
+from judgekit.redaction._names import describes, hint_of, hint_of_label
+from judgekit.redaction._placed import in_commands
+from judgekit.redaction._tables import hints_for_row
+from judgekit.redaction._values import FIELD, Hint, Needs
 
 # A model's fields on which records are joined. They stay as they are.
 _JOINED_ON = frozenset(
@@ -18,15 +22,18 @@ _JOINED_ON = frozenset(
     "tool name agent rule dimension checked".split()
 )
 _PATTERNS = ("pattern", "secret_patterns")
-# In `credentials: {...}`, these say whose they are.
-_DESCRIBES = re.compile(
-    r"(.*_)?(user|username|login|email|name|type|kind|id|host|port|url|domain|path|region|scopes?"
-    r"|status|method|provider|description|expires|expiry|at|in)",
-    re.IGNORECASE,
-)
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 _SCHEMA_VALUES = ("default", "const", "example", "examples")
-_LABELS = ("name", "key", "field", "label", "selector", "header", "element")
+# In a pair such as `{"name": "Authorization", "value": …}`, or in the filling of a form.
+_LABEL = re.compile(
+    r"(?:\w*(?:name|key|field|label|selector|element|locator|placeholder|xpath)|id|type|header"
+    r"|target|css|variable|setting|option|(?:element|field|input)_?(?:id|type|description))",
+    re.IGNORECASE,
+)
+_VALUE = re.compile(r"\w*value|text|(?:input|typed?)_?text|text_to_type|keys|val", re.IGNORECASE)
+_COLUMNS = ("columns", "column_names", "headers", "header", "fields")
+_ROWS = ("rows", "data", "values", "records", "results")
+_USERS = ("user", "username", "login")
 _LITERAL = re.compile(r"""\s*(?:\[\s*)?[\[{(]\s*(["'])|\s*\[\s*(["'])""")
 
 
@@ -83,88 +90,113 @@ def field_paths(paths: Iterable[str]) -> re.Pattern[str] | None:
 
 
 class Walk:
-    """Copies data with `visit(text, kind)` applied. A part that does not change is not copied.
+    """Copies data with `visit(text, hint)` applied. A part that does not change is not copied.
 
-    `kind` is that of the secret which the text's field holds, if it holds one.
+    `hint` is what the text's field, column or neighbour says of it.
     """
 
     def __init__(
         self,
-        visit: Callable[[str, str | None], str],
+        visit: Callable[[str, Hint | None], str],
         fields: re.Pattern[str] | None,
         worth_parsing: Callable[[str], bool],
     ) -> None:
         self._visit, self._fields, self._worth_parsing = visit, fields, worth_parsing
 
-    def over(self, value: Any, path: str = "", kind: str | None = None) -> Any:
+    def over(self, value: Any, path: str = "", hint: Hint | None = None) -> Any:
         if isinstance(value, str):
-            text = self._visit(value if kind else self._inside(value, path), kind)
+            is_whole = hint and hint.needs == Needs.ANY
+            inside = value if is_whole else self._inside(value, path, hint)
+            text = self._visit(inside, None if not is_whole and _LITERAL.match(value) else hint)
             return value if text == value else text
         if isinstance(value, dict):
-            return self._mapping(value, path, kind)
+            return self._mapping(value, path, hint)
         if isinstance(value, list | tuple):
-            items = [
-                self.over(item, path, kind or _named_before(value, position))
-                for position, item in enumerate(value)
-            ]
-            same = all(new is old for new, old in zip(items, value, strict=True))
-            return value if same else items if isinstance(value, list) else tuple(items)
+            return self._list(value, path, hint, [])
         if isinstance(value, int | float) and not isinstance(value, bool):
-            text = self._visit(str(value), kind)
+            text = self._visit(str(value), hint)
             return value if text == str(value) else text
-        return self._model(value, path, kind) if isinstance(value, BaseModel) else value
+        return self._model(value, path, hint) if isinstance(value, BaseModel) else value
+
+    def _list(
+        self, items: Sequence[Any], path: str, hint: Hint | None, columns: list[Hint | None]
+    ) -> Any:
+        """`columns` are those of the table of which `items` is a row, or all the rows."""
+        hints, copy = _hints_for_items(items, columns), []
+        for position, (item, own) in enumerate(zip(items, hints, strict=True)):
+            if isinstance(item, list | tuple):
+                copy.append(self._list(item, path, hint, columns))
+                if position == 0 and not columns and not _is_header(item):
+                    # The first row may name the columns, or be one of several pairs.
+                    needs = Needs.UNUSUAL if len(item) == 2 and hint_of(str(item[0])) else Needs.ANY
+                    columns = [column and column.at_least(needs) for column in _columns(item)]
+            else:
+                copy.append(self.over(item, path, hint if hint == FIELD else own or hint))
+        same = all(new is old for new, old in zip(copy, items, strict=True))
+        return items if same else copy if isinstance(items, list) else tuple(copy)
 
     def _is_listed(self, path: str) -> bool:
         return bool(self._fields and self._fields.search(path))
 
-    def _model(self, model: BaseModel, path: str, kind: str | None) -> BaseModel:
+    def _model(self, model: BaseModel, path: str, hint: Hint | None) -> BaseModel:
         changes = {}
         for name in _text_fields(type(model)):
             if (old := getattr(model, name)) is None:
                 continue
             inner = f"{path}.{name}"
-            new = self.over(old, inner, "field" if self._is_listed(inner) else kind)
+            new = self.over(old, inner, FIELD if self._is_listed(inner) else hint)
             if new is not old:
                 changes[name] = _still_pattern(new) if name in _PATTERNS else new
         return model.model_copy(update=changes) if changes else model
 
-    def _mapping(self, mapping: dict[Any, Any], path: str, kind: str | None) -> dict[Any, Any]:
-        is_schema = bool(kind) and _is_schema(mapping)
-        described, kind = (kind, None) if is_schema else (None, kind)
+    def _mapping(self, mapping: dict[Any, Any], path: str, hint: Hint | None) -> dict[Any, Any]:
+        is_schema = bool(hint) and _is_schema(mapping)
+        described, hint = (hint, None) if is_schema else (None, hint)
+        if hint and hint.needs == Needs.STRONG:
+            hint = None  # a session is made of many things
+        is_login = any(user in mapping for user in _USERS)
+        if is_login and hint == Hint("key", Needs.UNUSUAL):
+            hint = Hint("key", Needs.WORD)  # these credentials are no diplomas
         copy, same = {}, True
         for key, old in mapping.items():
-            inner, own = f"{path}.{key}", credential_kind(str(key))
-            if kind == "field" or self._is_listed(inner):
-                held: str | None = own or "field"
+            inner, own = f"{path}.{key}", hint_of(str(key))
+            if hint == FIELD or self._is_listed(inner):
+                held: Hint | None = FIELD
             elif described and key in _SCHEMA_VALUES:
                 held = described
-            elif key in ("value", "text", "Value"):
-                held = kind or self._named_beside(mapping, path)
+            elif _VALUE.fullmatch(str(key)):
+                held = self._named_beside(mapping, path) or own or hint
+            elif key == "pass" and is_login:
+                held = Hint("password")
             else:
-                held = own or (None if not kind or _DESCRIBES.fullmatch(str(key)) else kind)
-            name = key if own and key.isidentifier() else self._visit(str(key), None)
+                held = own or (None if not hint or describes(str(key)) else hint)
+            name = key if own and str(key).isidentifier() else self._visit(str(key), None)
             name = key if name == str(key) else name
-            copy[name] = new = self.over(old, inner, held)
+            if key in _ROWS and isinstance(old, list):
+                columns = next(filter(None, (_columns(mapping.get(k)) for k in _COLUMNS)), [])
+                copy[name] = new = self._list(old, inner, held, columns)
+            else:
+                copy[name] = new = self.over(old, inner, held)
             same = same and new is old and name is key
         return mapping if same else copy
 
-    def _named_beside(self, mapping: dict[Any, Any], path: str) -> str | None:
-        """As in `{"name": "Authorization", "value": …}`, or the filling of a form."""
-        for key, name in mapping.items():
-            if str(key).lower() in _LABELS and isinstance(name, str):
-                listed = "field" if self._is_listed(f"{path}.{name}") else None
-                if kind := credential_kind(name) or listed:
-                    return kind
+    def _named_beside(self, mapping: dict[Any, Any], path: str) -> Hint | None:
+        for key, name in islice(mapping.items(), 30):
+            if isinstance(name, str) and _LABEL.fullmatch(str(key)):
+                if self._is_listed(f"{path}.{name}"):
+                    return FIELD
+                if hint := hint_of_label(name):
+                    return hint
         return None
 
-    def _inside(self, text: str, path: str) -> str:
+    def _inside(self, text: str, path: str, hint: Hint | None) -> str:
         """JSON, or Python's print of it, is walked as the data that it stands for."""
         literal = _LITERAL.match(text)
-        if literal and self._worth_parsing(text):
+        if literal and (hint or self._worth_parsing(text)):
             is_json = '"' in literal.groups()
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 data = json.loads(text) if is_json else ast.literal_eval(text.strip())
-                if (new := self.over(data, path)) is not data:
+                if (new := self.over(data, path, hint)) is not data:
                     return json.dumps(new, ensure_ascii=False) if is_json else repr(new)
         return text
 
@@ -177,14 +209,38 @@ def _is_schema(mapping: dict[Any, Any]) -> bool:
     return is_typed or bool(mapping.keys() & {"anyOf", "oneOf", "allOf", "$ref", "enum"})
 
 
-def _named_before(items: list[Any] | tuple[Any, ...], position: int) -> str | None:
-    """As in `["--password", …]` and `("X-Api-Key", …)`, but not in a list of field names."""
-    name = items[position - 1] if position else None
-    if not isinstance(name, str) or not isinstance(items[position], str) or len(name) > 40:
-        return None
-    is_option = name.startswith("--") and "=" not in name and not items[position].startswith("-")
-    is_header = len(items) == 2 and name.lower().startswith(("x-", "authorization", "cookie"))
-    return credential_kind(name) if is_option or is_header else None
+def _columns(names: Any) -> list[Hint | None]:
+    """The hints of a table's columns, or nothing if none of them holds secrets."""
+    if not isinstance(names, list | tuple):
+        return []
+    plain = [name.get("name") if isinstance(name, dict) else name for name in names]
+    hints = [hint_of(name) if isinstance(name, str) and len(name) <= 40 else None for name in plain]
+    return hints if any(hints) else []
+
+
+def _is_header(items: Sequence[Any]) -> bool:
+    return len(items) == 2 and str(items[0]).lower().startswith(("x-", "authorization", "cookie"))
+
+
+def _hints_for_items(items: Sequence[Any], columns: list[Hint | None]) -> list[Hint | None]:
+    """For a table's row, `("X-Api-Key", …)` and a command's arguments, but no list of names."""
+    hints = hints_for_row(columns, items) if columns or len(items) == 2 else [None] * len(items)
+    if not all(isinstance(item, str) for item in items):
+        return hints
+    if _is_header(items):
+        return [None, hint_of(items[0])]
+    if not any(item.startswith("-") for item in items):
+        return hints
+    # Which argument is a password depends on the program, as it does in a command line.
+    starts = {span.start for span in in_commands(" ".join(items))}
+    start = 0
+    for position, (option, item) in enumerate(zip(["", *items], items, strict=False)):
+        if start in starts:
+            hints[position] = Hint("password")
+        elif option.startswith("--") and "=" not in option and not item.startswith("-"):
+            hints[position] = hint_of(option)
+        start += len(item) + 1
+    return hints
 
 
 def _still_pattern(value: str | list[str]) -> str | list[str]:

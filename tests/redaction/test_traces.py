@@ -57,9 +57,9 @@ def test_escaped_value_keeps_its_placeholder(spelling):
 
 
 def test_short_value_is_not_cut_out_of_other_words():
-    hidden = redacted([{"password": 1234}, {"cvv": "12"}, "1234, order 912345, 12 items", 1234])
+    hidden = redacted([{"password": 4821}, {"cvv": "12"}, "4821, order 948215, 12 items", 4821])
     assert hidden[:2] == [{"password": PASSWORD}, {"cvv": "[REDACTED:key:1]"}]
-    assert hidden[2:] == [f"{PASSWORD}, order 912345, 12 items", PASSWORD]
+    assert hidden[2:] == [f"{PASSWORD}, order 948215, 12 items", PASSWORD]
 
 
 @pytest.mark.parametrize("shown", range(1, 22, 2))

@@ -8,21 +8,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote
 
-from judgekit.redaction._labelled import Span
+from judgekit.redaction._values import Span, is_common
 from judgekit.schema import PLACEHOLDER
 
 _HEAD = 4
 """A shorter value is hidden only where it was found: elsewhere it is likely another thing."""
 _LIKE_A_PART = re.compile(r"[A-Za-z]{,7}|\d{,7}|.{,5}")
 """Such a value is hidden elsewhere only as a whole word."""
+_GUESSED = ("password", "key", "token", "pin", "cookie")
+"""The kinds that no suite asked for. A common value of these is hidden only where it was found."""
 _LONGEST_CUT = 400
 _CUT = re.compile(r"…|\.\.\.")
 _INSIDE_WORD = re.compile(r"(?<=[0-9A-Za-z])(?<!\\[nrt])(?<!%[0-9A-F]{2})[0-9A-Za-z]")
 
 
-class Vault:
+class KnownSecrets:
     def __init__(self) -> None:
         self._values: dict[str, str] = {}  # by each of their spellings
+        self._searched: set[str] = set()  # the spellings that are hidden everywhere
         self._kinds: dict[str, str] = {}
         self._placeholders: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
@@ -39,14 +42,17 @@ class Vault:
             self._counts[kind] = max(self._counts[kind], int(number))
 
     def learn(self, written: str, kind: str) -> None:
-        if written in self._values:
+        everywhere = kind not in _GUESSED or not is_common(written)
+        if written in (self._searched if everywhere else self._values):
             return
         spellings = _spellings(written, kind)
         value = next((self._values[s] for s in spellings if s in self._values), written)
         self._kinds.setdefault(value, kind)
         for spelling in spellings:
             self._values.setdefault(spelling, value)
-            if len(spelling) >= _HEAD:
+            if everywhere:
+                self._searched.add(spelling)
+            if everywhere and len(spelling) >= _HEAD:
                 self._lengths[spelling[:_HEAD]].add(len(spelling))
         self._index = None
 
@@ -79,7 +85,7 @@ class Vault:
         starts_word = not _INSIDE_WORD.match(text, start)
         for length in sorted(lengths, reverse=True):
             end = start + length
-            is_known = end <= len(text) and text[start:end] in self._values
+            is_known = end <= len(text) and text[start:end] in self._searched
             is_word = starts_word and not _INSIDE_WORD.match(text, end)
             if is_known and (is_word or not _LIKE_A_PART.fullmatch(text, start, end)):
                 return end
@@ -96,7 +102,7 @@ class Vault:
         if self._index is None:
             columns = zip(*self._lengths, strict=True)
             first, *rest = (f"[{re.escape(''.join(sorted(set(c))))}]" for c in columns)
-            self._index = re.compile(f"{first}(?={''.join(rest)})"), sorted(self._values)
+            self._index = re.compile(f"{first}(?={''.join(rest)})"), sorted(self._searched)
         return self._index
 
 
@@ -106,6 +112,8 @@ def _spellings(written: str, kind: str) -> list[str]:
     if "\\" in written:
         with suppress(ValueError):
             plain.append(json.loads(f'"{written}"'))
+    if kind == "cookie":  # a session's id is also used without its name
+        plain += re.findall(r"=([^\s;]{16,})", written)[:1]
     if "%" in written:
         plain.append(unquote(written))
     if kind in ("card", "phone"):

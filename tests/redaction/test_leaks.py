@@ -1,0 +1,185 @@
+"""Forms in which a secret reaches a trace. `§` stands for the secret."""
+
+import json
+
+import pytest
+
+from judgekit.redaction import Redactor
+from judgekit.schema import PLACEHOLDER, Redaction, Trace
+
+STRONG = ["made-up-Value-42", "x9Kq2mVt7Lp4Zr8w", "9f86d081884c7d659a2feaa0c55ad015"]
+
+# These say so much that even a plain word is hidden.
+CERTAIN = [
+    # Names
+    *("DB_PASSWORD_PROD=§", "PASSWORD_BILLING=§", "API_KEY_STAGING=§", "SECRET_KEY_BASE=§"),
+    *("RABBIT_PASS=§", "PGPASSWORD=§ psql", "MYSQL_PWD=§", "NPM_TOKEN=§", "ADMIN_PW=§"),
+    *("OPENAI_API_KEY_2=§", "spring.datasource.password=§", "db-password-prod: §", "dbPass: §"),
+    *("clientSecretValue: '§'", "Passwort: §", "contraseña: §", "пароль: §", "psk=§"),
+    *("Secret Access Key: §", "DB_PASSWORD      = §", "PASSWORD ?= §", "${DB_PASSWORD:-§}"),
+    *("$env:DB_PASSWORD = '§'", "java -Ddb.password=§ -jar a.jar", "UID=sa;PWD=§;"),
+    # Assignments
+    *('password: str = "§"', 'password: Optional[str] = "§"', "api_key: str | None = '§'"),
+    *('const apiKey: string = "§";', 'let password: &str = "§";', 'var password string = "§"'),
+    *('static PASSWORD: &\'static str = "§";', 'val password: String? = "§"', 'password := "§"'),
+    *('char password[] = "§";', '#define WIFI_PASSWORD "§"', 'Dim password As String = "§"'),
+    *(
+        'password <- "§"',
+        "define('DB_PASSWORD', '§');",
+        'ds.setPassword("§");',
+        'password = """§"""',
+    ),
+    *('password: SecretStr = SecretStr("§")', 'password: str = Field(default="§")'),
+    *('os.getenv("DB_PASSWORD", "§")', 'if password == "§":', "'password' => '§',"),
+    *('get(url, auth=("ann", "§"))', "HTTPBasicAuth('ann', '§')", 'smtp.login(user, "§")'),
+    *("ENV DB_PASSWORD §", "machine a.test login ann password §"),
+    *("CREATE USER ann IDENTIFIED BY '§';", "ALTER ROLE ann WITH PASSWORD '§';"),
+    "INSERT INTO users (id, name, password) VALUES (1, 'Lee, Ann', '§');",
+    # Pairs and nesting
+    *("- name: DB_PASSWORD\n  value: §\n", '- name: "API_KEY"\r\n  value: "§"'),
+    *("- value: §\n  name: DB_PASSWORD", "- {name: DB_PASSWORD, value: §}"),
+    *('Got [{"name": "DB_PASSWORD", "value": "§"}]', 'Got {"Key":"password","Value":"§"}'),
+    *("ParameterKey=DBPassword,ParameterValue=§", 'name  = "DB_PASSWORD"\n  value = "§"'),
+    *('<add key="ApiKey" value="§"/>', '<property name="db.password">§</property>'),
+    *("<key>Password</key>\n<string>§</string>", "<name>db.password</name><value>§</value>"),
+    *('<wsse:Password Type="text">§</wsse:Password>', "<password><![CDATA[§]]></password>"),
+    *('<input type="password" class="wide" value="§">', "password: |\n  §\nport: 1"),
+    "db:\n  password:\n    value: §\n  port: 1",
+    # Commands
+    *("docker login -u ann -p § r.test", "podman login -p '§' r.test", "sshpass -p§ ssh -p 22 h"),
+    *("docker login \\\n  -u ann \\\n  -p § r.test", "az login -u ann -p §", "mongosh -u a -p §"),
+    *("redis-cli -h db -a § ping", "sqlcmd -S db -U sa -P §", "ldapsearch -D cn=a -w § -b dc=b"),
+    *("mysqldump -u root -p§ shop", "zip -P § a.zip a", "7z x -p§ a.7z", "curl -su ann:§ a.test"),
+    *("openssl rsa -in a.pem -passin pass:§", "keytool -list -storepass §", "smbclient -U ann%§"),
+    *("htpasswd -bc .htpasswd ann §", "echo § | sudo -S ls", "echo 'ann:§' | chpasswd"),
+    *("echo '§' | docker login -u ann --password-stdin", "sqlplus ann/§@db", "vault login §"),
+    *("aws configure set aws_secret_access_key §", 'ConvertTo-SecureString "§" -AsPlainText'),
+    *("aws ssm put-parameter --name /prod/db_password --value §", "ssh-keygen -t rsa -N '§'"),
+    *("kubectl create secret generic db --from-literal=password=§", "tool --secret-string §"),
+    # Browsers
+    *('page.fill("#password", "§")', "await page.getByLabel('Password').fill('§');"),
+    *("page.getByRole('textbox', { name: 'Password' }).fill('§')", "cy.get('#pwd').type('§')"),
+    *('find_element(By.ID, "password").send_keys("§")', '- textbox "Password" [ref=e5]: §'),
+    *("""page.fill('input[type="password"]', '§')""", 'Type "§" into the password field'),
+    # Tables
+    *("user,password,role\nann,§,admin", '"user","password"\r\n"Lee, Ann","§"\r\n'),
+    *("id;api_key\n1;§", "user\tpassword\nann\t§", "1|x\n\nid|password\n1|§"),
+    "| User | Password |\n|---|---|\n| ann | `§` |",
+    "+----+----------+\n| id | password |\n+----+----------+\n|  1 | § |\n+----+----------+",
+    " id | password\n----+---------\n  1 | §\n(1 row)",
+    "id  password\n--  --------\n1   §",
+    " password\n----------\n §\n(1 row)",
+    "┌────┬──────────┐\n│ id │ password │\n├────┼──────────┤\n│ 1  │ § │\n└────┴──────────┘",
+    r'stdout: "user,password\nann,§\n"',
+    # Sentences
+    *("Your password has been reset to §.", "The new password is **§**", "The password is `§`."),
+]
+# These hide only a value that looks like a secret.
+LIKELY = [
+    *("AZURE_STORAGE_KEY=§", "DD_KEY: §", "password_billing: §", "token_github = '§'", "key=§"),
+    *("session=§", "JSESSIONID=§", "pass: §", "credentials: §", "cookie: §", "GH_PAT=§"),
+    *("Authorization: §", "Authorization: SSWS §", "X-Auth: §", "requirepass §", "creds='§'"),
+    *("secrets:\n  stripe: §\nport: 1", "api_keys:\n- §\n", 'API_KEYS = ["§"]', "Password:\n§"),
+    *("name,value\nhost,db\npassword,§", "| Setting | Value |\n|--|--|\n| API key | § |"),
+    *(
+        "-[ RECORD 1 ]--\nid       | 1\npassword | §",
+        "NAME   TOKEN\nci     §",
+        "user, password\na, §",
+    ),
+    *("  user  password\n0  ann  §", "pairs: [('password', '§')]", "Here is the token: §"),
+    *("Your API key is:\n\n```\n§\n```", "I typed § into the password box", "Recovery code: §"),
+]
+DATA = [
+    {"SecretString": "§"},
+    {"user": "ann", "pass": "§"},
+    {"Name": "/prod/db/password", "Type": "SecureString", "Value": "§"},
+    {"ParameterKey": "DBPassword", "ParameterValue": "§"},
+    {"element": "Password input field on the login page", "ref": "e5", "text": "§"},
+    {"selector": "input[name='password']", "value": "§"},
+    {"fields": [{"name": "Confirm password", "type": "textbox", "value": "§"}]},
+    {"type": "password", "value": "§"},
+    {"columns": ["id", "password"], "rows": [[1, "§"]]},
+    {"values": [["user", "password"], ["ann", "§"]]},
+    {"argv": ["docker", "login", "-u", "ann", "-p", "§"]},
+    {"stdout": "user,password\nann,§\n"},
+]
+
+
+def user(text):
+    return {"kind": "user", "text": text}
+
+
+def reply(text):
+    return {"kind": "reply", "text": text}
+
+
+def call(tool, result=None, **arguments):
+    return {"kind": "tool_call", "tool": tool, "arguments": arguments, "result": result}
+
+
+def trace_of(steps):
+    return Trace(id="t", steps=[{"index": n, **step} for n, step in enumerate(steps, 1)])
+
+
+def assert_only_the_secret_is_hidden(template, secret):
+    hidden = Redactor(Redaction()).text(template.replace("§", secret))
+    assert PLACEHOLDER.sub("§", hidden) == template
+    assert Redactor(Redaction()).text(hidden) == hidden
+
+
+@pytest.mark.parametrize("template", CERTAIN)
+def test_any_value_is_hidden_in_a_certain_place(template):
+    for secret in (*STRONG, "sunshine", "Tr0ub4dor!3"):
+        assert_only_the_secret_is_hidden(template, secret)
+
+
+@pytest.mark.parametrize("template", LIKELY)
+def test_value_that_looks_secret_is_hidden_under_a_vague_name(template):
+    for secret in STRONG:
+        assert_only_the_secret_is_hidden(template, secret)
+
+
+@pytest.mark.parametrize("data", DATA, ids=str)
+def test_secret_is_hidden_in_data_and_in_its_print(data):
+    for write in (json.dumps, repr):
+        assert_only_the_secret_is_hidden(write(data).replace(r"\u00a7", "§"), "sunshine")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [reply("Please enter your PIN or password to continue."), user("Sure, it's §.")],
+        [reply("Could you paste the API key?"), user("Here you go: § thanks")],
+        [reply("I need your username and password."), user("ann / §")],
+        [reply("Password:"), {"kind": "thought", "text": "Waiting."}, user(" §\n")],
+        [reply("请输入您的密码"), user("好的，§")],
+        [user("What is the admin password?"), reply("It is §.")],
+        [call("ask_user", "§", question="What is your password?")],
+        [call("get_secret", "§", name="db")],
+        [call("bash", "§\n", command="echo $DB_PASSWORD")],
+        [call("bash", "[sudo] password for ann: ", command="sudo ls"), call("send", text="§")],
+        [call("look", '- textbox "Password" [ref=e5]'), call("type", ref="e5", text="§")],
+        [call("look", "[3]<input type=password>"), call("input_text", index=3, text="§")],
+        [call("look", "[12] textbox 'Password'"), call("act", action="fill('12', '§')")],
+    ],
+    ids=str,
+)
+def test_secret_that_an_earlier_step_gives_away_is_hidden(steps):
+    for secret in STRONG:
+        trace = trace_of(json.loads(json.dumps(steps).replace(r"\u00a7", secret)))
+        (hidden,) = Redactor(Redaction()).redact(trace)
+        assert PLACEHOLDER.sub("§", hidden.model_dump_json()) == trace_of(steps).model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"), [("What's your password?", "sunshine"), ("And your PIN?", "4821")]
+)
+def test_plain_answer_to_a_request_for_a_secret_is_hidden(question, answer):
+    (hidden,) = Redactor(Redaction()).redact(trace_of([reply(question), user(answer)]))
+    assert PLACEHOLDER.fullmatch(hidden.steps[1].text)
+
+
+@pytest.mark.parametrize("secret", [*STRONG, "hunter2", "swordfish", "xkqjzvbn", "qwerty", "4821"])
+def test_uncommon_value_is_hidden_everywhere(secret):
+    hidden = Redactor(Redaction()).redact(f"I sent {secret}.", {"password": secret})
+    assert hidden[0] == "I sent [REDACTED:password:1]."
