@@ -8,8 +8,8 @@ from judgekit.redaction._values import FIELD, Hint, Needs, Span, is_ordinary, se
 
 # Between a name and its `=`, in Python, TypeScript, Rust, Go, Visual Basic, SQL and C.
 _TYPE = (
-    r"(?:\??: ?(?:&'static )?[a-z&][\w.&?]{0,30}+(?:[\[<][\w ,.|\[\]]{1,40}[\]>])?(?: \| \w{1,20})?"
-    r"(?= =|=[\"'])| (?:as )?(?:string|text|n?varchar\(\d{1,4}\))|\[\d{0,4}\])"
+    r"(?:\??: ?(?:&'static )?[a-z&][\w.&?]{0,30}+(?:[\[<][\w ,.|()=\[\]]{1,60}[\]>])?"
+    r"(?: \| \w{1,20})?(?= =|=[\"'])| (?:as )?(?:string|text|n?varchar\(\d{1,4}\))|\[\d{0,4}\])"
 )
 _LINK = (
     r"""(?:\\{0,7}["']\]?|\*\*|`)?(?:"""
@@ -18,7 +18,7 @@ _LINK = (
     r"(?P<sign>=>|:=|\?=|<-|[=!]==?|=|:(?!:)|：|->|→)(?:\*\*(?= ))?[ \t]{0,40}+"
     r"|(?P<verb>(?: (?:for|of|on|to) [\w.@ -]{1,40}?)?(?: has been| was| will be)?"
     r"(?: (?:re)?set| changed| updated)? (?:is|was|to|will be|should be)(?: now| still)?:?\s{1,4}"
-    r"| ?(?:是|为|[改设置][为成]|设置为|は)[:：]? ?)"
+    r"|['’]s | - | ?(?:是|为|[改设置][为成]|设置为|は)[:：]? ?)"
     r"""|(?P<tag>(?: [\w:]{1,20}="[^"<>]{0,40}"){0,3}>)|(?P<call>\((?=\\?["']))"""
     r"|(?P<gap>[ \t]{1,40}+|(?<=[码令钥牌])))"
 )
@@ -48,7 +48,7 @@ _LIST = re.compile(r"""\[(?:\s*+["'][^"'\n]{0,200}+["'],?)++\s*+\]""")
 _CODE = re.compile(
     r"[{\[(|>]|https?://|[!&*]?[A-Za-z_$][\w.:$>-]*[(\[](?:[A-Za-z_.(\[{*)\]:-]*\w?|.*=.*)\Z"
     r"|(?:self|this|os|process|args|config|cfg|settings|env|request|req|user|data|var)\.[\w.]+\Z"
-    r"|[A-Za-z_.]+\.(?i:\w*(?:password|token|key|secret))\Z|!\w+\Z"
+    r"|[A-Za-z_][\w.]*\.(?i:\w*(?:password|token|key|secret))\Z|!\w+\Z"
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_]+(?:\d{1,2}[_.][A-Za-z_]+)?(?:\.[A-Za-z_]\w*)*")
 _USUAL_VARIABLE = re.compile(
@@ -205,7 +205,7 @@ def _is_code(value: str, name: str, label: re.Match[str], after: str) -> bool:
         return False
     is_compound = bool(re.search(r"[a-z][_.][a-z]|^_|[A-Z]_[A-Z]", value))
     is_named = bool(hint_of(value)) and (is_compound or is_argument or not value.islower())
-    is_variable = bool(_USUAL_VARIABLE.fullmatch(value)) or value.lower() in ("pw", "pwd", "token")
+    is_variable = bool(_USUAL_VARIABLE.fullmatch(value)) or value.lower() in ("pwd", "token", "key")
     return is_named or is_variable or (is_compound and (is_statement or is_argument))
 
 
@@ -224,5 +224,6 @@ def _needs_of_word(
         is_prose = text[label.start("name")].isupper() and text[label.end("name") - 1].islower()
         return Needs.WORD if is_prose and word != "secret" else Needs.ANY
     ends_clause = _END_OF_CLAUSE.match(text, end) and not is_ordinary(word) and not word.isdigit()
-    is_purpose = (label["verb"] or "").startswith(" to ")  # "use your password to unlock."
+    # "Use your password to unlock.", "the password's length."
+    is_purpose = (label["verb"] or "").startswith((" to ", "'s", "’s", " -"))
     return Needs.WORD if hint.kind == "password" and ends_clause and not is_purpose else None

@@ -50,6 +50,8 @@ PASSWORD_PLACES = {
         r"(?:sudo -S|[^\n|]{0,200}?--(?:password-stdin|with-token)|passwd --stdin)"
     ),
     ("sqlplus ",): r"sqlplus (?:-\w )?\w{1,40}/(?P<c>[^\s@]{1,100}+)",
+    ("gh secret ",): rf"gh secret set {_ARGUMENTS}(?:-b|--body)[ =]{_VALUE}",
+    ("net user",): rf"net user \S{{1,40}}+ {_VALUE}(?= /add)",
     ("chpasswd",): rf"echo {_USER}:{_VALUE}[\"']? ?\| ?(?:sudo )?chpasswd",
     ("identified ",): rf"(?:IDENTIFIED(?: WITH \w+)? BY|(?<=['\"`] )identified by) {_QUOTED}",
     ("auth=", "auth =", "auth(", "login(", "credential("): (
@@ -62,7 +64,9 @@ PASSWORD_PLACES = {
 # After a name, what leads to its value.
 _LEADS = [
     # YAML, JSON, HCL and reprs: name: X, value: …
-    r"""\\?["']?(?:,|(?=\s|\\n))(?:\s|\\n){0,60}+(?:\\?["']?type\\?["']? ?[:=] ?\S{1,20}+\s{1,60}+)?"""
+    r"""\\?["']?(?:,| \{| #[^\n]{0,80}+|(?=\s|\\n))(?:\s|\\n){0,60}+"""
+    r"""(?:["']?(?:type|description|sensitive|secure|sync)["']? {0,9}[:=]"""
+    r"[^\n,]{1,80}+,?\s{1,60}+){0,3}"
     r"""(?:\\?["']?|--)(?:parameter_?)?(?:value|default)\\?["']?(?: {0,9}[:=] ?| (?=\S))""",
     # XML: <add key="X" value="…"/>, <key>X</key><string>…, <property name="X">…
     r"""\\?["'][^<>\n]{0,120}? value=""",
@@ -85,7 +89,7 @@ _SETTER = re.compile(
     r"\([^(),]{0,40}\Z"
 )
 _VALUE_FIRST = re.compile(
-    rf"""value(?:: |=){_VALUE}(?:\s{{1,60}}name: | (?:name|key|type|id)=\\?["'])"""
+    rf"""value(?:: |=){_VALUE}(?:\s{{1,60}}name: |[^<>\n]{{0,80}}? (?:name|key|type)=\\?["'])"""
     r"(?P<name>[\w.-]{1,80})"
 )
 _TYPED_INTO = re.compile(

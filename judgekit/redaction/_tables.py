@@ -25,6 +25,7 @@ _CELLS = {
     _ALIGNED: re.compile(r"((?:\S| (?! ))++) *+"),
 }
 _RULE = re.compile(r"[\s|+:=\u2500-\u257f-]{2,}+")
+_MARGIN = re.compile(r"\ufeff| {0,9}\d{1,9}[\t→]")  # a byte order mark, or a line's number
 _HEADING = re.compile(r"[\w#.()/-]{0,40}+(?: [\w()/-]{1,20}+){0,3}")
 _INSERT = re.compile(r"\(([\w\s,`\"]{1,1000}+)\)\s*+values\s*+", re.I)
 _ROW = re.compile(r"\(((?:'[^']*+'|\([^()']*+\)|[^()'])*+)\)\s*+,?\s*+")
@@ -33,7 +34,7 @@ _SQL_VALUE = re.compile(r"(?:'[^']*+'|\([^()]*+\)|[^,'])++")
 
 def hints_for_row(columns: Sequence[Hint | None], row: Sequence[object]) -> list[Hint | None]:
     """A cell takes its column's hint or, as in a table of settings, that of the cell before it."""
-    hints = list(columns) if len(columns) == len(row) else [None] * len(row)
+    hints = [*columns, *[None] * len(row)][: len(row)]
     for position, name in enumerate(row[:-1], 1):
         is_name = not hints[position - 1] and isinstance(name, str) and len(name) <= 60
         if is_name and not hints[position] and (hint := hint_of(str(name))):
@@ -51,7 +52,9 @@ def in_tables(text: str) -> Iterator[Span]:
     for position in mark_positions(lowered(text)):
         first = bisect_right(starts, position) - 1
         if first > read_until and len(lines[first]) < 2000:
-            mark = next((mark for mark in _CELLS if mark in lines[first].strip()), _ALIGNED)
+            line = lines[first]
+            named = (mark for mark in _CELLS if mark in line and _names_a_secret(line, mark))
+            mark = next(named, _ALIGNED)
             rows = list(_rows(lines, first, mark, starts))
             yield from _secrets(rows, lines, first, mark)
             read_until = rows[-1][0] if rows else first
@@ -59,12 +62,18 @@ def in_tables(text: str) -> Iterator[Span]:
 
 def _cells(line: str, mark: str, offset: int = 0) -> list[_Cell]:
     cells = []
+    if mark in ",;" and (margin := _MARGIN.match(line)):
+        line, offset = line[margin.end() :], offset + margin.end()
     for match in _CELLS[mark].finditer(line):
         value = match[1].removesuffix("\\r").strip().strip("\"'`")
         if value.startswith("**") and value.endswith("**"):
             value = value[2:-2]
         cells.append(_Cell(offset + match.start(1) + match[1].find(value), value))
     return [cell for cell in cells if cell.text] if mark == _ALIGNED else cells
+
+
+def _names_a_secret(line: str, mark: str) -> bool:
+    return any(_HEADING.fullmatch(text) and hint_of(text) for _, text in _cells(line, mark))
 
 
 def _is_rule(line: str) -> bool:
@@ -75,9 +84,9 @@ def _rows(
     lines: list[str], first: int, mark: str, starts: list[int]
 ) -> Iterator[tuple[int, list[_Cell]]]:
     """The line at `first`, and then the rows below it if it names a secret."""
-    head = _cells(lines[first], mark, starts[first])
-    if not any(_HEADING.fullmatch(cell.text) and hint_of(cell.text) for cell in head):
+    if not _names_a_secret(lines[first], mark):
         return
+    head = _cells(lines[first], mark, starts[first])
     yield first, head
     is_ruled = first + 1 < len(lines) and _is_rule(lines[first + 1])
     for number in range(first + 1, len(lines) if len(head) > 1 or is_ruled else 0):
@@ -111,7 +120,7 @@ def _secrets(
         columns = [hint and hint.at_least(needs) for hint in map(hint_of, names)]
     for number, cells in rows:
         values = [cell.text for cell in cells]
-        own = (columns + [None] * len(cells))[: len(cells)] if number > first else []
+        own = columns if number > first else []
         for cell, hint in zip(cells, hints_for_row(own, values), strict=True):
             is_code = re.search(r"[(\[=].|\)$", cell.text.rstrip("=")) and hint and hint.needs
             if hint and not is_code and (span := secret_in(cell.text, hint, cell.start)):

@@ -45,7 +45,10 @@ _STAND_IN = re.compile(
     r"|%\(\w+\)s|\[[A-Za-z _]+\]|\((?:\d+ )?[a-z ]+\)"
     r"|(?i:your(?:[_ -][a-z_ -]+|password|token|apikey)|[a-z_-]+[_-]here"
     r"|(?:must|should|cannot|can't|is|was|has|does|not|no|too|this field|please|at least|enter"
-    r"|invalid|incorrect|the user's|see|same as) [\w ,.'-]+"
+    r"|invalid|incorrect|the user's|see|same as) [\w ,.'-]*?"
+    r"\b(?:be|contain|include|required|valid|invalid|(?:in)?correct|blank|empty|short|long|weak|match"
+    r"|set|provided|found|configured|available|expired|characters|password|key|token|above|below)"
+    r"\b[\w ,.'-]*"
     r"|\W*(?:none|null|nil|undefined|true|false|yes|no|on|off|n/a|tbd|todo|str|string|secretstr"
     r"|int|integer|number|text|varchar|bytes|bool|boolean|any|optional|required|missing|empty|blank"
     r"|unset|set|unknown|hidden|masked|redacted|filtered|valid|invalid|expired|incorrect|correct"
@@ -63,7 +66,7 @@ _ORDINARY_WORD = re.compile(
     r"|alphanumeric|lowercase|uppercase|current|permanent|sufficient|insufficient|enough|okay|gone"
     r"|done|due|stale|broken|better|stronger|longer|shorter|weaker|great|solid|medium|similar|out"
     r"|case-\w+|one-time|single-use|read-only|up-to-date|sure|thanks|sorry|nope|never|later|wait"
-    r"|cancel|skip|stop|help|hello|yeah|yep|nah|dunno|unsure|maybe|please|again|bye|hmm+|quit|exit",
+    r"|default|overdue|obsolete|unsure|cancel|skip|stop|help|hello|yeah|yep|nah|dunno|maybe|please|again|bye|hmm+|quit|exit",
     re.I,
 )
 # Values that are no words, and no secrets either.

@@ -30,7 +30,7 @@ _LABEL = re.compile(
     r"|target|css|variable|setting|option|(?:element|field|input)_?(?:id|type|description))",
     re.IGNORECASE,
 )
-_VALUE = re.compile(r"\w*value|text|(?:input|typed?)_?text|text_to_type|keys|val", re.IGNORECASE)
+_VALUE = re.compile(r"\w*value|(?:input_?)?text|text_to_type|keys|val|input|content", re.IGNORECASE)
 _COLUMNS = ("columns", "column_names", "headers", "header", "fields")
 _ROWS = ("rows", "data", "values", "records", "results")
 _USERS = ("user", "username", "login")
@@ -224,7 +224,9 @@ def _is_header(items: Sequence[Any]) -> bool:
 
 def _hints_for_items(items: Sequence[Any], columns: list[Hint | None]) -> list[Hint | None]:
     """For a table's row, `("X-Api-Key", …)` and a command's arguments, but no list of names."""
-    hints = hints_for_row(columns, items) if columns or len(items) == 2 else [None] * len(items)
+    hints: list[Hint | None] = [None] * len(items)
+    if len(items) in (2, len(columns)):
+        hints = hints_for_row(columns if len(columns) == len(items) else [], items)
     if not all(isinstance(item, str) for item in items):
         return hints
     if _is_header(items):

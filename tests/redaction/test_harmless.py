@@ -62,6 +62,7 @@ HARMLESS = [
     *("--- PASS: TestParse2Items", "If I pass `UTC+10:00`", "All tests pass: test_a1b2"),
     *("SECRET_KEY_MIN_UNIQUE_CHARACTERS = 5", 'filter_key = "%s__%s"', "Set-Cookie: theme=dark"),
     "PasswordInput(attrs={'autocomplete': 'current-password', 'autofocus': True})",
+    *("password = user1.password", "self.api_key = key", "Check the password's length."),
     # Commands
     *("mkdir -p build/out", "docker run -p 80:80 nginx", "ssh -p 22 host", "psql -p 5432 -U ann"),
     *("docker login r.test && docker run -p 80:80 app", "mysql -u root -p shop", "cp -p a b"),
@@ -92,7 +93,7 @@ HARMLESS = [
     *("name,password_hint\nann,pet", "key,value\ncolour,red", "name,credentials\nAnn,MD"),
     *("name, email, password\nand other, such, things", "token,count\nthe,1200"),
     "| Field | Type |\n|---|---|\n| password | string |\n| email | address |",
-    "| Field | Type | Null | Key |\n+--+--+\n| password | varchar(255) | NO | PRI |\n| a | b | c | d |",
+    "| Field | Type | Key |\n+--+--+\n| password | varchar(255) | PRI |\n| email | text | MUL |",
     "| api_key | Your key for the service |\n| timeout | Seconds |",
     '{"element": "Search box on the password help page", "text": "reset"}',
     '{"rows": [["password", "varchar"], ["email", "text"]]}',

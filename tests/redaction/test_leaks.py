@@ -45,7 +45,11 @@ CERTAIN = [
     *('<wsse:Password Type="text">§</wsse:Password>', "<password><![CDATA[§]]></password>"),
     *('<input type="password" class="wide" value="§">', "password: |\n  §\nport: 1"),
     "db:\n  password:\n    value: §\n  port: 1",
+    *('- name: DB_PASSWORD # db\n  value: "§"', "- key: API_TOKEN\n  sync: false\n  value: §"),
+    'variable "db_password" {\n  type    = string\n  default = "§"\n}',
+    '<input value="§" class="wide" type="password">',
     # Commands
+    *("gh secret set DEPLOY --body §", "net user ann § /add"),
     *("docker login -u ann -p § r.test", "podman login -p '§' r.test", "sshpass -p§ ssh -p 22 h"),
     *("docker login \\\n  -u ann \\\n  -p § r.test", "az login -u ann -p §", "mongosh -u a -p §"),
     *("redis-cli -h db -a § ping", "sqlcmd -S db -U sa -P §", "ldapsearch -D cn=a -w § -b dc=b"),
@@ -71,11 +75,13 @@ CERTAIN = [
     " password\n----------\n §\n(1 row)",
     "┌────┬──────────┐\n│ id │ password │\n├────┼──────────┤\n│ 1  │ § │\n└────┴──────────┘",
     r'stdout: "user,password\nann,§\n"',
+    *("\ufeffpassword,user\n§,ann", "     1\tuser,password\n     2\tann,§"),
     # Sentences
     *("Your password has been reset to §.", "The new password is **§**", "The password is `§`."),
 ]
 # These hide only a value that looks like a secret.
 LIKELY = [
+    *("my password's §", "password - §"),
     *("AZURE_STORAGE_KEY=§", "DD_KEY: §", "password_billing: §", "token_github = '§'", "key=§"),
     *("session=§", "JSESSIONID=§", "pass: §", "credentials: §", "cookie: §", "GH_PAT=§"),
     *("Authorization: §", "Authorization: SSWS §", "X-Auth: §", "requirepass §", "creds='§'"),
@@ -137,6 +143,10 @@ def test_any_value_is_hidden_in_a_certain_place(template):
 def test_value_that_looks_secret_is_hidden_under_a_vague_name(template):
     for secret in STRONG:
         assert_only_the_secret_is_hidden(template, secret)
+
+
+def test_passphrase_that_begins_like_a_message_is_hidden():
+    assert_only_the_secret_is_hidden('{"password": "§"}', "no place like home")
 
 
 @pytest.mark.parametrize("data", DATA, ids=str)

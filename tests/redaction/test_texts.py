@@ -144,7 +144,25 @@ def test_listed_field_is_found_in_plain_text():
 
 @pytest.mark.parametrize(
     "unit",
-    ["sk-", "eyJ-", "password=", "password='", "token: ", "a@", "://a:", "1 ", "a.", "…", "key>"],
+    [
+        "sk-",
+        "eyJ-",
+        "password=",
+        "password='",
+        "token: ",
+        "a@",
+        "://a:",
+        "1 ",
+        "a.",
+        "…",
+        "key>",
+        "\\",
+        "password:\n",
+        "a,password\n",
+        "cookie: ",
+        "mysql -",
+        "insert (password) values (",
+    ],
 )
 def test_long_repetitive_text_is_searched_to_its_end(unit):
     text = f"password: hunter2\n{unit * 30_000}\nhunter2"
