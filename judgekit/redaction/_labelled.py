@@ -52,7 +52,7 @@ _CODE = re.compile(
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_]+(?:\d{1,2}[_.][A-Za-z_]+)?(?:\.[A-Za-z_]\w*)*")
 _USUAL_VARIABLE = re.compile(
-    r"\w{1,2}|self|val|value|data|arg|raw|line|result|await|new|lambda|not"
+    r"\w{0,2}|self|user|input|env|config|default|val|value|data|arg|raw|line|result|await|new|lambda|not"
 )
 _PLAIN_WORD = re.compile(
     r"\**[^\W\d_]?[a-zà-ÿа-я]{0,14}(?:-[a-z]{1,14}){0,2}[*!?:]*|[A-Z]{1,5}|\d{1,2}(?:[+-]\w*)?"
@@ -200,20 +200,23 @@ def _is_code(value: str, name: str, label: re.Match[str], after: str) -> bool:
     if not label["sign"] or len(value) > 80 or not _IDENTIFIER.fullmatch(value):
         return False
     is_statement = label[0].endswith("= ")
-    is_argument = after[:1] in (",", ")", ";", "}") or after == " }"
+    is_argument = after[:1] in (",", ")", "}") or after == " }"
     if is_setting or name.startswith("-") or (label["sign"] == ":" and not is_argument):
         return False
     is_compound = bool(re.search(r"[a-z][_.][a-z]|^_|[A-Z]_[A-Z]", value))
     is_named = bool(hint_of(value)) and (is_compound or is_argument or not value.islower())
-    is_variable = bool(_USUAL_VARIABLE.fullmatch(value)) or value.lower() in ("pwd", "token", "key")
-    return is_named or is_variable or (is_compound and (is_statement or is_argument))
+    if is_named or _USUAL_VARIABLE.fullmatch(value) or value.lower() in ("pwd", "token", "key"):
+        return True
+    # An INI file has spaces around `=` too, but no semicolon and none of these words.
+    is_variable = after[:1] == ";" or any(map(_USUAL_VARIABLE.fullmatch, re.split("[_.]", value)))
+    return is_compound and (is_argument or (is_statement and is_variable))
 
 
 def _needs_in_passing(value: str, hint: Hint) -> Needs | None:
     """With only a space before it: "log in with password hunter2"."""
-    if hint == FIELD or re.search(r"^-|=..|\(", value) or not re.search(r"\d", value):
+    if hint == FIELD or len(value) < 6 or re.search(r"^-|=..|\(|^\D*$", value):
         return None
-    return Needs.UNUSUAL if hint.needs == Needs.ANY else Needs.STRONG
+    return Needs.WORD if hint.needs == Needs.ANY else Needs.STRONG
 
 
 def _needs_of_word(

@@ -45,7 +45,7 @@ def hints_for_row(columns: Sequence[Hint | None], row: Sequence[object]) -> list
 
 def in_tables(text: str) -> Iterator[Span]:
     # A table inside JSON text has its line breaks escaped.
-    breaks = "\n" if "\n" in text else "\\n"
+    breaks = next((mark for mark in "\n\r" if mark in text), "\\n")
     lines = text.split(breaks)
     starts = list(accumulate((len(line) + len(breaks) for line in lines), initial=0))
     read_until = -1
@@ -90,7 +90,8 @@ def _rows(
     yield first, head
     is_ruled = first + 1 < len(lines) and _is_rule(lines[first + 1])
     for number in range(first + 1, len(lines) if len(head) > 1 or is_ruled else 0):
-        if not _is_rule(lines[number]):
+        is_gap = mark in ",;\t" and not lines[number].strip() and lines[number - 1].strip()
+        if not is_gap and not _is_rule(lines[number]):
             cells = _cells(lines[number], mark, starts[number])
             if mark == _ALIGNED and len(cells) == len(head) + 1 and cells[0].text.isdigit():
                 del cells[0]  # pandas' index
@@ -109,18 +110,22 @@ def _secrets(
     names[0] = names[0].rpartition('"')[2]  # the table may start in the middle of a line
     above = lines[first - 1] if first else ""
     is_ruled = first + 1 < len(lines) and _is_rule(lines[first + 1])
-    is_inside = _is_rule(above) or (len(names) > 1 and len(_cells(above, mark)) == len(names))
+    filled = [bool(cell.text) for cell in _cells(above, mark)]
+    is_inside = _is_rule(above) or (len(names) > 1 and filled == list(map(bool, names)))
     columns: list[Hint | None] = []
     if all(map(_HEADING.fullmatch, names)):
         # Prose and code have commas too, and a row of a table of settings looks like a header.
-        is_plain = mark in f"{_BARS}\t" or (f"{mark} " not in lines[first] and names[-1])
+        is_plain = mark in f"{_BARS}\t" or not re.search(f"^ |{mark} ", lines[first])
         is_sure = is_ruled if mark == _ALIGNED else is_ruled or (is_plain and not is_inside)
         is_sure = is_sure and (len(names) > 1 or names[0].islower())
-        needs = Needs.ANY if is_sure else Needs.UNUSUAL
+        is_likely = mark in ",;" and not is_inside and not lines[first].startswith((" ", "\t"))
+        needs = Needs.ANY if is_sure else Needs.WORD if is_likely else Needs.UNUSUAL
         columns = [hint and hint.at_least(needs) for hint in map(hint_of, names)]
     for number, cells in rows:
         values = [cell.text for cell in cells]
         own = columns if number > first else []
+        if len(cells) != len(names):  # perhaps a sentence below the table
+            own = [hint and hint.at_least(Needs.UNUSUAL) for hint in own]
         for cell, hint in zip(cells, hints_for_row(own, values), strict=True):
             is_code = re.search(r"[(\[=].|\)$", cell.text.rstrip("=")) and hint and hint.needs
             if hint and not is_code and (span := secret_in(cell.text, hint, cell.start)):

@@ -41,7 +41,8 @@ PASSWORD = Hint("password")
 # What stands where a credential could: a mask, a variable, a type, or words on its state.
 _STAND_IN = re.compile(
     r"[\W_]*|[\w-]{0,8}(?:[xX]{4,}|\*{3,}|•{3,})[\w-]{0,4}|xxx|XXX|0\.\d+|\$[A-Z_][A-Z_\d]*|\$\d"
-    r"|\$(?:env:\w+|[a-z_]+(?:[A-Z][a-z]+)*)|\$[{(].*|\{\{.*\}\}|#?\{[\w.]+\}|<[\w '-]*>|%s|%\w+%"
+    r"|\$(?i:env:\w+|[a-z_]*(?:_[a-z]+|pass(?:word|wd)?|pwd?|secret|token|key))"
+    r"|\$[{(].*|\{\{.*\}\}|#?\{[\w.]+\}|<[\w '-]*>|%s|%\w+%"
     r"|%\(\w+\)s|\[[A-Za-z _]+\]|\((?:\d+ )?[a-z ]+\)"
     r"|(?i:your(?:[_ -][a-z_ -]+|password|token|apikey)|[a-z_-]+[_-]here"
     r"|(?:must|should|cannot|can't|is|was|has|does|not|no|too|this field|please|at least|enter"
@@ -72,10 +73,13 @@ _ORDINARY_WORD = re.compile(
 # Values that are no words, and no secrets either.
 _OTHER_DATA = re.compile(
     r"[a-z]+://.*|(?:~|\.{0,2})(?:/[a-z_.][\w.-]*)+/?|[A-Z]:\\.*|arn:.*|0x[\da-fA-F]{40}"
-    r"|[\w.+-]+@[\w-]+(?:\.[a-z]{2,})+|[\w/.-]+\.(?:[a-z]{2,4}|mp[34]|p12|jsonl|parquet)"
-    r"|\d{4}-\d\d-\d\d[\dT:.+Z-]*|[$€£v]?\d+(?:[.,:/-]\d+)+%?|\d+-?[a-z]{1,10}(?:-[a-z]+)*"
+    r"|[\w.+-]+@[\w-]+(?:\.[a-z]{2,})+|[\w/.-]+\.(?:txt|jsonl?|ya?ml|toml|xml|csv|pdf|docx?|xlsx?"
+    r"|png|jpe?g|gif|mp[34]|zip|gz|pem|key|crt|p12|pub|env|py|js|html|md|log|parquet|com|org|net|io)"
+    r"|\d{4}-\d\d-\d\d[\dT:.+Z-]*|[$€£v]?\d+(?:[.,:/-]\d+)+%?"
+    r"|\d+(?:(?:-[a-z]+)+|(?:min|minute|hour|day|week|month|year|char|digit|bit)s?)"
     r"|[a-z]+(?:_(?:[a-z]+|v?\d{1,2})){2,}|.*%s.*|<\w+>.*"
-    r"|#?(?:[A-Z]{1,8}[_#-]?){1,3}\d[\d-]*[A-Z]?|(?i:o?auth|sha|md|aes|rsa|hs|rs|utf|ed)-?[\d.]+"
+    r"|#?(?:(?:[A-Z]{1,8}[_#-]){1,3}[A-Z]{0,3}\d|[A-Z]{0,8}\d{5}(?<!^\d{5}))[\d-]*[A-Z]?"
+    r"|(?i:o?auth|sha|md|aes|rsa|hs|rs|utf|ed)-?[\d.]+"
 )
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,16}+|[A-Z]{2,12}(?![a-z])|\b[A-Za-z]\b|[\W_])*+")
 _SYMBOL_IN_WORD = re.compile(r"\w[!@#$%^*]+\w")
@@ -125,7 +129,7 @@ def _fits(word: str, hint: Hint) -> bool:
         return _is_strong(word)
     if word.isdigit():
         return len(word) >= (4 if hint.needs == Needs.WORD else 6 if hint.kind != "key" else 12)
-    if hint.needs == Needs.WORD and re.fullmatch(r"[A-Za-z][\w.!-]{2,}", word):
+    if hint.needs == Needs.WORD and re.fullmatch(r"[A-Za-z$@][\w.!-]{2,}", word):
         return not is_ordinary(word)
     return _is_unusual(word)
 

@@ -63,7 +63,9 @@ HARMLESS = [
     *("SECRET_KEY_MIN_UNIQUE_CHARACTERS = 5", 'filter_key = "%s__%s"', "Set-Cookie: theme=dark"),
     "PasswordInput(attrs={'autocomplete': 'current-password', 'autofocus': True})",
     *("password = user1.password", "self.api_key = key", "Check the password's length."),
+    *("password = user_input", "get(\n    'password',\n    fallback,\n)"),
     # Commands
+    "mysql -u ann -p$db_password",
     *("mkdir -p build/out", "docker run -p 80:80 nginx", "ssh -p 22 host", "psql -p 5432 -U ann"),
     *("docker login r.test && docker run -p 80:80 app", "mysql -u root -p shop", "cp -p a b"),
     *("docker run --name mysql -p3306:3306 mysql", "redis-cli -p 6379 ping", "zip -r a.zip a"),
@@ -91,7 +93,7 @@ HARMLESS = [
     *("The species is identified by 'spots'.", "Password: N/A"),
     # Tables
     *("name,password_hint\nann,pet", "key,value\ncolour,red", "name,credentials\nAnn,MD"),
-    *("name, email, password\nand other, such, things", "token,count\nthe,1200"),
+    *("name, email, password\nand other such things, too", "token,count\nthe,1200"),
     "| Field | Type |\n|---|---|\n| password | string |\n| email | address |",
     "| Field | Type | Key |\n+--+--+\n| password | varchar(255) | PRI |\n| email | text | MUL |",
     "| api_key | Your key for the service |\n| timeout | Seconds |",

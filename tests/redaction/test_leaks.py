@@ -76,6 +76,7 @@ CERTAIN = [
     "┌────┬──────────┐\n│ id │ password │\n├────┼──────────┤\n│ 1  │ § │\n└────┴──────────┘",
     r'stdout: "user,password\nann,§\n"',
     *("\ufeffpassword,user\n§,ann", "     1\tuser,password\n     2\tann,§"),
+    *("Users,,\nid,password,\n1,§,\n\nDone", "id, password\n\n1, §", "id,password\r1,§"),
     # Sentences
     *("Your password has been reset to §.", "The new password is **§**", "The password is `§`."),
 ]
@@ -143,6 +144,17 @@ def test_any_value_is_hidden_in_a_certain_place(template):
 def test_value_that_looks_secret_is_hidden_under_a_vague_name(template):
     for secret in STRONG:
         assert_only_the_secret_is_hidden(template, secret)
+
+
+@pytest.mark.parametrize("secret", ["12345abc", "ADMIN123", "a1b2.c3d4.efg"])
+@pytest.mark.parametrize("template", ["token=§", "my password is §.", "use password § now"])
+def test_secret_that_resembles_other_data_is_hidden(template, secret):
+    assert_only_the_secret_is_hidden(template, secret)
+
+
+@pytest.mark.parametrize("secret", ["$uperman", "correct_horse"])
+def test_password_that_resembles_a_variable_is_hidden(secret):
+    assert_only_the_secret_is_hidden("[db]\npassword = §\n", secret)
 
 
 def test_passphrase_that_begins_like_a_message_is_hidden():

@@ -17,7 +17,7 @@ def written(folder):
 
 
 def test_no_secret_reaches_the_model_the_run_folder_or_the_report(cli, server):
-    judge = ("--model", "openai/scripted", "--api-base", server.url)
+    judge = ("--judge", "openai/scripted", "--api-base", server.url)
     outcome = cli("run", LEAKS, *judge, "--out", "run")
     assert outcome.code == 0, outcome.err
     sent = "".join(asked.text for asked in server.requests)
@@ -33,7 +33,7 @@ def test_no_secret_reaches_a_converted_file(cli):
     assert [(SECRET in line, "[REDACTED:" in line) for line in lines] == [(False, True)] * 13
 
 
-@pytest.mark.parametrize("trace", jk.load_traces(LEAKS), ids=lambda trace: trace.id)
+@pytest.mark.parametrize("trace", list(jk.load_traces(LEAKS)), ids=lambda trace: trace.id)
 def test_no_secret_reaches_a_recording(trace, tmp_path):
     with Recorder(tmp_path) as run:
         for step in trace.steps:
