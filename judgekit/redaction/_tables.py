@@ -115,7 +115,7 @@ def _secrets(
     columns: list[Hint | None] = []
     if all(map(_HEADING.fullmatch, names)):
         # Prose and code have commas too, and a row of a table of settings looks like a header.
-        is_plain = mark in f"{_BARS}\t" or not re.search(f"^ |{mark} ", lines[first])
+        is_plain = mark in f"{_BARS}\t" or not re.search(rf"^ +[^\d ]|{mark} ", lines[first])
         is_sure = is_ruled if mark == _ALIGNED else is_ruled or (is_plain and not is_inside)
         is_sure = is_sure and (len(names) > 1 or names[0].islower())
         is_likely = mark in ",;" and not is_inside and not lines[first].startswith((" ", "\t"))
