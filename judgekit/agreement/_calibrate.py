@@ -25,6 +25,7 @@ def calibrate(
     random_sample: bool = False,
     mark: float = KAPPA_MARK,
     save: str | PathLike[str] | None = None,
+    overwrite: bool = False,
 ) -> Calibration:
     """Measure a judge against labels, in every field that they have.
 
@@ -43,6 +44,7 @@ def calibrate(
         random_sample: The labelled traces were drawn at random, so the pass rate can be corrected.
         mark: The least kappa that is acceptable.
         save: A file to write it to, or the run's folder, so that its next report shows it.
+        overwrite: Let `save` replace a file that is not a calibration.
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
@@ -93,5 +95,5 @@ def calibrate(
         warnings=bench.warnings(),
     )
     if save is not None:
-        save_calibration(calibration, save)
+        save_calibration(calibration, save, overwrite)
     return calibration

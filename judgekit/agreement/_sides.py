@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.agreement._opinions import Opinion, opinion_of_raters, opinion_of_result
+from judgekit.agreement._trust import with_cases
 from judgekit.schema import RULES_JUDGE, FieldKind, InputError, Label, Manifest, Result
 from judgekit.store import (
     RESULTS,
@@ -111,7 +112,7 @@ def open_side(
     if folder := run_folder(source):
         source = StoredRun.open(folder)
     if isinstance(source, StoredRun):
-        side = _side_of_results(source, source.manifest)
+        side = _side_of_results(source, with_cases(source))
         return replace(side, hashes=TraceHashes(source.traces), folder=source.path)
     if isinstance(source, Iterator | ValuesView) and not isinstance(source, IOBase):
         source = list(source)

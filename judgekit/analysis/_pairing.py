@@ -13,6 +13,9 @@ _RULES_WITH_ENTRIES = ("forbidden_argument", "once", "secret")
 
 def setting_differences(old: Baseline, new: Baseline) -> list[str]:
     names = [n for n in old.settings | new.settings if old.settings.get(n) != new.settings.get(n)]
+    # Which graders there are is part of the suite, and 1.0.0 did not hash their code.
+    shared = old.settings.keys() & new.settings.keys()
+    names = [n for n in names if n in shared or not n.startswith("code of ")]
     names = [f"rubric ({_rubric_change(old, new)})" if n == "rubric" else n for n in names]
     if old.judge == new.judge:
         return names

@@ -218,7 +218,7 @@ def _settings(manifest: Manifest) -> dict[str, str]:
     }
     hashes = {name: value for name, value in manifest.hashes.items() if name != "cases"}
     ways = manifest.model_dump(include={"level", "repeats", "skip_failed"}, exclude_defaults=True)
-    settings = judge | hashes | ways
+    settings = judge | hashes | manifest.code_hashes | ways
     return {name: fingerprint(value, length=8) for name, value in settings.items()}
 
 

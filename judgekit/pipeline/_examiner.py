@@ -33,7 +33,7 @@ class Examiner:
         reasons = _review_reasons(result)
         update = {
             "case": briefing.brief.case if case != Case() else None,
-            "case_hash": _case_hash(case, trace),
+            "case_hash": case_hash(case, trace),
             "segments": result.segments or segment(redacted, self.briefer.suite.tools),
             "needs_review": bool(reasons),
             "review_reasons": reasons,
@@ -106,7 +106,7 @@ def slim(result: Result) -> Result:
     return result.model_copy(update={"findings": [], "metrics": {}, "segments": []})
 
 
-def _case_hash(case: Case, trace: Trace) -> str:
+def case_hash(case: Case, trace: Trace) -> str:
     """Of what the case asks. How it is filed, by id, tags or metadata, is no part."""
     left_out = {"task_id", "tags", "metadata"}
     if trace.case and trace.case.goal == case.goal:

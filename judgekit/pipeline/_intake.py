@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from judgekit.formats import Traces
+from judgekit.pipeline._examiner import case_hash
 from judgekit.pipeline._misspelt import guarded_tools, misspelt_tools
 from judgekit.pipeline._threads import joined_case, joined_trace, threads_of
 from judgekit.schema import (
@@ -12,6 +13,7 @@ from judgekit.schema import (
     Notice,
     Suite,
     Trace,
+    fingerprint,
     has_answer_key,
     in_tier,
     overlaid,
@@ -36,6 +38,7 @@ class Intake:
         self._tools = {tool.name for tool in suite.tools.definitions}
         self._guarded = guarded_tools(suite.rules_for(Case()))
         self.order: list[str] = []
+        self.case_hashes: dict[str, list[str]] = {}
         self.agents: set[str] = set()
         self.agent_models: set[str] = set()
         self.has_answer_key = self.has_safety_rule = self.guesses_read_only = False
@@ -97,6 +100,9 @@ class Intake:
         if case is None:
             self._without_case.append(trace.id)
             case = Case()
+        hashes = self.case_hashes.setdefault(_task_of(trace), [])
+        if (own := case_hash(case, trace)) not in hashes:
+            hashes.append(own)
         self._tools.update(tool.name for tool in trace.tools)
         self._tools.update(call.tool for call in trace.calls if call.tool)
         if case.rules:
@@ -108,3 +114,10 @@ class Intake:
             case.expected_actions is not None and self.suite.tools.read_only is None
         )
         self.has_safety_rule = self.has_safety_rule or self.suite.rules_for(case).guard_safety
+
+
+def _task_of(trace: Trace) -> str:
+    """An id that judgekit made up names no task, but what the user asked does."""
+    if trace.task_id or not trace.id_generated:
+        return trace.task_id or trace.id
+    return f"unnamed-{fingerprint([step.text for step in trace.steps if step.kind == 'user'], 8)}"

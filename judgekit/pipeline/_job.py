@@ -102,7 +102,9 @@ class Job:
                 await self._examine_all(receive, ledger)
             intake, calibration = self._intake, self._calibration
             agents = {"agents": sorted(intake.agents), "agent_models": sorted(intake.agent_models)}
-            manifest = self._manifest.model_copy(update=agents)
+            manifest = self._manifest.model_copy(
+                update=agents | {"case_hashes": intake.case_hashes}
+            )
             if writer:
                 calibration = writer.keep_calibration(calibration)
             summary = summing.summary(ledger, manifest, calibration)

@@ -15,6 +15,7 @@ from judgekit.schema import (
     Summary,
     views_apart,
 )
+from judgekit.schema._run import beside_mark
 
 _ALONE = "judge alone"
 
@@ -104,10 +105,8 @@ def kappas(measured: Calibration | Crosscheck) -> list[Point]:
     fields = agreements(measured)
     ends = [end for f in fields.values() for end in (f.kappa, *(f.interval or ())) if end]
     lowest = math.floor(min([0, *ends]) * 2)
-    axis = Axis(
-        tuple(half / 2 for half in range(lowest, 3)),
-        mark=measured.mark if isinstance(measured, Calibration) else None,
-    )
+    mark = measured.mark if isinstance(measured, Calibration) else None
+    axis = _kappa_axis(tuple(half / 2 for half in range(lowest, 3)), mark)
     return [
         Point(
             _ALONE if (alone := name.endswith(_ALONE)) else name, _kappa(f), axis, f.reason, alone
@@ -123,7 +122,11 @@ def trusted(overview: Overview) -> Point | None:
         return None
     value = _kappa(made.judge_fields.get(name) or made.fields[name])
     is_negative = value and min(value.interval or (value.estimate,)) < 0
-    return Point(name, value, Axis((-1, 0, 1) if is_negative else (0, 1), mark=made.mark))
+    return Point(name, value, _kappa_axis((-1, 0, 1) if is_negative else (0, 1), made.mark))
+
+
+def _kappa_axis(ticks: tuple[float, ...], mark: float | None) -> Axis:
+    return Axis(ticks, figure=lambda kappa: beside_mark(round(kappa, 12), mark), mark=mark)
 
 
 def _kappa(field: FieldAgreement) -> Estimate | None:

@@ -64,7 +64,8 @@ class Overview:
         combined = made.fields[name]
         if made.judge_fields.get(name, combined).kappa == combined.kappa:
             return None
-        return f"That is the model alone. With the rules, kappa is {combined.figure}."
+        figure = combined.figure_beside(made.mark)
+        return f"That is the model alone. With the rules, kappa is {figure}."
 
     @cached_property
     def review(self) -> str | None:

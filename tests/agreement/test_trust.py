@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -6,6 +7,7 @@ from builders import short_trace
 
 import judgekit as jk
 from judgekit.agreement import trust
+from judgekit.store import TraceHashes
 
 GOLD = [{"trace_id": f"short-{n}", "outcome_passed": n % 2} for n in range(30)]
 
@@ -216,3 +218,73 @@ def test_upgrade_alone_makes_nothing_stale(tmp_path):
     for given in (tmp_path, tmp_path / "calibration.json"):
         assert evaluate(**settings, calibration=given).trust.status == "calibrated"
     assert evaluate(**settings, out=tmp_path).trust.status == "calibrated"
+
+
+def test_old_run_still_ties_a_calibration_to_its_answer_keys(tmp_path):
+    jk.calibrate(evaluate(None, cases=keys(), out=tmp_path), GOLD, save=tmp_path)
+    as_of_first_release(tmp_path)
+    for given in (tmp_path, jk.calibrate(tmp_path, GOLD)):
+        assert evaluate(None, cases=keys(), calibration=given).trust.status == "calibrated"
+        assert evaluate(None, cases=keys("a b"), calibration=given).trust.status == "stale"
+
+
+@pytest.mark.parametrize("judge", [None, Judge()])
+@pytest.mark.parametrize("place", ["cases", "suite", "traces"])
+def test_changed_key_is_stale_and_a_new_task_is_not(judge, place):
+    def run_with(cases, **more):
+        own = place == "traces"
+        traces = [
+            short_trace(case["task_id"], task_id=str(case["task_id"]), case=case if own else None)
+            for case in cases
+        ]
+        settings = {"cases": {"cases": cases}, "suite": {"suite": {"cases": cases}}, "traces": {}}
+        return jk.evaluate(traces, judge=judge, **settings[place], **more)
+
+    calibration = jk.calibrate(run_with(keys()), GOLD)
+    retagged = [case | {"tags": "smoke"} for case in keys()]
+    for cases in (keys(tasks=range(20, 50)), keys("a b", range(40, 50)), retagged):
+        assert run_with(cases, calibration=calibration).trust.status == "calibrated"
+    changed = run_with(keys(tasks=range(29)) + keys("a b", [29]), calibration=calibration).trust
+    assert changed.status == "stale" and "answer keys or cases changed (1 task: 29)" in changed.why
+
+
+def test_made_up_ids_pair_no_tasks_but_the_same_question_does():
+    def run_with(question, key, **more):
+        chat = [{"role": "user", "content": question}, {"role": "assistant", "content": "4"}]
+        return jk.evaluate([{"messages": chat, "expected_answer": key}], **more)
+
+    run = run_with("2 + 2?", 4)
+    label = {"trace_id": run[0].trace_id, "passed": True}
+    label["trace_hash"] = TraceHashes(run.traces).get(run[0].trace_id)
+    calibration = jk.calibrate(run, [label])
+    assert run_with("2 + 3?", 5, calibration=calibration).trust.status == "calibrated"
+    assert run_with("2 + 2?", 5, calibration=calibration).trust.status == "stale"
+
+
+def test_compare_notices_a_changed_grader_and_takes_an_old_baseline(tmp_path):
+    old, same, changed = (evaluate(None, cases=keys(), graders=[at_most(n)]) for n in (5, 5, 9))
+    jk.save_baseline(old, path := tmp_path / "baseline.json")
+    assert jk.compare(path, same).verdict == "ok"
+    with pytest.raises(jk.InputError, match="code of the grader short"):
+        jk.compare(path, changed)
+    baseline = json.loads(path.read_bytes())
+    del baseline["settings"]["code of the grader short"]
+    path.write_text(json.dumps(baseline))
+    assert jk.compare(path, same).verdict == "ok"
+
+
+def test_save_replaces_another_file_when_told_to(run, tmp_path):
+    (path := tmp_path / "calibration.json").write_text('{"camera": 1}')
+    jk.calibrate(run, GOLD, save=path, overwrite=True)
+    assert evaluate(Judge(), calibration=path).trust.status == "calibrated"
+
+
+@pytest.mark.parametrize("name", ["report.html", "report.md"])
+def test_report_does_not_round_kappa_up_to_its_mark(name, tmp_path):
+    # 13 and 15 agree, 1 and 4 do not: kappa is 382 / 547.
+    cases = [{"task_id": n, "must_say": "refunded" if n < 14 else "sorry"} for n in range(33)]
+    run = jk.evaluate([short_trace(n, task_id=str(n)) for n in range(33)], cases=cases)
+    gold = [{"trace_id": f"short-{n}", "outcome_passed": n < 18 and n != 0} for n in range(33)]
+    run.write_report(tmp_path / name, calibration=jk.calibrate(run, gold))
+    text = (tmp_path / name).read_text("utf-8")
+    assert "kappa 0.698 " in text and not re.search(r"(κ |kappa |<b>)0\.70\b", text)
