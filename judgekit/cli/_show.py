@@ -11,7 +11,7 @@ from judgekit.cli._console import stderr, stdout
 from judgekit.pipeline import load_run
 from judgekit.report import plain, show_trace, table
 from judgekit.schema import InputError, Result, shorten
-from judgekit.store import reviewed_decisions
+from judgekit.store import outdated_note, reviewed_decisions
 
 
 def show(
@@ -36,6 +36,8 @@ def show(
 
 def _final_decisions(run: Path, ids: Collection[str]) -> dict[str, str]:
     try:
+        if note := outdated_note(run):
+            stderr().print(plain(note, "yellow"), soft_wrap=True)
         decisions = reviewed_decisions(run, ids)
         return {key: "passed" if yes else "failed" for key, yes in decisions.items()}
     except InputError as error:  # a slip in a sheet must not hide the run

@@ -5,7 +5,7 @@ from functools import cached_property
 from judgekit.agreement import trust
 from judgekit.report import _words as say
 from judgekit.schema import Calibration, InputError, count, shorten
-from judgekit.store import StoredRun, reviewed_decisions
+from judgekit.store import StoredRun, outdated_note, reviewed_decisions
 
 
 class Overview:
@@ -121,6 +121,8 @@ class Overview:
 
     def _reviewed(self) -> dict[str, bool]:
         try:
+            if self.run.path and (note := outdated_note(self.run.path)):
+                self.notes.append(note)
             return reviewed_decisions(self.run.path, self.run.results) if self.run.path else {}
         except InputError as error:  # a slip in a sheet must not cost a run its report
             self.notes.append(f"People's decisions are not shown. {error}")

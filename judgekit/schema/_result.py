@@ -101,6 +101,10 @@ class Result(Model):
     disagreements: list[str] = Field(default_factory=list)
     """Where the two judges differ."""
 
+    def __bool__(self) -> bool:
+        """So that `assert result` means `assert result.passed`."""
+        return self.passed is True
+
     @property
     def vetoed(self) -> bool:
         return any(finding.veto for finding in self.findings)

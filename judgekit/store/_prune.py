@@ -18,6 +18,7 @@ from judgekit.store._run_writer import LOCK
 from judgekit.store._runs import (
     CALIBRATION,
     MANIFEST,
+    OUTDATED_CALIBRATION,
     REPORT,
     RESULTS,
     SUMMARY,
@@ -26,7 +27,7 @@ from judgekit.store._runs import (
 )
 from judgekit.store._text import explaining_faults
 
-_NAMES = (SUMMARY, REPORT, CALIBRATION, TRACES, RESULTS, MANIFEST)
+_NAMES = (SUMMARY, REPORT, CALIBRATION, OUTDATED_CALIBRATION, TRACES, RESULTS, MANIFEST)
 _WRITTEN = "|".join([*map(re.escape, _NAMES), REQUESTS.pattern])
 _OWN = re.compile(rf"{_WRITTEN}|\.({_WRITTEN})\.partial|\.labels\w*\.csv\.lock")
 

@@ -82,6 +82,11 @@ def test_outcome_process_passed_and_quadrant(judge, case, suite, expected):
     assert (r.outcome_passed, r.process_passed, r.passed, r.quadrant) == expected
 
 
+def test_result_is_true_only_if_it_passed():
+    results = [jk.evaluate_trace(short_trace(), case=case) for case in (RIGHT, WRONG, None)]
+    assert list(map(bool, results)) == [True, False, False]
+
+
 @pytest.mark.parametrize(
     ("make", "field"),
     [

@@ -106,7 +106,9 @@ def test_labels_do_not_pass_to_regenerated_traces(make, label, sheets, cli, over
     run = make(changed, overwrite=overwrite)
     assert review.decisions().keys() == set(IDS) - set(changed)
     assert review.unlabelled("ann") == changed
-    assert "People reviewed 4 traces" in (run.path / "report.html").read_text("utf-8")
+    report = (run.path / "report.html").read_text("utf-8")
+    assert "People reviewed 4 traces" in report and "2 outdated labels" in report
+    assert "2 outdated labels" in cli("show", run.path).err
     assert "2 outdated labels" in cli("review", run.path).out
     for claimed in (False, True):
         calibration = jk.calibrate(run, review.labels_path, random_sample=claimed)
