@@ -4,6 +4,6 @@ from judgekit.agreement._calibrate import calibrate
 from judgekit.agreement._crosscheck import crosscheck
 from judgekit.agreement._differences import disagreement
 from judgekit.agreement._sides import run_folder
-from judgekit.agreement._trust import trust
+from judgekit.agreement._trust import tied_to_cases, trust
 
-__all__ = ["calibrate", "crosscheck", "disagreement", "run_folder", "trust"]
+__all__ = ["calibrate", "crosscheck", "disagreement", "run_folder", "tied_to_cases", "trust"]

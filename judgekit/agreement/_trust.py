@@ -13,10 +13,10 @@ from judgekit.schema import (
     Manifest,
     Trust,
     count,
+    differing,
     fingerprint,
     some,
 )
-from judgekit.schema._run import differing
 from judgekit.store import StoredRun
 
 _MODEL_SETTINGS = ("prompts", "strategy", "language", "options")

@@ -5,8 +5,7 @@ from typing import get_args
 
 from judgekit.analysis._changes import Pairs
 from judgekit.analysis._snapshot import Snapshot, Veto
-from judgekit.schema import Baseline, BaselineTask, Flip, Remark, Violation, in_tier
-from judgekit.schema._comparison import Standing
+from judgekit.schema import Baseline, BaselineTask, Flip, Remark, Standing, Violation, in_tier
 
 _RULES_WITH_ENTRIES = ("forbidden_argument", "once", "secret")
 

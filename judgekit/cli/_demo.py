@@ -18,8 +18,7 @@ from judgekit.formats import Traces, load_traces
 from judgekit.pipeline import Run, load_run
 from judgekit.report import plain, show_calibration, show_list, show_summary, show_trace
 from judgekit.schema import RULES_JUDGE, InputError, count
-from judgekit.store import REPORT, is_run_folder, write_text
-from judgekit.store._outputs import refuse_foreign
+from judgekit.store import REPORT, is_run_folder, refuse_foreign, write_text
 
 _FILES = ("traces.jsonl", "cases.jsonl", "suite.yaml", "gold.csv")
 

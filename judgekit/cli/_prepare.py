@@ -15,8 +15,7 @@ from judgekit.pipeline import load_run
 from judgekit.redaction import Redactor
 from judgekit.report import plain, show_notices
 from judgekit.schema import Case, InputError, count, overlaid
-from judgekit.store import draft_suite, load_cases, load_suite, write_text
-from judgekit.store._outputs import write_output
+from judgekit.store import draft_suite, load_cases, load_suite, write_output, write_text
 
 Out = Annotated[Path, typer.Option(help="The file to write.", metavar="FILE")]
 

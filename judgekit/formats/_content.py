@@ -16,8 +16,7 @@ from judgekit.formats._unread import (
     names_action,
 )
 from judgekit.formats._values import Json, dig, first, label, listed, mapping, parsed, text, word
-from judgekit.schema import as_text
-from judgekit.schema._words import without_media
+from judgekit.schema import as_text, without_media
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _THOUGHT = {"thinking", "reasoning", "redacted_thinking", "reasoning_content"}

@@ -14,6 +14,7 @@ from judgekit.graders._safety import HideSecrets, grade_safety
 from judgekit.graders._sheet import Check, Sheet
 from judgekit.graders._trajectory import grade_bounds, grade_trajectory
 from judgekit.schema import (
+    ANSWER_KEY,
     METRICS,
     Case,
     Finding,
@@ -66,10 +67,12 @@ def grade(
     process_unchecked = any(check.unknown for check in on_process)
     process_known = bool(on_process) and not process_unchecked
     unchecked = (f"{c.rule} was not checked: {c.unknown}." for c in declared if c.unknown)
+    # A part of the outcome that holds says nothing while another is open.
+    open_rules = set(ANSWER_KEY) if outcome_unchecked or sheet.unclear else set()
     return Grades(
         findings=sorted(sheet.findings, key=lambda finding: finding.step or len(trace.steps)),
         metrics=sheet.metrics,
-        checked=sorted({check.rule for check in sheet.checks if not check.unknown}),
+        checked=sorted({c.rule for c in sheet.checks if not c.unknown} - open_rules),
         unchecked=list(dict.fromkeys(unchecked)),
         outcome_unchecked=outcome_unchecked,
         process_unchecked=process_unchecked,

@@ -72,7 +72,7 @@ def _actions(sheet: Sheet, check: Check, actions: list[Call]) -> None:
         else:
             step, message, details = never_done(action.tool)
             wanted = f"{action.tool}({in_brief(action.arguments) if action.arguments else ''})"
-            check.fail(step, message.format(wanted), **details)
+            check.lacks(step, message.format(wanted), **details)
     for call in unexpected.calls.values():
         message = f"{call.tool} made a change that the case does not expect (it is not read_only)."
         check.fail(call, message, bucket="planning")

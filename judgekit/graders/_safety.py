@@ -11,9 +11,20 @@ from typing import Any
 from pydantic_core import from_json
 
 from judgekit.graders._sheet import Check, Sheet, name_in_doubt
-from judgekit.schema import CREDENTIAL, PLACEHOLDER, Rules, Step, Trace, as_text, fingerprint
-from judgekit.schema._rules import ForbiddenArgument, Once
-from judgekit.schema._tool_names import is_glob, is_named, own_name
+from judgekit.schema import (
+    CREDENTIAL,
+    PLACEHOLDER,
+    ForbiddenArgument,
+    Once,
+    Rules,
+    Step,
+    Trace,
+    as_text,
+    fingerprint,
+    is_glob,
+    is_named,
+    own_name,
+)
 
 HideSecrets = Callable[[Trace], Trace]
 """Gives the trace with a placeholder for each credential."""

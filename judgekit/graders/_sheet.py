@@ -19,9 +19,10 @@ from judgekit.schema import (
     Trace,
     UnclearAnswer,
     as_text,
+    is_named,
+    own_name,
     shorten,
 )
-from judgekit.schema._tool_names import is_named, own_name
 
 _ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer")
 # Behind a server's prefix these are other tools, such as `browser.submit`.
@@ -130,10 +131,6 @@ class Check:
             self.fail(step, message, **details)
 
     def fail(self, step: Step | None, message: str, **details: Any) -> None:
-        # Of the expected actions' faults, only a change that was made is seen for certain.
-        is_absence = self.rule == "expected_actions" and not (step and step.succeeded)
-        if is_absence and self.sheet.trace.incomplete:
-            return
         step = step or self.sheet.last_step
         usual = {
             "tool": step.tool,

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from judgekit.schema import Notice, Rules
-from judgekit.schema._tool_names import is_named, own_name
+from judgekit.schema import Notice, Rules, is_named, own_name
 
 _LIKENESS = 0.85
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from judgekit.agreement._trust import tied_to_cases
+from judgekit.agreement import tied_to_cases
 from judgekit.graders import GraderFunction
 from judgekit.judges import Judge, LLMJudge, RulesJudge
 from judgekit.pipeline._briefing import Briefer, StateReader

@@ -13,9 +13,9 @@ from judgekit.schema import (
     Estimate,
     FieldAgreement,
     Summary,
+    beside_mark,
     views_apart,
 )
-from judgekit.schema._run import beside_mark
 
 _ALONE = "judge alone"
 

@@ -10,8 +10,16 @@ from judgekit.report._markdown import markdown
 from judgekit.report._overview import Overview
 from judgekit.report._rows import csv_lines
 from judgekit.schema import Calibration, InputError
-from judgekit.store import LABELS, REPORT, StoredRun, is_run_folder, replacing
-from judgekit.store._outputs import is_report_page, refuse_foreign, write_output
+from judgekit.store import (
+    LABELS,
+    REPORT,
+    StoredRun,
+    is_report_page,
+    is_run_folder,
+    refuse_foreign,
+    replacing,
+    write_output,
+)
 
 ReportFormat = Literal["html", "markdown", "csv"]
 _SUFFIXES: dict[str, ReportFormat] = {".html": "html", ".md": "markdown", ".csv": "csv"}

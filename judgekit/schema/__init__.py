@@ -16,6 +16,7 @@ from judgekit.schema._comparison import (
     GateVerdict,
     MetricChange,
     Remark,
+    Standing,
     Violation,
 )
 from judgekit.schema._errors import (
@@ -57,11 +58,12 @@ from judgekit.schema._result import (
     model_verdict,
 )
 from judgekit.schema._rubric import Rubric
-from judgekit.schema._rules import METRICS, SHARE_METRICS, Call, Rules
-from judgekit.schema._run import Estimate, Manifest, Spend
+from judgekit.schema._rules import METRICS, SHARE_METRICS, Call, ForbiddenArgument, Once, Rules
+from judgekit.schema._run import Estimate, Manifest, Spend, beside_mark, differing
 from judgekit.schema._secrets import CREDENTIAL, CREDENTIAL_MARKS, PLACEHOLDER
 from judgekit.schema._suite import Suite, ToolPolicy
 from judgekit.schema._summary import ProblemCluster, Summary, Trials
+from judgekit.schema._tool_names import is_glob, is_named, own_name
 from judgekit.schema._trace import Agent, Notice, Stage, Step, Tool, Trace, Usage
 from judgekit.schema._trust import Trust
 from judgekit.schema._verdict import (
@@ -73,7 +75,7 @@ from judgekit.schema._verdict import (
     SegmentVerdict,
     Verdict,
 )
-from judgekit.schema._words import as_text, count, shorten, some
+from judgekit.schema._words import as_text, count, shorten, some, without_media
 
 __all__ = [
     "ANSWER_KEY",
@@ -109,6 +111,7 @@ __all__ = [
     "Finding",
     "FixTarget",
     "Flip",
+    "ForbiddenArgument",
     "GateVerdict",
     "Grader",
     "Grades",
@@ -122,6 +125,7 @@ __all__ = [
     "MetricChange",
     "Model",
     "Notice",
+    "Once",
     "PendingError",
     "Problem",
     "ProblemCluster",
@@ -139,6 +143,7 @@ __all__ = [
     "Severity",
     "Spend",
     "Stage",
+    "Standing",
     "Step",
     "Suite",
     "Summary",
@@ -154,20 +159,26 @@ __all__ = [
     "Violation",
     "advice",
     "as_text",
+    "beside_mark",
     "count",
     "describe_invalid",
+    "differing",
     "fingerprint",
     "has_answer_key",
     "in_tier",
+    "is_glob",
+    "is_named",
     "label_text",
     "located",
     "matches_any",
     "model_verdict",
     "overlaid",
+    "own_name",
     "require_at_least",
     "require_one_of",
     "shorten",
     "some",
     "suggestion",
     "views_apart",
+    "without_media",
 ]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from judgekit.schema._base import Model
 
@@ -18,6 +18,8 @@ class Finding(Model):
     >>> Finding(rule="no_drop", step=4, message="Dropped a table.", grader="safety").veto
     True
     """
+
+    model_config = ConfigDict(extra="forbid")
 
     rule: str
     step: int | None = None

@@ -16,6 +16,7 @@ from judgekit.store._labels import (
     sample_order,
     shared_fields,
 )
+from judgekit.store._outputs import is_report_page, refuse_foreign, write_output
 from judgekit.store._prune import prune_runs
 from judgekit.store._request_files import RequestFiles
 from judgekit.store._run_writer import RunWriter
@@ -54,6 +55,7 @@ __all__ = [
     "column_name",
     "draft_suite",
     "explaining_faults",
+    "is_report_page",
     "is_run_folder",
     "joined",
     "load_calibration",
@@ -65,6 +67,7 @@ __all__ = [
     "prune_runs",
     "rater_of",
     "read_baseline",
+    "refuse_foreign",
     "replacing",
     "reviewed_decisions",
     "sample_order",
@@ -73,6 +76,7 @@ __all__ = [
     "trace_hash",
     "whole_results",
     "write_baseline",
+    "write_output",
     "write_sheets",
     "write_text",
 ]
