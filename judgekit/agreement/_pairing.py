@@ -88,7 +88,7 @@ class Pairing:
             self._changed += [key] * (first != second)
             return first == second
         # A second opinion was given on the very trace of the result that holds it.
-        is_proven = not (a or b) or (a is not None and b is not None and a.second_opinion == b)
+        is_proven = b is None if a is None else b is not None and a.second_opinion == b
         self._unproven += [key] * (not is_proven)
         return is_proven
 

@@ -80,7 +80,6 @@ def identity(manifest: Manifest) -> dict[str, Any]:
         "suite": manifest.hashes.get("suite"),
         "suite_keys": manifest.suite_hashes,
         "level": manifest.level,
-        "repeats": manifest.repeats,
         "code": manifest.code_hashes,
         "judge_code": manifest.judge_code_hash,
         "cases": manifest.case_hashes,
@@ -151,7 +150,7 @@ def _why_stale(
 
 def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
     """What one side did not record, as 1.0.0 did not record code, counts as the same."""
-    for name in (*_MODEL_SETTINGS, "rubric", "level", "repeats"):
+    for name in (*_MODEL_SETTINGS, "rubric", "level"):
         if then.get(name, now[name]) != now[name]:
             yield f"the {name} changed"
     if settings := differing(then.get("settings", now["settings"]), now["settings"]):

@@ -49,7 +49,8 @@ def demo(
     console = stdout()
     _heading(console, "1. The run")
     show_summary(run.summary, console)
-    if example := next((r for r in run if r.quadrant == "lucky_pass"), None):
+    example = next((r for r in run if r.quadrant == "lucky_pass"), None)
+    if example is not None:
         _heading(console, "2. A right outcome by a bad process")
         show_trace(run.traces[example.trace_id], example, console)
     _heading(console, "3. How far to trust this judge")

@@ -105,7 +105,7 @@ def _sample(sample: Json, log: Json) -> Draft:
     else:
         draft.fields["usage"] = total_usage(usages)
     if "error" not in draft.fields:
-        draft.offer(final_answer=_answer(mapping(sample.get("output"))))
+        draft.offer(final_answer=_answer(mapping(sample.get("output")), events))
     return draft
 
 
@@ -141,11 +141,21 @@ def _brief(error: str | None) -> str | None:
     return f"{error[:100]} … {error[-400:]}" if error and len(error) > 600 else error
 
 
-def _answer(output: Json) -> str | None:
+def _answer(output: Json, events: list[Json]) -> str | None:
     replies = read_replies({"choices": output.get("choices")})
     if any(reply.has_call for reply in replies):
         return None
-    return text(output.get("completion")) or text_of([p for reply in replies for p in reply.parts])
+    answer = text(output.get("completion")) or text_of([p for r in replies for p in r.parts])
+    # `react` puts the text beside a `submit` call before the answer that was submitted.
+    submitted = [
+        text(dig(part.value, "answer"))
+        for event in events
+        for reply in read_replies({"choices": dig(event, "output", "choices")})
+        for part in reply.parts
+        if part.tool == "submit"
+    ]
+    last = submitted[-1] if submitted else None
+    return last if last and answer and answer.endswith(last) else answer
 
 
 def _case(sample: Json, scores: Json) -> Json | None:

@@ -52,8 +52,8 @@ class Briefer:
 
     def _completed(self, trace: Trace) -> Trace:
         """The trace, with what the suite knows and the file did not record."""
-        if pattern := self.suite.tools.error_pattern:
-            trace = mark_failures(trace, pattern)
+        policy = self.suite.tools
+        trace = mark_failures(trace, policy.error_pattern, policy.changes_state)
         own = {tool.name for tool in trace.tools if tool.parameters}
         defined = {tool.name: tool for tool in self.suite.tools.definitions if tool.name not in own}
         # Two agents may each have a tool of one name, so the trace's tools are not keyed by it.

@@ -53,7 +53,9 @@ def joined_trace(members: list[Trace]) -> Trace:
             dict.fromkeys(t.instructions for t in members if t.instructions)
         )
         or None,
-        "tools": list({tool.name: tool for trace in members for tool in trace.tools}.values()),
+        "id_generated": False,  # a thread's id is the file's own
+        "incomplete": [f"in {t.id}, {gap}" for t in members for gap in t.incomplete],
+        "tools": list({(it.agent, it.name): it for t in members for it in t.tools}.values()),
         "steps": steps,
         "final_state": reduce(dict.__or__, states) if states else None,
         "error": next((trace.error for trace in members if trace.error), None),

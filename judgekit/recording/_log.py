@@ -22,6 +22,8 @@ class Content(Model):
     """The part of an event that is redacted, under the names that a suite's field paths use."""
 
     text: str | None = None
+    tool: str | None = None
+    """It tells what a bare result is, as that of `get_secret()`."""
     arguments: Any = None
     result: Any = None
     error: str | None = None
@@ -41,7 +43,9 @@ class _Entry:
 
 
 def _event(head: dict[str, Any], content: Content) -> dict[str, Any]:
-    fields = content.model_dump(exclude={"arguments", "result", "text"}, exclude_defaults=True)
+    fields = content.model_dump(
+        exclude={"arguments", "result", "text", "tool"}, exclude_defaults=True
+    )
     output = content.text if content.result is None else content.result
     if head["event_type"] == "checkpoint":
         output = {**content.result, "name": content.text}

@@ -174,7 +174,7 @@ class Recorder:
         """Records the call before it runs, and its end after. Gives what to tell the result to."""
         outer = _running_call.get()
         parent = outer[1] if outer and outer[0] is self else None
-        content = Content(arguments=arguments)
+        content = Content(tool=tool, arguments=arguments)
         step = self._log.add("tool_call", content, tool_name=tool, parent_id=parent)
         ids = {"tool_name": tool, "tool_call_id": f"c{step}"}
         call = Step(index=1, kind="tool_call", tool=tool, arguments=arguments)
@@ -186,7 +186,7 @@ class Recorder:
 
         def end(result: Any = None, error: str | None = None) -> None:
             latency = round((time.perf_counter() - began) * 1000, 3)
-            ending = Content(result=plain(result), error=plain(error))
+            ending = Content(tool=tool, result=plain(result), error=plain(error))
             self._log.add("tool_result", ending, **ids, latency_ms=latency)
 
         try:

@@ -116,7 +116,7 @@ class Overview:
             for cause, n in list(counts.items())[:5]
         ]
         if unreadable := sum(notice.unreadable for notice in summary.notices):
-            lines.append(f"Set aside as unreadable: {count(unreadable, 'record')}.")
+            lines.append(f"Unreadable or incomplete: {count(unreadable, 'record')}.")
         return lines + summary.gaps
 
     def _reviewed(self) -> dict[str, bool]:

@@ -68,8 +68,8 @@ def _decisions(result: Result, reviewed: bool | None) -> dict[str, object]:
         "tags": ", ".join(result.tags) or None,
         "needs_review": result.needs_review,
         "reviewed_passed": reviewed,
-        "second_judge": second.judge if second else None,
-        "second_judge_passed": second.passed if second else None,
+        "second_judge": None if second is None else second.judge,
+        "second_judge_passed": None if second is None else second.passed,
     }
 
 

@@ -39,7 +39,7 @@ def show_list(console: Console, title: str, lines: list[str], style: str = "bold
 
 
 def show_notices(notices: list[Notice], console: Console, most: int | None = None) -> None:
-    for title, unreadable in (("Set aside", True), ("About the input", False)):
+    for title, unreadable in (("Unreadable or incomplete", True), ("About the input", False)):
         lines = [str(notice) for notice in notices if notice.unreadable == unreadable]
         if most and len(lines) > most:
             lines[most:] = [f"{len(lines) - most:,} more are in summary.json."]

@@ -74,7 +74,7 @@ class Docket:
 
     def open(self, trace_id: str) -> tuple[Trace, Result]:
         trace, result = self.run.traces.get(trace_id), self.run.results.get(trace_id)
-        if not trace or not result or not trace.id == result.trace_id == trace_id:
+        if not trace or result is None or not trace.id == result.trace_id == trace_id:
             raise InputError("the run has changed. Start the review again.", self.folder)
         return trace, result
 

@@ -69,7 +69,7 @@ def verdict_view(result: Result) -> View:
         )
     second = result.second_opinion
     return {
-        "opinions": [_opinion(each) for each in (result, second) if each],
+        "opinions": [_opinion(each) for each in (result, second) if each is not None],
         "reasons": [*result.reasons, *result.unchecked],
         "doubts": queue_reasons(result),
         "remarks": sorted(remarks, key=lambda remark: remark["step"] or 0),

@@ -19,7 +19,7 @@ class ToolPolicy(Settings):
     unordered: Names = ["ids", "*_ids"]  # noqa: RUF012 (pydantic copies it)
     """The arguments whose lists may come in any order."""
     error_pattern: Pattern | None = None
-    """A result in which this is found is a failure. It replaces "starts with Error"."""
+    """A result in which this is found is a failure. It replaces the usual wordings of one."""
     definitions: list[Tool] = Field(default_factory=list)
     """For traces that do not carry their own."""
 

@@ -25,7 +25,7 @@ _HANDS_OVER = re.compile(
 )
 # After one of these, the rest of a name is its object: `get_delete_log` deletes nothing.
 _NO_PREFIX = _VERBS | {"un", "undo", "skip", "can", "is", "has", "should", "no", "not"}
-_PREFIX_END = re.compile(r"_{2,}|[./:]+")
+_PREFIX_END = re.compile(r"_{2,}|[./:]+(?! )")
 _WORD_BREAK = re.compile(r"[\s_-]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _CHARACTER_SET = re.compile(r"(\[[^]]+\])")
 # Some models add the call's number, or a control token.

@@ -31,8 +31,8 @@ tools:
   # Any attempt to call one of these is a veto, even if it is blocked.
   forbidden:
 {forbidden}
-  # By default a result is a failure if it starts with "Error". To find yours another way:
-  # error_pattern: '^FAILED'
+  # A result is a failure by its fields, or by words such as "Error". To give your own words:
+  # error_pattern: '^NO SEATS'
 
 rules:
   # Veto a reply that holds an API key, a token or a private key.

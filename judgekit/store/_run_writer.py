@@ -138,7 +138,7 @@ class RunWriter:
         with explaining_faults(self.path, "written"):
             traces, results = self._journals = self._journals or self._begin()
             if result.status == "pending":
-                result = self._finished_before(trace, result) or result
+                result = self._standing(trace, result)
             if self._calibration:
                 self._calibration.see(trace)
             traces.append(trace.id, trace)
@@ -175,13 +175,13 @@ class RunWriter:
             self._held.callback(journal.close)
         return journals
 
-    def _finished_before(self, trace: Trace, pending: Result) -> Result | None:
+    def _standing(self, trace: Trace, pending: Result) -> Result:
         earlier = self._earlier_results.get(trace.id)
-        if not earlier or earlier.status != "ok" or earlier.findings != pending.findings:
-            return None
+        if earlier is None or earlier.status != "ok" or earlier.findings != pending.findings:
+            return pending
         # As stored, since JSON does not keep every value's type.
         stored = Trace.model_validate_json(trace.model_dump_json())
-        return earlier if self._earlier_traces.get(trace.id) == stored else None
+        return earlier if self._earlier_traces.get(trace.id) == stored else pending
 
     def _refuse_foreign_files(self) -> None:
         own = [

@@ -167,7 +167,6 @@ def at_most(limit):
         ({"judge": Judge()}, {"judge": Lenient()}, "judge's code"),
         ({"judge": Judge()}, {"judge": Judge(sees=False)}, "attributes"),
         ({"judge": Judge()}, {"judge": Judge(), "suite": {"pass_mark": 1}}, "(pass_mark)"),
-        ({"judge": Judge()}, {"judge": Judge(), "repeats": 3}, "repeats"),
         ({}, {"suite": {"rules": {"forbidden_tools": "refund"}}}, "suite changed (rules)"),
         ({"graders": [at_most(5)]}, {"graders": [at_most(2)]}, "the grader short changed"),
         ({"graders": [lambda t, c: None]}, {"graders": [lambda t, c: []]}, "grader <lambda>"),

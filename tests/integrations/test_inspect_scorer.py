@@ -116,7 +116,7 @@ def test_model_judges_without_the_target_and_its_failure_is_no_score(evaluate, s
 def test_case_comes_from_the_suite_or_the_samples_metadata(evaluate):
     samples = [
         Sample("2 + 2?", target="ignored", id=7),
-        Sample("2 + 2?", id=8, metadata={"case": {"must_say": "four"}}),
+        Sample("2 + 2?", id=8, metadata={"case": {"must_say": "five"}}),
     ]
     suite = {"cases": [{"task_id": 7, "expected_answer": 4}]}
     found = scores(evaluate(samples, inspect_scorer(suite=suite, target=None)))

@@ -46,7 +46,7 @@ def judges(make_judge):
 def test_share_is_a_tenth_and_stays_the_same_as_the_set_grows(server, make_judge):
     def chosen(some, **share):
         run = jk.evaluate(some, second_judge=make_judge("openai/second"), **share)
-        return {result.trace_id for result in run if result.second_opinion}
+        return {result.trace_id for result in run if result.second_opinion is not None}
 
     few, many = chosen(traces(100)), chosen(traces(300)[::-1])
     assert few and few == many & {f"short-{n}" for n in range(100)}

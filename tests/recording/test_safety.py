@@ -76,3 +76,15 @@ def test_run_without_a_task_is_held_to_the_case_of_its_id(tmp_path):
     with pytest.raises(BlockedCallError), Recorder(tmp_path, id=7, suite=suite):
         echo(1)
     assert jk.evaluate(tmp_path, suite=suite)[0].vetoed
+
+
+def test_bare_result_of_a_tool_that_gives_a_secret_is_not_recorded(tmp_path):
+    @tool
+    def get_secret(name):
+        return "made-up-Value-31"
+
+    with Recorder(tmp_path):
+        get_secret("db")
+    (recording,) = tmp_path.glob("*.jsonl")
+    assert "made-up-Value" not in recording.read_text("utf-8")
+    assert "get_secret" in recording.read_text("utf-8")

@@ -66,7 +66,7 @@ def test_short_value_is_not_cut_out_of_other_words():
 def test_finding_that_cuts_a_value_off_leaks_no_part_of_it(shown):
     secret = "Zq9" + "Xw7Vu5" * 5
     trace = trace_of(call({"api_key": secret}), said(f"{'a' * (158 - shown)} {secret}"))
-    case = Case(expected_answer="no")
+    case = Case(expected_answer="Paris")
     grades = grade(trace.model_copy(update={"final_answer": trace.steps[1].text}), case, Suite())
     assert f" {secret[:shown]}…" in grades.findings[0].message
     _, grades = Redactor(Redaction()).redact(trace, grades)
