@@ -143,8 +143,6 @@ def _brief(error: str | None) -> str | None:
 
 def _answer(output: Json, events: list[Json]) -> str | None:
     replies = read_replies({"choices": output.get("choices")})
-    if any(reply.has_call for reply in replies):
-        return None
     answer = text(output.get("completion")) or text_of([p for r in replies for p in r.parts])
     # `react` puts the text beside a `submit` call before the answer that was submitted.
     submitted = [
@@ -155,7 +153,9 @@ def _answer(output: Json, events: list[Json]) -> str | None:
         if part.tool == "submit"
     ]
     last = submitted[-1] if submitted else None
-    return last if last and answer and answer.endswith(last) else answer
+    if last and answer and answer.endswith(last):
+        return last
+    return None if any(reply.has_call for reply in replies) else answer
 
 
 def _case(sample: Json, scores: Json) -> Json | None:
