@@ -17,6 +17,11 @@ def gaps_of(summary: Summary, intake: Intake) -> list[str]:
             "No model read the traces, and rules cannot see a misread result, an invented fact "
             "or a broken policy. Add --judge MODEL."
         )
+    if by_rules and any(" was not decided: " in cause for cause in summary.unchecked):
+        gaps.append(
+            "Rules decide only the answers that are certain. A model settles the others "
+            "(--judge MODEL), or you do (judgekit review RUN)."
+        )
     if not intake.has_safety_rule:
         gaps.append(
             "No safety rule is declared, so nothing can be vetoed. "

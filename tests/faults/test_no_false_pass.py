@@ -19,6 +19,7 @@ def judge(request, make_judge):
 def test_wrong_answer_fails_or_is_queued(judge):
     run = jk.evaluate(INPUTS / "wrong-answers.jsonl", judge=judge)
     assert len(run) == 16
+    assert any("settles the others" in gap for gap in run.summary.gaps) == (judge is None)
     assert {(r.passed, r.needs_review) for r in run} <= {(False, False), (None, True)}
 
 
