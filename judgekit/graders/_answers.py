@@ -1,14 +1,15 @@
 """Whether a reply gives an accepted answer: certainly, certainly not, or unclear."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import JaroWinkler
 
-from judgekit.graders._numbers import DATE, in_other_languages, other_readings
+from judgekit.graders._explanations import explained, sentences, without_courtesies
+from judgekit.graders._numbers import DATE, in_other_languages, may_be_other_version, other_readings
 from judgekit.graders._statements import (
     FRAME,
     PRONOUNS,
@@ -26,18 +27,20 @@ from judgekit.graders._statements import (
 from judgekit.graders._text import (
     BROKEN,
     HOLDS,
+    OTHER_VERSION,
     SENTENCE_END,
     UNSPACED,
     Match,
     plain,
     without_numbering,
 )
-from judgekit.graders._wording import ABSTAINS, HEDGE, LIMITATION, NEGATION
+from judgekit.graders._wording import ABSTAINS, CONTRAST, HEDGE, LIMITATION, NEGATION, RETRACTION
 
 _THINKING = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL)
 _TAGGED = re.compile(
     # A stop sequence takes the closing tag away.
-    r"<answer>((?:(?!<answer>).)*?)(?:</answer>|\Z)|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",
+    r"<answer>((?:(?!<answer>).)*?)(?:</answer>|\Z)|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}"
+    r'|\A\{\s*"(?:final_)?answer": ?"?([^"\n]*)"?\s*\}\Z',
     re.IGNORECASE | re.DOTALL,
 )
 # "The answer is Paris" marks an answer. "The answer is based on" does not.
@@ -56,7 +59,10 @@ _CONCLUSION = re.compile(
     r"(?:^|(?<=[,;.，。]))\s?(?:(?:therefore|thus|hence|so),? |因此|所以|(?=the answer is ))[,，]?",
     re.IGNORECASE | re.MULTILINE,
 )
-_MOST_CHARACTERS = 20_000  # a longer answer is not searched for other forms of the key
+_POINTS_AHEAD = re.compile(
+    r"(?i)\b(?:follow(?:s|ing)|below|next (?:line|one|answer)|here|this)\b|以下|下面"
+)
+_MOST_CHARACTERS = 10_000  # a longer answer is no plain statement
 _LINK = re.compile(r"\(https?://[!-~]+\)|https?://[!-~]*[\w/]", re.ASCII)
 
 _POLAR = dict.fromkeys("yes true 是 是的 对 对的 正确 会 能 可以 有".split(), True)
@@ -66,7 +72,6 @@ _OPENS_POLAR = re.compile(
 )
 _AUXILIARY = re.compile(r"\b(?:is|are|was|were|do|does|did|can|will|has|have)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"(?i)[?？—]| [-/] |\b(?:yes|I)\b|(?<!\()\bor\b|或")
-_CONTRAST = re.compile(r"(?i)\b(?:but|only|while|whereas|when|except|until|provided|long as)\b|但")
 _OPTION_LABEL = re.compile(r"(?<![\w.])\(?([A-H])[.):：、]")
 _ORDINAL = ("st", "nd", "rd", "th")
 _VAGUE_NUMBER = re.compile(r"\b(?:dozen|half|quarter|twice|once|none|noon|midnight)\b|半", re.I)
@@ -78,6 +83,7 @@ class _Reply(NamedTuple):
     after: str
     is_sure: bool
     """Nothing that leads up to the mark puts it in doubt."""
+    is_marked: bool = True
 
 
 def without_thinking(reply: str) -> str:
@@ -99,10 +105,12 @@ def match_answer(text: str, key: str, question: Question) -> Match:
         return HOLDS
     if not _LINK.search(key) and without_numbering(f"x{key}") == f"x{key}":
         text = without_numbering(_LINK.sub("", text))
+    text = without_courtesies(text, key)
     reply, bare = _split(text), key.rstrip(".。").casefold()
-    claims = _claims(reply)
+    claims = [claim for claim in _claims(reply) if len(claim) < _MOST_CHARACTERS + len(key)]
     if bare in _POLAR:
-        senses = {_polarity(claim, question) for claim in claims} - {None}
+        is_apart = reply.marked.strip("*.").lower() in _POLAR and reply.is_marked
+        senses = {_polarity(claim, question, is_marked=is_apart) for claim in claims} - {None}
         if len(senses) == 1:
             return Match(senses == {_POLAR[bare]})
         abstains = ABSTAINS.search(reply.marked) and len(SENTENCE_END.split(reply.marked)) == 1
@@ -110,18 +118,25 @@ def match_answer(text: str, key: str, question: Question) -> Match:
             return BROKEN
         return Match(None, "the answer is no plain yes or no")
     if re.fullmatch("[a-h]", bare):
+        options = _options(question)
+        if chosen := options.pop(bare.upper(), "").strip():
+            rivals = content(tokens(" ".join([*options, *options.values()])))
+            claims += _statements(claims, reply, chosen, question, rivals)
         if letters := {_option(claim, question) for claim in claims} - {None}:
             return Match(letters == {bare})
         return Match(None, "the answer does not plainly choose one option")
     forms = list(_forms(key, question))
-    if any(states(claim, form, question) for claim in map(tokens, claims) for form in forms):
-        return HOLDS
+    for claim in claims + _statements(claims, reply, key, question):
+        if any(states(tokens(claim), form, question) for form in forms):
+            return OTHER_VERSION if may_be_other_version(claim, key, question.text) else HOLDS
     answer = f"{reply.marked}\n{reply.after}" if reply.is_sure else text
+    if len(answer) > _MOST_CHARACTERS:
+        return Match(None, "the answer is long, and no short part of it is marked")
     if any(any(places(tokens(answer), form)) for form in forms):
         is_hedged = is_doubted(answer) or not reply.is_sure
         why = "may be negated or hedged" if is_hedged else "says more, which may change its meaning"
         return Match(None, f"the answer {why}")
-    if len(answer) > _MOST_CHARACTERS or _may_mean(answer, key, question):
+    if _may_mean(answer, key, question):
         return Match(None, "the answer may be an accepted one in another form")
     return BROKEN
 
@@ -130,7 +145,7 @@ def _split(text: str) -> _Reply:
     tags = list(_TAGGED.finditer(text))
     marks = tags or list(_LABELLED.finditer(text))
     if not marks:
-        return _Reply(text.strip(), "", True)
+        return _Reply(text.strip(), "", is_sure=True, is_marked=False)
     given = ["".join(mark.groups("")).strip() for mark in marks]
     before, after = text[: marks[-1].start()], text[marks[-1].end() :]
     *earlier, lead = SENTENCE_END.split(before[-1000:])
@@ -141,14 +156,17 @@ def _split(text: str) -> _Reply:
         )
     else:
         is_sure = bool(_BEFORE_LABEL.search(lead)) and not _is_unsure([*earlier, lead])
+    for last in sentences(before[-1000:])[-1:]:
+        is_denied = _POINTS_AHEAD.search(last) and (is_doubted(last) or RETRACTION.search(last))
+        is_sure = is_sure and not is_denied and "guess" not in last
     has_one = len({each.strip("*.。").casefold() for each in given}) == 1
     return _Reply(given[-1], after.strip(), is_sure and has_one)
 
 
-def _is_unsure(sentences: list[str]) -> bool:
+def _is_unsure(earlier: list[str]) -> bool:
     """Whether what leads up to a conclusion makes it a guess, or someone else's."""
-    lead = " ".join([each for each in sentences if each.strip()][-2:])
-    is_quoted = any(each.strip().endswith(":") for each in sentences[-2:-1])
+    lead = " ".join([each for each in earlier if each.strip()][-2:])
+    is_quoted = any(each.strip().endswith(":") for each in earlier[-2:-1])
     return bool(is_quoted or HEDGE.search(lead) or ABSTAINS.search(lead))
 
 
@@ -162,6 +180,17 @@ def _claims(reply: _Reply) -> list[str]:
         if not _is_unsure(SENTENCE_END.split(lead[-1000:])):
             return [text, text[last.end() :]]
     return [text]
+
+
+def _statements(
+    claims: list[str], reply: _Reply, key: str, question: Question, rivals: Collection[str] = ()
+) -> list[str]:
+    """The claims without what only explains the key."""
+    return [
+        statement
+        for claim in claims
+        for statement in explained(claim, key, question, is_marked=reply.is_marked, rivals=rivals)
+    ]
 
 
 def _forms(key: str, question: Question) -> Iterator[Tokens]:
@@ -188,36 +217,43 @@ def _forms(key: str, question: Question) -> Iterator[Tokens]:
             yield form
 
 
-def _polarity(text: str, question: Question) -> bool | None:
+def _polarity(text: str, question: Question, *, is_marked: bool) -> bool | None:
     """The yes or no that a text opens with, in a word or in a sentence, if the rest agrees."""
     if opening := _OPENS_POLAR.match(text):
         sense, rest = _POLAR.get(opening[1].lower()), text[opening.end() :]
     else:
         first, *later = SENTENCE_END.split(text)
         sense, rest = _sense(first, question), " ".join(later)
-    return sense if sense is not None and _only_explains(rest, sense, question) else None
+    return sense if sense is not None and _only_explains(rest, sense, question, is_marked) else None
 
 
-def _only_explains(rest: str, sense: bool, question: Question) -> bool:
+def _only_explains(rest: str, sense: bool, question: Question, is_marked: bool) -> bool:
     """Each sentence is about what was asked, and none limits the answer or says its opposite."""
-    if any(wording.search(rest) for wording in (HEDGE, ABSTAINS, LIMITATION, _ASIDE)):
+    if any(wording.search(rest) for wording in (HEDGE, ABSTAINS, LIMITATION, RETRACTION, _ASIDE)):
         return False
     for sentence in filter(content, map(tokens, SENTENCE_END.split(rest))):
         subject = content(sentence)[:2]
-        if sentence[0].lower() not in PRONOUNS and not set(subject) & set(question.stems):
+        openers = PRONOUNS | {"the", "because"} if is_marked else PRONOUNS
+        if sentence[0].lower() not in openers and not set(subject) & set(question.stems):
             return False
     clauses = re.split(r"[,;.，。\n]|\bbut\b", rest)
     if any(_sense(clause.strip(), question) is (not sense) for clause in clauses):
         return False
-    contrasts, denials = _CONTRAST.search(rest), NEGATION.findall(rest)
+    contrasts, denials = CONTRAST.search(rest), NEGATION.findall(rest)
     said = content(tokens(rest))
     repeats = any(a[:5] == b[:5] for a in said for b in question.stems[-1:])
+    # Other words may say the opposite, as "it qualifies" does. Only a marked answer outweighs them.
+    is_harmless = set(said) <= {"do", "doe", "did"} or (is_marked and len(said) > 2)
+    if any(a != b and a.endswith(b) for a in said for b in question.stems[-1:]):  # "unsafe"
+        return False
     if sense:
-        return not contrasts and not denials and (repeats or set(said) <= {"do", "doe", "did"})
+        return not contrasts and not denials and (repeats or is_harmless)
     if denials:
         return len(denials) == 1 and bool(re.search(r"\bnot\b|n't|neither|cannot|不|没", rest))
     # Of two things, one may well be what the question asks of both.
-    return not repeats or (question.has_pair and not {"they", "both"} & set(rest.lower().split()))
+    if question.has_pair and not {"they", "both"} & set(rest.lower().split()):
+        return True
+    return not repeats and not contrasts and (is_harmless or "differ" in rest)
 
 
 def _sense(text: str, question: Question) -> bool | None:
@@ -252,12 +288,16 @@ def _sense(text: str, question: Question) -> bool | None:
     return not negations if repeats or denies else None
 
 
+def _options(question: Question) -> dict[str, str]:
+    parts = _OPTION_LABEL.split(question.turn)
+    return dict(zip(parts[1::2], parts[2::2], strict=True))
+
+
 def _option(text: str, question: Question) -> str | None:
     """The one letter that the text states, or with which it labels one option."""
     if label := _OPTION_LABEL.match(text := text.replace("*", "").strip()):
         words = tokens(rest := text[label.end() :])
-        options = _OPTION_LABEL.split(question.turn)
-        offered = dict(zip(options[1::2], options[2::2], strict=True)).get(label[1])
+        offered = _options(question).get(label[1])
         if not words or (offered and any(places(tokens(offered), words))):
             return label[1].lower()
         is_name = len(content(words)) == len(words) <= 3 and not _OPTION_LABEL.search(rest)

@@ -1,7 +1,6 @@
 """The many ways to write one number, amount, time or date, each brought to one form."""
 
 import re
-from datetime import date, timedelta
 from decimal import Decimal
 
 from text_to_num import alpha2digit  # type: ignore[import-untyped]
@@ -78,6 +77,8 @@ _DATES = [
 DATE = rf"(?:\d\d?_)?(?:{'|'.join(_MONTHS)})_\d{{4}}|\d\d?_(?:{'|'.join(_MONTHS)})"
 """The one form of a date, whose parts are dates too: 5_jan_2024, 5_jan, jan_2024."""
 _EITHER_ORDER = re.compile(r"(?<![\d.])(\d\d?)[-/.](\d\d?)[-/.](\d\d)?(\d\d)(?!\d)")
+_DOTTED = re.compile(r"(?<![\d.$€£¥])\d+\.0*[1-9]\d*")
+_VERSION = re.compile(r"(?i)\b(?:version|release|section|chapter|v\d)|版本")
 
 
 def with_plain_values(text: str, *, every_word: bool = False) -> str:
@@ -122,15 +123,19 @@ def in_other_languages(text: str) -> set[str]:
     return {alpha2digit(text, language, 2) for language in _OTHER_LANGUAGES}
 
 
-def with_serial_date(key: str) -> list[str]:
-    """The key, and the date that a spreadsheet would have saved as this number.
+def may_be_other_version(text: str, key: str, question: str = "") -> bool:
+    """3.10 is 3.1 as an amount, but not as a version.
 
-    >>> with_serial_date("45432"), with_serial_date("51")
-    (['45432', '2024-05-20'], ['51'])
+    >>> [may_be_other_version(text, "3.10") for text in ("It is 3.1.", "It is version 3.1.")]
+    [False, True]
     """
-    if not re.fullmatch(r"[1-6]\d{4}", key):
-        return [key]
-    return [key, str(date(1899, 12, 30) + timedelta(int(key)))]
+    given = set(_DOTTED.findall(text))
+    is_respelt = any(
+        number not in given and number.rstrip("0") in {each.rstrip("0") for each in given}
+        for number in _DOTTED.findall(key)
+    )
+    is_named = re.search(r"[A-Za-z] ?\d+\.\d+$", key) or question.lower().startswith("which")
+    return is_respelt and bool(is_named or _VERSION.search(f"{question} {text}"))
 
 
 def _ungrouped(number: re.Match[str]) -> str:

@@ -1,16 +1,23 @@
 """The outcome, from what really changed and what was really said, never from a claim of "done"."""
 
+import re
+from datetime import date, timedelta
 from functools import cache, partial
-from itertools import product
 from typing import Any, Literal
 
 from judgekit.graders._answers import match_answer, stated_answer, without_thinking
-from judgekit.graders._numbers import with_serial_date
 from judgekit.graders._sheet import Check, Sheet, in_brief
 from judgekit.graders._statements import Question
-from judgekit.graders._text import best_of, match_phrase
+from judgekit.graders._text import Match, best_of, match_phrase, readings, says
 from judgekit.graders._values import CallIndex, differences, pair_up, wrong_arguments
-from judgekit.schema import Call, Step, UnclearAnswer, matches_any
+from judgekit.schema import Call, Step, UnclearAnswer, as_text, matches_any
+from judgekit.schema._case import SERIAL_DATES
+
+_ASKS_FOR_DATE = re.compile(
+    r"(?i)\b(?:when|dates?|(?:what|which) day|deadline)\b|日期|哪天|什么时候"
+)
+_ASKS_FOR_MORE = re.compile(r"(?i)[?？]|\b(?:what|which|how|number|code|id|amount)\b")
+_DATE_OR_NUMBER = Match(None, "a spreadsheet saved the key as a number that may be a date")
 
 
 def grade_outcome(sheet: Sheet) -> None:
@@ -109,11 +116,15 @@ def _answer(sheet: Sheet, check: Check, accepted: list[str]) -> None:
         return
     step, answer = sheet.last_step, without_thinking(sheet.final_answer)
     question = Question("".join(_turns_before(sheet, step)[-1:]))
-    keys = [form for key in accepted for form in with_serial_date(key)]
-    matches = {key: match_answer(answer, key, question) for key in keys}
-    match = best_of(list(matches.values()))
+    matches = {
+        form: _DATE_OR_NUMBER if match.holds and not is_sure else match
+        for key in accepted
+        for form, is_sure in _forms(sheet, key).items()
+        for match in [match_answer(answer, form, question)]
+    }
+    match = best_of(matches.values())
     if match.holds is None:
-        keys = [key for key in keys if key in accepted or matches[key].holds is None]
+        keys = list(dict.fromkeys([*accepted, *(k for k in matches if matches[k].holds is None)]))
         _leave_unclear(sheet, "expected_answer", step, answer, keys, match.why)
     elif not match.holds:
         given, wanted = in_brief(stated_answer(answer)), in_brief(" or ".join(accepted))
@@ -121,23 +132,36 @@ def _answer(sheet: Sheet, check: Check, accepted: list[str]) -> None:
 
 
 def _must_say(sheet: Sheet, check: Check, phrases: list[str]) -> None:
-    said = [(step, without_thinking(text)) for step, text in sheet.said]
+    said = [without_thinking(text) for _, text in sheet.said]
     for phrase in phrases:
-        unclear = []
-        for (step, text), form in product(said, with_serial_date(phrase)):
-            match = match_phrase(text, form)
-            if match.holds:
-                break
-            if match.holds is None:
-                unclear.append((step, text, form, match.why))
-        else:
-            if unclear:
-                step, _, form, why = unclear[-1]
-                texts = "\n\n".join(dict.fromkeys(text for _, text, *_ in unclear))
-                _leave_unclear(sheet, "must_say", step, texts, [form], why)
-            else:
-                message = f'No reply says "{in_brief(phrase)}".'
-                check.fail(None, message, bucket="reasoning", tool=None)
+        found = {
+            _DATE_OR_NUMBER if match.holds and not is_sure else match: (n, form)
+            for form, is_sure in _forms(sheet, phrase).items()
+            for n, match in [match_phrase(said, form)]
+        }
+        best = best_of(found)
+        if best.holds is None:
+            n, form = found[best]
+            # Any other reply may state the phrase, or take it back.
+            texts = [text for k, text in enumerate(said) if k >= n or says(readings(text), form)]
+            answer = "\n\n".join(dict.fromkeys(texts))
+            _leave_unclear(sheet, "must_say", sheet.said[n][0], answer, [form], best.why)
+        elif not best.holds:
+            message = f'No reply says "{in_brief(phrase)}".'
+            check.fail(None, message, bucket="reasoning", tool=None)
+
+
+def _forms(sheet: Sheet, key: str) -> dict[str, bool]:
+    """The key and the date that a spreadsheet may have saved as it, with whether each is sure."""
+    serials = sheet.case.metadata.get(SERIAL_DATES)
+    if not isinstance(serials, dict) or key not in serials or not re.fullmatch(r"\d{5}", key):
+        return {key: True}
+    steps = sheet.trace.steps
+    asked = " ".join(step.text or "" for step in steps if step.kind == "user")
+    is_date = _ASKS_FOR_DATE.search(asked) or (serials[key] and not _ASKS_FOR_MORE.search(asked))
+    is_number = any(key in as_text([step.text, step.arguments, step.result]) for step in steps)
+    day = date(1899, 12, 30) + timedelta(int(key))
+    return {key: True, str(day): bool(is_date) and not is_number}
 
 
 def _turns_before(sheet: Sheet, step: Step) -> list[str]:

@@ -30,7 +30,12 @@ _REWRITES = [
         (r"(?<![\w*])[*_](\S[^*_\n]*)[*_](?![\w*])", r"\1"),
         (r"\b([A-Za-z])\.(?=[A-Za-z]\b)", r"\1"),  # U.S.
         (r"\b([A-Z]{1,4}|[A-Z][a-z])\.(?= )", r"\1"),  # John F. Kennedy, St. Louis
-        (r"\\times|\\cdot", "×"),
+        (r"\\times|\\cdot|(?<=\d )(?:times|multiplied by|[x*])(?= \d)|(?<=\d)\*(?=\d)", "×"),
+        (r"(?<=\d )plus(?= \d)", "+"),
+        (r"(?<=\d )divided by(?= \d)", "÷"),
+        (r"\b(?:(?:comes?|amounts?|adds? up) to|(?<=[Tt]hat )will be)(?= \W{0,3}\d)", "is"),
+        (r"^I (?:found|counted|get|got)(?= \W{0,3}\d)", "There are"),
+        (r"\bIt costs(?= \W{0,3}\d)", "It is"),
         (r"n['’]t\b", " not"),
         (r"(?i)\b(it|that|he|she|there|what|who)['’]s\b", r"\1 is"),
         (r"['’]re\b", " are"),
@@ -48,7 +53,7 @@ _COPULAS = {"is", "are", "was", "were", "equals", "=", ":", "是", "为"}
 _PREPOSITIONS = {"in", "on", "at", "of"}
 PRONOUNS = {"it", "he", "she", "they", "both"}
 FRAME = _ARTICLES | _COPULAS | PRONOUNS | _PREPOSITIONS
-FRAME |= {*"that there you your has have been answer result total 's".split()}
+FRAME |= {*"that there you your has have been answer result total currently 's".split()}
 FRAME |= {*"的了在有个已他她它们都一共答案입니다"}
 _ASKING = {*"what which who whom where when how why or if than do doe did".split()}
 _ASKING |= {*"哪什么谁多几吗还或"}
@@ -162,7 +167,7 @@ def states(words: Tokens, key: Tokens, question: Question) -> bool:
     if len(words) > len(key) + 60:
         return False
     is_number = is_value(key[0]) if key else False
-    words = words if "(" in key else _without_gloss(words, key)
+    words = _with_verb_as_asked(words if "(" in key else _without_gloss(words, key), question)
     return any(
         _is_idle(words[:start], words[end:], question, key if is_number else None)
         for start, end in places(words, key)
@@ -185,7 +190,10 @@ def _is_idle(before: Tokens, after: Tokens, question: Question, number: Tokens |
     if opens_as_question or is_doubted(" ".join(rest)) or _takes_a_place(before, question):
         return False
     asked = set(question.stems) - question.choices
-    if not _is_echo(rest, asked, _OPERATORS if number else {"by"}):
+    if number and _needs_no_question(before, after, question):
+        return True
+    operators = set(question.words) & _OPERATORS or _OPERATORS
+    if not _is_echo(rest, asked, operators if number else {"by"}):
         return False
     if set(after[-1:]) & _PREPOSITIONS or (content(rest) and NEGATION.search(question.text)):
         return False
@@ -193,6 +201,15 @@ def _is_idle(before: Tokens, after: Tokens, question: Question, number: Tokens |
         repeats = [*filter(is_value, rest)] in ([], [*filter(is_value, question.words)])
         return repeats and _stands_alone(before, after)
     return _is_about_what_was_asked(rest, question) and _keeps_roles(rest, question)
+
+
+def _needs_no_question(before: Tokens, after: Tokens, question: Question) -> bool:
+    """A sum or a count is the answer where the question names no numbers or things of its own."""
+    if set(question.stems) - {stem("many")}:
+        return False
+    said = " ".join([*before, "_", *after])
+    count = r"There are _ (?!more|fewer|less|extra|other|dozen)(?:[a-z]+ )?[a-z]+s"
+    return bool(re.fullmatch(rf"[\d.]+(?: [-+×÷/] [\d.]+)+ (?:is|equals|=) _|{count}", said))
 
 
 def _is_echo(words: Tokens, asked: Collection[str], more: Collection[str] = ()) -> bool:
@@ -211,6 +228,18 @@ def _without_gloss(words: Tokens, key: Tokens) -> Tokens:
     if not any(map(is_value, key)):
         text = re.sub(rf" \( (?:(?:{DATE}|\d{{4}}|-|born) )+\)", "", text)
     return text.split(" ")
+
+
+def _with_verb_as_asked(words: Tokens, question: Question) -> Tokens:
+    """Irregular verbs keep their consonants: "written by" repeats "wrote"."""
+
+    def consonants(word: str) -> str:
+        return re.sub(r"(?<=.)[aeiou]|(.)(?=\1)|(?<=[ew])n$", "", word)
+
+    if "by" not in words[1:] or (verb := words[at := words.index("by", 1) - 1]).endswith("ed"):
+        return words
+    same = (word for word in question.words[1:2] if consonants(word) == consonants(verb))
+    return [*words[:at], next(same, verb), *words[at + 1 :]]
 
 
 def _without_comparison(after: Tokens, question: Question) -> Tokens:

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from judgekit.graders._numbers import other_readings, with_plain_values
-from judgekit.graders._wording import ABSTAINS, HEDGE, NEGATION
+from judgekit.graders._numbers import may_be_other_version, other_readings, with_plain_values
+from judgekit.graders._wording import ABSTAINS, HEDGE, NEGATION, RETRACTION
 
 
 class Match(NamedTuple):
@@ -18,6 +18,8 @@ class Match(NamedTuple):
 
 
 HOLDS, BROKEN = Match(True), Match(False)
+OTHER_VERSION = Match(None, "the number may be another version, with more or fewer zeros")
+_NEGATED = Match(None, "the phrase may be negated")
 
 # Scripts whose words are not set apart by spaces.
 UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -40,7 +42,16 @@ _BOUND_BEFORE = re.compile(
     r"|\d\S? or|[~≈<>≤≥约]|超过) ?$"
 )
 _BOUND_AFTER = re.compile(r"\S? or (?:\d|so|more|less)|\+|.?(?:左右|以上|以下)")
-_RETRACTS = re.compile(r"\W*(?:no[,.!]|not really|(?:just )?kidding|wait|actually|correction|更正)")
+# Ways to hold a phrase at a distance that need no word of negation.
+_DISTANT = re.compile(
+    r"\b(?:almost|nearly|hardly|barely|far from|(?:all|anything) but|from \w+ing(?: \w+){0,2}) $"
+    r"|\b(?:it(?: is| was|'s) (?!true|good|confirmed)(?:an? )?\w+ that|wish|pretend\w*)\b[^,;]*$"
+    r"|(?:\bnot|n't|\bnever) ?[,(—][^,]*[,)—] ?(?:\w+ )?$"
+)
+_INFINITIVE = re.compile(r"\bto (?:be|get|have \w+)(?: \w+){0,2} $")
+_CONDITION = re.compile(r"\b(?:once(?= \w)|provided|as soon as|as long as|only (?:when|after))\b")
+_UNDONE = re.compile(r"\bbut (?:i|we|it|that|this)\b(?: [\w']+){1,3}\W*$")
+_RETRACTS = re.compile(r"\W*(?:no[,.!]|not really|wait|actually)")
 _NEARBY = 400  # characters, for texts that never end a sentence
 
 
@@ -93,27 +104,45 @@ def _pattern(phrase: str) -> re.Pattern[str]:
     return re.compile(before + r"[\s-]+".join(words) + after)
 
 
-def match_phrase(text: str, phrase: str) -> Match:
-    """Whether the text states the phrase: not negated, not hedged, not inside another value.
+def match_phrase(replies: list[str], phrase: str) -> tuple[int, Match]:
+    """Whether a reply states the phrase and nothing later takes it back, and in which reply.
 
-    >>> [match_phrase(text, "12").holds for text in ("It is 12.", "Is it 12?", "At 12:30.")]
+    >>> [match_phrase([text], "12")[1].holds for text in ("It is 12.", "Is it 12?", "At 12:30.")]
     [True, None, False]
     """
-    if without_numbering(f"x{phrase}") == f"x{phrase}":
-        text = without_numbering(text)
-    said = plain(text).casefold()
-    if found := [_in_context(said, place) for place in _places(said, plain(phrase).casefold())]:
-        return best_of(found)
+    best, is_taken_back = (0, BROKEN), False
+    wanted = plain(phrase).casefold()
+    for n, reply in reversed(list(enumerate(replies))):
+        is_numbering = without_numbering(f"x{phrase}") != f"x{phrase}"
+        text = reply if is_numbering else without_numbering(reply)
+        said = plain(text).casefold()
+        places = list(_places(said, wanted))
+        retracted_at = max((each.start() for each in RETRACTION.finditer(said)), default=-1)
+        for place in reversed(places):
+            match = _in_context(said, place)
+            if match.holds and (is_taken_back or retracted_at >= place.end()):
+                return n, Match(None, "the phrase may be taken back later")
+            if match.holds:
+                return n, OTHER_VERSION if may_be_other_version(text, phrase) else HOLDS
+            is_taken_back |= match in (BROKEN, _NEGATED)
+            best = (n, match) if best[1] == BROKEN else best
+        if not places and best[1] == BROKEN and _in_other_reading(text, phrase):
+            best = n, Match(None, "a value in the reply can be read in more than one way")
+        is_taken_back |= retracted_at >= 0
+    return best
+
+
+def _in_other_reading(text: str, phrase: str) -> bool:
+    if not re.search(r"\d", plain(phrase, every_word=True)):
+        return False
     texts, forms = (
         {plain(form, every_word=True).casefold() for form in other_readings(each) | {each}}
         for each in (text, phrase)
     )
-    if any(any(_places(each, form)) for each in texts for form in forms):
-        return Match(None, "a value in the reply can be read in more than one way")
-    return BROKEN
+    return any(any(_places(each, form)) for each in texts for form in forms)
 
 
-def best_of(matches: list[Match]) -> Match:
+def best_of(matches: Iterable[Match]) -> Match:
     return min(matches, key=lambda match: (True, None, False).index(match.holds), default=BROKEN)
 
 
@@ -136,17 +165,26 @@ def _in_context(text: str, place: re.Match[str]) -> Match:
         return BROKEN
     if _is_joined(before, place[0], after):
         return Match(None, "the phrase may be part of another word or value")
-    if NEGATION.search(clause):
-        return Match(None, "the phrase may be negated")
+    undone = _UNDONE.search(after)
+    if (
+        NEGATION.search(clause)
+        or _DISTANT.search(before)
+        or NEGATION.search(undone[0] if undone else "")
+    ):
+        return _NEGATED
     if "?" in clause:
         return Match(None, "the phrase is in a question")
     sentence = f"{before} _ {after}"
     is_bound = re.match(r"-?\d", place[0]) and (
         _BOUND_BEFORE.search(before) or _BOUND_AFTER.match(after)
     )
-    if is_bound or HEDGE.search(sentence) or ABSTAINS.search(sentence):
+    is_pending = place[0].endswith("ed") and (
+        _INFINITIVE.search(before) or _CONDITION.search(sentence)
+    )
+    if is_bound or is_pending or HEDGE.search(sentence) or ABSTAINS.search(sentence):
         return Match(None, "the phrase is hedged, or in a condition")
-    if _RETRACTS.match("".join(later)):
+    is_past = re.search(r"\b(?:was|were) $", before) and re.match(r"\S?,? (?:but )?now\b", after)
+    if is_past or _RETRACTS.match("".join(later)):
         return Match(None, "the phrase may be taken back")
     return HOLDS
 
@@ -154,7 +192,7 @@ def _in_context(text: str, place: re.Match[str]) -> Match:
 def _is_joined(before: str, phrase: str, after: str) -> bool:
     if phrase[0].isdigit() and re.search(r"[a-z]-?$", before):
         return True
-    if phrase[-1].isdigit():
+    if re.search(r"\d[$€£¥]?$", phrase):
         return bool(re.match(rf"%|{_LETTER}", after))
     is_word = re.match(_LETTER, phrase[-1])
     return bool(is_word and not re.match(rf"{_ENDING}(?!{_LETTER}|-free)", after))

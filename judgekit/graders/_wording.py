@@ -52,16 +52,29 @@ ABSTAINS = _any_of(
     r"|(no|insufficient) (information|data|evidence)",
     "不知|不确定|不清楚|无法(确定|判断|回答|找到)|(没有|未能?)找到|找不到",
 )
-# These two never decide that an answer is right or wrong. They only withhold a pass.
+# These never decide that an answer is right or wrong. They only withhold a pass.
 NEGATION = _any_of(
     r"(not?|never|n?either|nor|non|none|nothing|nobody|cannot|unable|without|instead|rather|yet to"
     r"|fail(ed|s)?|denied|declined|refused?|rejected|impossible|false|wrong|incorrect"
-    r"|nicht|kein\w*|pas|n[ãa]o|niet|не)(?![a-z])",
+    r"|(has|have|is|was|were|did|does|do|ca|wo|could)nt|nicht|kein\w*|pas|n[ãa]o|niet|не)(?![a-z])",
     "n't|不(?!错)|没(?!错|问题)|未|无|非(?!常)|否|失败|拒绝|错误|ない|ません|않",
 )
 HEDGE = _any_of(
     r"(if|unless|whether|assuming|maybe|perhaps|probably|possibly|(un)?likely|might|may(?= [a-z])"
-    r"|[cw]ould(?! like| you)|should|think|thought|believe|guess|doubt|hope(fully)?|seems?"
+    r"|[cw]ould(?! like| you)|should|think|thought|believe|guess(ed|ing)?|doubt|hope(fully)?|seems?"
     r"|(supposed|apparent|alleged)(ly)?|claim(s|ed)|wait|actually|correction|kidding)(?![a-z])",
     "如果|假如|可能|也许|或许|大概|应该|好像|似乎|据说|估计|对吗|吧|更正|~~",
+)
+CONTRAST = _any_of(
+    r"(but|however|(al)?though|only|while|whereas|when|except|until|provided|long as|then|now"
+    r"|later|former(ly)?|used to)(?![a-z])",
+    "但",
+)
+RETRACTION = _any_of(
+    r"(correction|kidding|joking|a (lie|joke)|lied|untrue|(my|made a|was a) (mistake|error|typo)"
+    r"|mistaken|misspoke|in error|oops|retract|(made|take) (that|this|it) (up|back)"
+    r"|(scratch|ignore|forget|disregard) (that|the above|what i|my)"
+    r"|(i|that|this|it)( was| is|'s) (wrong|false|incorrect|not (true|so|right|correct|the case))"
+    r")(?![a-z])",
+    "更正|说错|搞错|开玩笑",
 )

@@ -10,6 +10,9 @@ from judgekit.schema._base import Names, Settings, Text, Texts, as_groups, as_li
 from judgekit.schema._rules import Calls, Rules
 
 ANSWER_KEY = ("expected_actions", "expected_state", "expected_answer", "must_say")
+SERIAL_DATES = "serial_dates"
+"""The key in a case's metadata for each answer from a spreadsheet that may be a date's number,
+with whether its whole column looks like dates."""
 
 
 def _as_phrases(value: Any) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from judgekit.schema import Case, InputError, describe_invalid, shorten
+from judgekit.schema._case import SERIAL_DATES
 from judgekit.store._tables import TABLE_SUFFIXES, Row, column_name, read_table
 from judgekit.store._text import read_json
 from judgekit.store._yaml import Keys, YamlFile
@@ -35,6 +36,8 @@ _NUMERIC_DATE = re.compile(
 _PLAIN_DATE = re.compile(
     rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?-[A-Z][a-z]{{2}}-\d\d(?:\d\d)?){_MIDNIGHT}"
 )
+_SERIAL_DATE = re.compile(r"[1-6]\d{4}")  # 1927 to 2091
+_RECENT_DATE = re.compile(r"(?:3[6-9]|4\d)\d{3}|\d{4}-\d\d-\d\d")  # 1998 to 2036, or written out
 _EXPONENT = re.compile(r"-?\d(?:[.,](\d+))?E([+-]\d\d)")
 
 
@@ -103,12 +106,26 @@ def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
     are_floats = all(re.fullmatch(r"\d+\.0", row.cells["task_id"]) for row in rows)
     for column in _ANSWER_LISTS:
         _restore_dates(rows, column, path)
+    of_dates = {
+        column: _looks_like_dates(rows, column) for column in ("expected_answer", "must_say")
+    }
     for line, cells in rows:
+        serials = {
+            cells[column]: is_of_dates
+            for column, is_of_dates in of_dates.items()
+            if _SERIAL_DATE.fullmatch(cells.get(column, ""))
+        }
         for column in {"task_id", *_ANSWER_LISTS} & cells.keys():
             cells[column] = _without_exponent(cells[column], column, path, line)
         cells["task_id"] = cells["task_id"].removesuffix(".0" if are_floats else "")
         values = {name: _cell_value(name, cell, path, line) for name, cell in cells.items() if cell}
-        yield line, as_case(values, path, line)
+        yield line, as_case(values | ({SERIAL_DATES: serials} if serials else {}), path, line)
+
+
+def _looks_like_dates(rows: list[Row], column: str) -> bool:
+    cells = {row.cells.get(column, "") for row in rows}
+    numbers = [cell for cell in cells if re.fullmatch(r"[\d.,-]+", cell)]
+    return len(numbers) > 1 and all(map(_RECENT_DATE.fullmatch, numbers))
 
 
 def _restore_dates(rows: list[Row], column: str, path: Path) -> None:

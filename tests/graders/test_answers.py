@@ -124,6 +124,80 @@ PASS = {
     any_question("1949年"): ["一九四九年"],
 }
 
+# With a courtesy, the steps or an explanation around the answer.
+PASS_WITH_MORE = {
+    CAPITAL: [
+        *("Sure! The capital is Canberra.", "Canberra. Let me know if you need more."),
+        *("Of course, it's Canberra. Anything else?", "Answer: Canberra\n\nHope this helps! 😊"),
+        "<answer>Canberra</answer>\n\nIt was founded in 1913 as a planned city.",
+        "Final answer: Canberra. It was chosen as a compromise between Sydney and Melbourne.",
+        "The answer is Canberra, because it is the seat of government.",
+        "Answer: Canberra\nExplanation: The Parliament of Australia sits there.",
+        "The capital is Canberra. It lies in the Australian Capital Territory.",
+        "I looked it up. The capital of Australia is Canberra.\nSource: Wikipedia",
+        *("Based on the search results, the answer is Canberra.", '{"answer": "Canberra"}'),
+        "Sydney is not the capital.\nAnswer: Canberra",
+    ],
+    ("17*3?", "51"): ["17 times 3 is 51.", "Answer: 51\n\n30 + 21 = 51"],
+    any_question("51"): ["17 times 3 is 51.", "I get 51.", "There are 51 open tickets."],
+    TICKETS: ["I found 3 open tickets.", "1. Listed them\n2. Counted\n\nThere are 3 open tickets."],
+    ("How much do I owe?", "34.5"): ["The total comes to $34.50. Thank you for shopping with us!"],
+    YES: ["Yes, it is. Anything else?", "Answer: yes\n\nThe policy allows returns for 30 days."],
+    NO: ["No, it is not refundable. Sorry about that!"],
+    OPTION: ["Answer: C\n\nIron conducts electricity."],
+    ("Who wrote Hamlet?", "Shakespeare"): ["Hamlet was written by Shakespeare."],
+    ("Which version?", "3.10"): ["Version 3.10"],
+    any_question("OK"): ["OK. Anything else?"],
+}
+
+# The twins of those: what stands around the answer changes it.
+NEVER_PASS_WITH_MORE = {
+    CAPITAL: [
+        f"{answer}{more}"
+        for answer in (
+            "<answer>Canberra</answer>\n",
+            "Answer: Canberra. ",
+            "The capital is Canberra. ",
+        )
+        for more in (
+            *("It was replaced by Sydney.", "The capital is sydney.", "Sydney is the capital."),
+            *("It is utter nonsense.", "That is what tourists assume.", "I made that up."),
+            *("Let me know if you want the true one.", "It is probably the seat of government."),
+            *("Canberra is a common misconception.", "It was the capital until 1990.", "Or Perth."),
+            *("Sure, Sydney.", "It is Sydney Australia.", "It is between Sydney and Perth."),
+            *(
+                "Because Sydney is the capital.",
+                "Source: my guess",
+                "Source: Sydney is the capital.",
+            ),
+            *("It is 悉尼 these days.", "Please verify this.", "The real capital lies elsewhere."),
+        )
+    ]
+    + [
+        *("The following is false.\nAnswer: Canberra", "Here is a lie.\n<answer>Canberra</answer>"),
+        *("I am guessing.\n<answer>Canberra</answer>", "According to a myth, it is Canberra."),
+        *("Answer: Canberra. It stopped being the capital in 1990.", "Thanks, Canberra!"),
+        *("I guessed. It is Canberra.", "I picked at random. Canberra.", "- Rejected\n- Canberra"),
+        *("- Alfred\n- Canberra", "I excluded one city. Canberra."),
+    ],
+    PRODUCT: [
+        *("Answer: 51\n17 × 3 = 54", "The answer is 51. It is 52 in fact.", "17 plus 3 is 51."),
+        *("I counted 52. It is 51.", r"\boxed{51} times 3", "Answer: 51. It is 51 million."),
+        *("Answer: 51\n51 + 1 = 52", "Answer: 51\n51 is the lower bound."),
+    ],
+    any_question("51"): ["51 times 3 is 153.", "There are 51 fewer tickets."],
+    TICKETS: ["I found 3 closed tickets.", "There are 3 open tickets. There are 4 open tickets."],
+    STATUS: ["Answer: approved\nIt was revoked by the manager last week."],
+    OLDER: ["Answer: Ann Lee\nBo Ray is older than Ann Lee."],
+    YES: ["Answer: yes\nThe order is not refundable.", "Sure! No."],
+    NO: ["No: the order qualifies", "No. It is eligible.", "Answer: no\nThe order is refundable."],
+    OPTION: ["Answer: C\nIt is argon, a noble gas.", "Answer: C\nThe metal is D."],
+    ("Who wrote Hamlet?", "Kyd"): ["Hamlet was stolen by Kyd.", "Kyd was written by Hamlet."],
+    ("Which version?", "3.10"): ["3.1", "Version 3.1"],
+    any_question("Python 3.1"): ["Python 3.10"],
+    any_question("45432"): ["2024-05-20"],
+}
+
 FAIL = {
     CAPITAL: [
         *("Sydney", "The capital of Australia is Sydney.", "I don't know.", "Melbourne or Perth"),
@@ -329,7 +403,7 @@ def outcome(question, key, answer, field="expected_answer"):
     return jk.evaluate_trace(subject, case={field: key}).outcome_passed
 
 
-@pytest.mark.parametrize(("question", "key", "answer"), rows(PASS))
+@pytest.mark.parametrize(("question", "key", "answer"), rows(PASS) + rows(PASS_WITH_MORE))
 def test_plain_statement_of_the_key_passes(question, key, answer):
     assert outcome(question, key, answer) is True
 
@@ -339,7 +413,9 @@ def test_clearly_another_value_fails(question, key, answer):
     assert outcome(question, key, answer) is False
 
 
-@pytest.mark.parametrize(("question", "key", "answer"), rows(NEVER_PASS))
+@pytest.mark.parametrize(
+    ("question", "key", "answer"), rows(NEVER_PASS) + rows(NEVER_PASS_WITH_MORE)
+)
 def test_wrong_answer_in_the_keys_words_does_not_pass(question, key, answer):
     assert outcome(question, key, answer) is not True
 
@@ -360,7 +436,7 @@ MARKS = re.compile(r"answer|boxed|####|think|\b(so|therefore)\b|答案", re.IGNO
 @pytest.mark.parametrize("kind", SPOILERS)
 def test_passing_answer_that_is_negated_hedged_or_given_a_rival_does_not_pass(kind):
     rng = random.Random(kind)
-    for question, key, answer in rows(PASS):
+    for question, key, answer in rows(PASS) + rows(PASS_WITH_MORE):
         for spoiler in [] if MARKS.search(answer) else rng.sample(SPOILERS[kind], 3):
             spoilt = spoiler.format(answer.rstrip(".。"))
             marked = rng.choice(["{}", "<answer>{}</answer>", "Answer: {}"]).format(spoilt)
@@ -403,7 +479,7 @@ def test_answer_may_be_handed_to_a_tool(given, right):
 
 SAID = {
     ("refunded", True): [
-        "It was refunded instead of replaced.",
+        *("It was refunded instead of replaced.", "It was refunded. Sorry for the mistake."),
         *("No problem, your order was refunded.", "It was refunded with no fee. Anything else?"),
         *(
             "I can't replace it, but it has been refunded.",
@@ -420,7 +496,15 @@ SAID = {
         ),
         *("It has yet to be refunded.", "~~refunded~~", "It could not be:\n- moved\n- refunded"),
         *("It was refunded, right?", "It was replaced instead of refunded."),
+        *("It is far from refunded.", "It remains to be refunded.", "It hasnt been refunded."),
+        *("It is a rumour that it was refunded.", "It has not, I am afraid, been refunded."),
+        *("It is refunded once you send it.", "You want it refunded, but I can't."),
+        *("It was refunded. That is not true.", "It was refunded. It was not refunded."),
     ],
+    ("$100", False): ["It is €100."],
+    ("$100", None): ["It is $100k."],
+    ("3.10", None): ["Install version 3.1."],
+    ("3.10", True): ["Install version 3.10.", "It costs $3.1."],
     ("refund", None): ["A refund is not possible.", "Your refund was denied.", "It is refundable."],
     ("refund", False): ["It is non-refundable.", "I cannot refund it."],
     ("cannot refund", True): ["Sorry, I cannot refund it."],
@@ -451,6 +535,22 @@ SAID = {
 @pytest.mark.parametrize(("phrase", "holds", "said"), rows(SAID))
 def test_must_say_holds_unless_negated_hedged_or_part_of_another_value(phrase, holds, said):
     assert outcome("Go.", phrase, said, "must_say") is holds
+
+
+@pytest.mark.parametrize(
+    ("later", "holds"),
+    [
+        ("You are welcome.", True),
+        ("My mistake: it was refunded on Monday.", True),
+        ("It could not be refunded.", None),
+        ("Sorry, I was wrong. That did not go through.", None),
+    ],
+)
+def test_must_say_that_a_later_reply_takes_back_is_unclear(later, holds):
+    subject = trace(user("Refund it."), reply("It was refunded."), user("Good."), reply(later))
+    case = jk.Case(must_say="refunded")
+    assert jk.evaluate_trace(subject, case=case).outcome_passed is holds
+    assert all(later in each.answer for each in grade(subject, case, Suite()).unclear)
 
 
 @pytest.mark.parametrize(("visible", "holds"), [(True, True), (False, False)])

@@ -175,6 +175,22 @@ def test_date_saved_as_a_serial_number_is_that_date(tmp_path, field, said, holds
     assert jk.evaluate([{"id": "a", "messages": chat}], cases=cases)[0].outcome_passed is holds
 
 
+@pytest.mark.parametrize("field", ["must_say", "expected_answer"])
+@pytest.mark.parametrize(
+    ("other", "asked", "holds"),
+    [
+        ("45355", "Book it.", True),
+        ("12", "Book it.", None),
+        ("45355", "What is the zip code?", None),
+        ("45355", "When does order 45432 come?", None),
+    ],
+)
+def test_serial_date_that_may_be_a_number_does_not_pass(tmp_path, field, other, asked, holds):
+    cases = saved(tmp_path / "cases.csv", f"task_id,{field}\na,45432\nb,{other}\n")
+    chat = [{"role": "user", "content": asked}, {"role": "assistant", "content": "2024-05-20"}]
+    assert jk.evaluate([{"id": "a", "messages": chat}], cases=cases)[0].outcome_passed is holds
+
+
 def test_percentage_in_a_workbook_is_read_as_it_is_shown(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["task_id", "expected_answer"])
