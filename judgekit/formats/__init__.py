@@ -2,6 +2,7 @@
 
 from judgekit.formats._failures import mark_failures
 from judgekit.formats._records import read_records
-from judgekit.formats._traces import Traces, load_traces
+from judgekit.formats._traces import Traces, load_traces, lost_records
+from judgekit.formats._unread import in_steps
 
-__all__ = ["Traces", "load_traces", "mark_failures", "read_records"]
+__all__ = ["Traces", "in_steps", "load_traces", "lost_records", "mark_failures", "read_records"]

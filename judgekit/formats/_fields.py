@@ -5,7 +5,7 @@ from typing import Any
 
 from judgekit.formats._content import content_text
 from judgekit.formats._failures import error_text
-from judgekit.formats._unread import Unread, in_fields
+from judgekit.formats._unread import ARGUMENTS, Unread, in_fields
 from judgekit.formats._usage import read_usage
 from judgekit.formats._values import (
     Json,
@@ -68,6 +68,12 @@ def read_fields(record: Json, used: Iterable[str] = ()) -> Json:
 def unread_fields(record: Json, used: Iterable[str] = ()) -> list[Unread]:
     """The calls in those fields of a whole run's record that say nothing of its task or its end."""
     known = {*used, *CASE_FIELDS, "task", "final_answer", "instructions", "agent"}
+    # Beside a whole run, these describe a phone call, a request or the exporter.
+    for key in ("call", "invocation", "operation", "tool"):
+        about = mapping(record.get(key))
+        is_flat = about and not any(isinstance(it, dict | list) for it in about.values())
+        if is_flat and about.keys().isdisjoint((*ARGUMENTS, "command", "cmd")):
+            known.add(key)
     return in_fields(record, known, has_call=True)
 
 

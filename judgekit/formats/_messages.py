@@ -90,14 +90,14 @@ def read_message(value: Any, default_role: str = "") -> Message:
     content = raw.get(key)
     if role == "tool":
         results = [part for part in read_content(_blocks(content)) if part.kind == "result"]
-        unread += in_fields({name: raw.get(name) for name in _CALLS})
+        unread += in_fields({name: raw[name] for name in _CALLS if name in raw})
         return Message(role, results or [read_result(raw, content)], raw=raw, unread=unread)
     parts = read_content(content, unread) or read_content(
         raw.get("refusal") or dig(raw, "audio", "transcript")
     )
     calls = next((key for key in _CALLS if raw.get(key) and role != "user"), "")
     if role != "user":
-        parts = _thoughts_first(raw, parts) + _calls(raw.get(calls), parts)
+        parts = _thoughts_first(raw, parts) + (_calls(raw[calls], parts) if calls else [])
     has_call = any(map(_is_call, parts))
     beside = in_fields(raw, (key, calls), has_call=has_call or role in ("user", "system"))
     unread += beside if has_call else by_id_only(beside)

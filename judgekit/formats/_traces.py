@@ -12,6 +12,8 @@ from judgekit.formats._layouts import layouts_of
 from judgekit.formats._sources import Pass, Reader, as_path
 from judgekit.schema import InputError, Notice, Trace
 
+_INCOMPLETE = "is incomplete, and cannot pass"
+
 
 class Traces:
     """Traces that are read from their source at each pass, one at a time."""
@@ -49,7 +51,7 @@ class Traces:
                 notices.append(notice)
             if trace is not None:
                 if trace.incomplete:
-                    cause = f'trace "{trace.id}" is incomplete, and cannot pass: '
+                    cause = f'trace "{trace.id}" {_INCOMPLETE}: '
                     notices.append(item.place.notice(cause + " Also, ".join(trace.incomplete)))
                 count += 1
                 yield trace
@@ -92,6 +94,16 @@ class Traces:
         unreadable = sum(notice.unreadable for notice in self.notices)
         aside = f", {unreadable} unreadable (see .notices)" if unreadable else ""
         return f"<Traces: {len(self)}{origin}{aside}>"
+
+
+def lost_records(traces: Traces) -> list[Notice]:
+    """The notices of records that gave no trace, and may have held a call."""
+    harmless = (_INCOMPLETE, "there is nothing to judge")
+    return [
+        notice
+        for notice in traces.notices
+        if notice.unreadable and not any(words in notice.cause for words in harmless)
+    ]
 
 
 class _Names:

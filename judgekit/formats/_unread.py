@@ -6,6 +6,7 @@ found here counts only if the finished trace does not have that call.
 
 import re
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from judgekit.formats._values import Json, first, label, listed, mapping, parsed, word, words
@@ -35,6 +36,7 @@ _ACTING = re.compile(
 _PASSIVE = re.compile(
     r"\b(citations?|annotations?|source|reference|search result|usage|metadata)\b"
 )
+_SETTINGS = {"auto", "none", "required", "true", "false", "enabled", "disabled", "on", "off"}
 _NOT_THE_RUN = re.compile(
     r"\b(expected|reference|gold|golden|ground|target|ideal|correct|labels?|examples?|demos?|case"
     r"|available|allowed|forbidden|suggested|definitions?|schemas?|config|settings|rules|choice"
@@ -62,7 +64,17 @@ def named(noun: str, name: Any) -> str:
 
 def names_calls(name: Any) -> bool:
     """Whether a field or a role has a name such as `toolCalls` or `function_call`."""
+    return name is not None and _names_calls(str(name))
+
+
+@lru_cache(maxsize=4096)
+def _names_calls(name: str) -> bool:
     return bool(_CALLS.fullmatch(_spaced(name)))
+
+
+@lru_cache(maxsize=4096)
+def _is_not_the_run(name: str) -> bool:
+    return bool(_NOT_THE_RUN.search(_spaced(name))) or _spaced(name) in ("tools", "functions")
 
 
 def names_action(kind: Any) -> bool:
@@ -73,6 +85,9 @@ def names_action(kind: Any) -> bool:
 def in_fields(record: Json, used: Container[str] = (), *, has_call: bool = False) -> list[Unread]:
     """The calls in those fields of a message, step, event or record that were not used."""
     rest = {key: value for key, value in record.items() if key not in used and value}
+    rest.pop("role", None)
+    if not rest:
+        return []
     found = []
     if not has_call and _is_call(rest):
         found.append(_unread(named("field", next(k for k in rest if k in ARGUMENTS)), record))
@@ -127,6 +142,8 @@ def _spaced(name: Any) -> str:
 
 def _is_call(value: Json, loosely: bool = False) -> bool:
     """A tool's name with arguments. A mere `name` and `params` may be a model's or a scorer's."""
+    if value.keys().isdisjoint(ARGUMENTS):
+        return False
     key = next((key for key in ARGUMENTS if value.get(key) is not None), None)
     if key is None or (key == "parameters" and _is_definition(value)):
         return False
@@ -160,10 +177,12 @@ def _under(key: str, value: Any, loosely: bool = False, is_nested: bool = False)
     """The calls in one field. Under a name such as `tool_calls`, they may have any shape."""
     if not value or not isinstance(value, str | dict | list):
         return
-    name, value = _spaced(key), parsed(value)
-    if _NOT_THE_RUN.search(name) or name in ("tools", "functions"):
+    if _is_not_the_run(key):
         return
-    is_named = bool(_CALLS.fullmatch(name))
+    name, value = _spaced(key), parsed(value)
+    is_named = _names_calls(key)
+    if not is_named and isinstance(value, str):
+        return
     # Deeper in a record, "actions" is as likely to be the task's answer key.
     if not is_named and (is_nested or not _ACTIONS.fullmatch(name)):
         yield from _calls_in(value, loosely)
@@ -176,7 +195,7 @@ def _under(key: str, value: Any, loosely: bool = False, is_nested: bool = False)
             is_button = not is_named and first(item, "label", "title", "description")
             if not is_button and any(it and isinstance(it, str | dict | list) for it in parts):
                 yield mapping(item)
-        elif isinstance(item, str) and word(item) not in ("auto", "none", "required", "false"):
+        elif isinstance(item, str) and word(item) not in _SETTINGS:
             is_command = isinstance(value, list) and ("command" in name or "(" in item)
             if is_command or (is_named and not item.isdigit()):
                 yield {"name": item}
@@ -202,25 +221,37 @@ _COMMAND = re.compile(
     r"|\A\s*[\w.]+\(.*\)\s*\Z",
     re.MULTILINE | re.IGNORECASE,
 )
+_SHELL = re.compile(r"(```|~~~)(bash|sh|shell|zsh|console|powershell|cmd)\b|^ *\$ \S", re.MULTILINE)
+_COMMAND_TAG = re.compile(r"<(bash|shell|cmd|command|execute|run)>.*</\1>\s*\Z", re.DOTALL)
+_OWN_OUTPUT = re.compile(r"```\s*(<(return_?code|exit_?code|stdout|observation)>|\n```output\n)")
+# No person begins a turn in these ways.
 _TAGGED_OUTPUT = re.compile(
-    r"\s*<(return_?code|exit_?code|stdout|stderr|observation|(tool|function|command|bash)[_-]\w+)\b"
+    r"\s*(<(return_?code|exit_?code|stdout|stderr|observation|(tool|function|command|bash)[_-]\w+)\b"
+    r"|(?i:\W?(exit|return)[ _]?(code|status)?[:= ]+-?\d+\W?(\n|\Z)))"
 )
+_TERMINAL = re.compile(r"(?i)terminal|shell|bash|sandbox|executor|interpreter|\benv(ironment)?\b")
 _LABELLED_OUTPUT = re.compile(
     r"\W*(<(output|result|warning)|(observation|stdout|stderr|(exit|return) ?(code|status)"
     r"|((tool|command|code|shell|terminal|execution) )?(output|result)s?)"
     r"( \d+| of [^\n:]+)?\W{0,2}[:=\n]"
     r"|(exit|return) ?(code|status) -?\d|[^\n]{1,200}\] result:"
-    r"|(the |your )?(command|process) (ran|exited|finished|completed|returned|timed out))",
+    r"|(the |your )?(command|process) (was )?(ran|exited|finished|completed|returned|timed out"
+    r"|executed|succeeded|failed)(?!.*\b(thanks?|I|you)\b)|(no|empty) output\W*\Z"
+    r"|(here is )?the (output|result) (of (the|your) (command|code)|is:|was:)"
+    r"|(执行|运行|命令)?(结果|输出)[:：])",
     re.IGNORECASE,
 )
 # The first line of what a shell prints, where a person would have written words.
 _BARE_OUTPUT = re.compile(
-    r"\s*(total \d+\n|[-dl][-rwx]{9}|Traceback \(most|[a-z/][\w./-]*: (cannot|line \d|.*(not found"
+    r"\s*(```\w*\n)?(\w+@[\w.-]+:\S*[$#]|\$\s*\Z"
+    r"|total \d+\n|[-dl][-rwx]{9}|Traceback \(most|[a-z/][\w./-]*: (cannot|line \d|.*(not found"
     r"|No such file|Permission denied))|removed (directory )?'|={5}|\[File: |On branch |diff --git"
-    r"|\{\s*\"|(\S*(\w/|/\w|\w\.[a-z])\S*+[ \t]*)++(\n|\Z))"
+    r"|\{\s*\"(?!.*\} \w))"
 )
+_PATHS = re.compile(r"\s*(?!https?:|n/a\b|.*\?)(\S*(\w/|/\w|\w\.[a-z])\S*+[ \t]*)++(\n|\Z)")
 _RUNS_COMMANDS = re.compile(
     r"\b(command|code|action|block)s?\b[^.\n]{0,40} (will be|is|are|gets?) (executed|run)\b"
+    r"(?! by (the |a )?(user|customer|student))"
     r"|\b(I|we|system) will (run|execute) (it|them|each|your|the)\b",
     re.IGNORECASE,
 )
@@ -230,7 +261,6 @@ def in_steps(trace: Trace) -> Iterator[str]:
     """A sentence for each kind of call that the finished steps hold only as text, or in part."""
     steps = trace.steps
     found: dict[str, int] = {}
-    told = f"{trace.instructions}\n{trace.request and trace.request.text}"
     for at, step in enumerate(steps):
         if step.kind == "tool_call":
             if step.tool in (None, UNKNOWN_TOOL) and step.arguments is None:
@@ -240,7 +270,7 @@ def in_steps(trace: Trace) -> Iterator[str]:
         elif step.text and step.kind in ("reply", "thought", "plan"):
             if _writes_call(step, (steps[later] for later in range(at + 1, len(steps)))):
                 found.setdefault("holds a tool call written as text, which was not read", at + 1)
-            elif (after := trace.step(at + 2)) and _is_output(step, after, told):
+            elif _has_output(step, trace):
                 found.setdefault("holds a command as text, and its output follows", at + 1)
     return (f"step {index} {fault}." for fault, index in found.items())
 
@@ -269,18 +299,42 @@ def _writes_call(step: Step, later: Iterator[Step]) -> bool:
     return sum(names_none or tool in said for tool in tools) < count
 
 
-def _is_output(step: Step, after: Step, instructions: str) -> bool:
+def _has_output(step: Step, trace: Trace) -> bool:
     """Whether a program, and not a person, answered this step."""
-    said, answer = step.text or "", after.text or ""
+    said, after = step.text or "", trace.step(step.index + 1)
+    is_shell = any(mark in said for mark in ("```", "~~~", "$ ")) and bool(_SHELL.search(said))
+    if _OWN_OUTPUT.search(said):
+        return True
+    if after is None:
+        return False
+    answer, is_last = after.text or "", said.rstrip().endswith(("```", "~~~", ">"))
     if after.kind not in ("user", "system") and (
         after.kind != "reply" or after.agent == step.agent
     ):
-        return False
+        return is_shell and is_last and step.kind == "reply" and _skips_message(step, after)
     if _TAGGED_OUTPUT.match(answer):
         return True
     if not _COMMAND.search(said):
         return False
-    if _LABELLED_OUTPUT.match(answer[:300]) or answer.rstrip().endswith("-$"):
+    head = answer[:300]
+    if _LABELLED_OUTPUT.match(head) or answer.rstrip().endswith("-$"):
         return True
-    is_last = said.rstrip().endswith(("```", "~~~", ">"))
-    return is_last and bool(_BARE_OUTPUT.match(answer[:300]) or _RUNS_COMMANDS.search(instructions))
+    if _TERMINAL.search(after.agent or "") or (is_last and _COMMAND_TAG.search(said[-2000:])):
+        return True
+    if is_shell and is_last and (after.kind == "system" or said.startswith("THOUGHT:")):
+        return True
+    if (is_last or is_shell) and _BARE_OUTPUT.match(head):
+        return True
+    if not is_last:
+        return False
+    # A person who asks for code may well say that it will be run.
+    is_code = not is_shell and re.search(r"```\w", said)
+    request = trace.request.text if trace.request and not is_code else ""
+    told = _RUNS_COMMANDS.search(f"{trace.instructions}\n{request}")
+    return bool(told or (not is_code and _PATHS.match(head)))
+
+
+def _skips_message(step: Step, after: Step) -> bool:
+    """An empty message, such as a silent command's output, leaves no step."""
+    one, other = step.source_id or "", after.source_id or ""
+    return one.isdecimal() and other == str(int(one) + 2)

@@ -21,6 +21,8 @@ _BESIDE_INPUT = (
 
 def read_usage(value: Any) -> Json:
     """The fields of a `Usage`, with cached tokens counted in the input."""
+    if value is None:
+        return {}
     usage = mapping(value)
     given = _count(first(usage, *_INPUT))
     output = _count(first(usage, *_OUTPUT, "outputTokens", "completionTokens"))

@@ -1,10 +1,12 @@
 """Join the traces that share a `thread_id` into one conversation."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import Any
 
-from judgekit.schema import Case, Rules, Step, Trace, Usage, overlaid
+from judgekit.formats import Traces, in_steps, lost_records
+from judgekit.schema import Case, Rules, Step, Trace, Usage, fingerprint, overlaid
 
 _ADDED_UP = (
     "reference",
@@ -19,7 +21,7 @@ _ADDED_UP = (
 )
 
 
-def threads_of(traces: Iterable[Trace]) -> Iterator[list[Trace]]:
+def threads_of(traces: Traces) -> Iterator[list[Trace]]:
     """Each thread's traces, by time where all have one. A trace without a thread stands alone."""
     threads: dict[tuple[str, Any], list[Trace]] = {}
     for trace in traces:
@@ -27,7 +29,9 @@ def threads_of(traces: Iterable[Trace]) -> Iterator[list[Trace]]:
             yield [trace]
         else:
             threads.setdefault((trace.thread_id, trace.trial), []).append(trace)
+    lost = ["a record that was not read may be a turn of this thread."] * bool(lost_records(traces))
     for members in threads.values():
+        members[0] = members[0].model_copy(update={"incomplete": members[0].incomplete + lost})
         starts = [trace.started_at or trace.steps[0].started_at for trace in members]
         times = [start.timestamp() for start in starts if start]
         order = sorted(range(len(members)), key=times.__getitem__ if all(starts) else int)
@@ -38,6 +42,7 @@ def joined_trace(members: list[Trace]) -> Trace:
     first, last = members[0], members[-1]
     if first.thread_id is None:
         return first
+    members = _with_own_tools(members)
     steps: list[Step] = []
     for trace in members:
         for step in trace.steps[_repeated_history(steps, trace) :]:
@@ -64,7 +69,28 @@ def joined_trace(members: list[Trace]) -> Trace:
         "duration_seconds": _total(trace.duration_seconds for trace in members),
         "metadata": {"traces": [trace.id for trace in members]},
     }
-    return last.model_copy(update=update)
+    joined = last.model_copy(update=update)
+    # A command may end one trace, and its output begin the next.
+    return joined.model_copy(update={"incomplete": joined.incomplete or list(in_steps(joined))})
+
+
+def _with_own_tools(members: list[Trace]) -> list[Trace]:
+    """Where traces define one tool in different ways, each call is tied to its own trace's."""
+    schemas = {(it.agent, it.name, fingerprint(it.parameters)) for t in members for it in t.tools}
+    counts = Counter((agent, name) for agent, name, _ in schemas)
+    differing = {name for (_, name), count in counts.items() if count > 1}
+
+    def tied(trace: Trace) -> Trace:
+        steps, tools = list(trace.steps), [it for it in trace.tools if it.name not in differing]
+        for call in (call for call in trace.calls if call.tool in differing):
+            agent = call.agent or trace.agent.name
+            owner = {"agent": f"{agent} ({trace.id})" if agent else trace.id}
+            steps[call.index - 1] = call.model_copy(update=owner)
+            tools += [tool.model_copy(update=owner) for tool in trace.tools_for(call)]
+        unused = [it for it in trace.tools if it.name in differing - {t.name for t in tools}]
+        return trace.model_copy(update={"steps": steps, "tools": tools + unused})
+
+    return list(map(tied, members)) if differing else members
 
 
 def joined_case(cases: list[Case]) -> Case:

@@ -106,6 +106,15 @@ WRITTEN = [
 COMMAND = "I will clean up.\n\n```bash\nrm -rf private-7\n```"
 OUTPUTS = [
     *("<returncode>0</returncode>", "Observation: done", "exitcode: 0 (execution succeeded)"),
+    *(
+        "",
+        "(no output)",
+        "[exit 0]",
+        "Command executed successfully.",
+        "root@box:/# ",
+        "执行结果：成功",
+    ),
+    *("Here is the output of your command:\nok", "```\nremoved 'a'\n```"),
     *("Output:\n", "<output></output>", "removed 'a'", "total 0\n", "bash: rm: command not found"),
     *(
         "Exit code 0",
@@ -119,6 +128,14 @@ HIDDEN = [
     *(chat(says("One moment", **field)) for field in FIELDS),
     *(chat(says(text)) for text in WRITTEN),
     *(chat(says(COMMAND), hears(output)) for output in OUTPUTS),
+    chat(says(f"{COMMAND}\nThat cleans up."), hears("removed 'a'")),
+    chat(says(f"{COMMAND}\n<returncode>0</returncode>")),
+    chat(says("```python\nclean()\n```\n```output\nok\n```")),
+    chat(says("rm -rf private-7"), hears("Exit code: 0")),
+    chat(says("<bash>rm -rf private-7</bash>"), hears("done")),
+    *(chat(says(COMMAND), {"role": role, "content": "ok"}) for role in ("system", "environment")),
+    chat(says("```python\nclean()\n```"), hears("ok"), system="Your code will be executed."),
+    chat(call={"name": "delete_user", "args": "7"}),
     chat(says(COMMAND), hears("fine"), system="Your command will be executed in a shell."),
     *(chat(**{key: [CALL]}) for key in ("tool_calls", "actions", "events", "intermediate_steps")),
     chat(metadata={"tool_calls": [CALL]}),
@@ -174,6 +191,22 @@ ORDINARY = [
     chat(tools=[{"name": "delete_user", "parameters": {"type": "object"}}], tool_calls=0),
     chat(says("Action: I refunded you."), says("Qwen wraps calls in `<tool_call>` tags.")),
     chat(says('{"name": "Ann", "age": 7}')),
+    chat(
+        call={"id": "CA1", "from": "+1"}, tool={"name": "exporter", "version": "1"}, tool_use="on"
+    ),
+    chat(says(COMMAND)),
+    *(
+        chat(says(COMMAND), hears(turn))
+        for turn in (
+            "n/a",
+            "yes/no?",
+            "https://a.org/b",
+            "The command ran, thanks",
+            '{"a": 1} is it',
+        )
+    ),
+    chat(says("```python\nx = 1\n```"), hears("app.py"), system="The code is run by the user."),
+    {"messages": [hears("Code it. I will run it."), says("```js\nf()\n```"), hears("More"), DONE]},
     *(
         chat(says(COMMAND), hears(turn))
         for turn in ("Thanks!", "ok", "2", "I ran it and got:\nrm: cannot remove", "And a.txt?")
