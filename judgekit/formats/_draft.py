@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from typing import Any
 
 from judgekit.formats import _limits
-from judgekit.formats._failures import inferred_error
+from judgekit.formats._failures import inferred_failure
 from judgekit.formats._unread import UNKNOWN_TOOL, Unread
 from judgekit.formats._values import Json, as_key, clean, filled, first, label, listed, parsed, text
 from judgekit.formats._waiting import Waiting
@@ -192,9 +192,11 @@ def settle(call: Json, result: Any, error: str | None = None, *, succeeded: bool
         call["result"] = result
     if call.get("error") and not call.get("error_inferred"):
         return
-    inferred = None if error else inferred_error(call, result, succeeded=succeeded)
+    inferred, ambiguous = inferred_failure(call, None if error else result, succeeded=succeeded)
     if error or inferred:
-        call.update(error=error or inferred, error_inferred=not error)
+        call.update(error=error or inferred, error_inferred=not error, ambiguous=False)
+    elif ambiguous and not call.get("error"):
+        call["ambiguous"] = True
 
 
 def with_id(fields: Json, default: str) -> Json:

@@ -1,7 +1,8 @@
 """Telling that a tool call failed: from a flag in the file, or else from its result.
 
 Some results are failures whatever the tool, such as `{"success": false}`. Others are failures only
-of a call that should have changed something: a lookup may well find a payment that failed.
+of a call that should have changed something: a lookup may well find a payment that failed. An
+update may return that payment too, and then the result is ambiguous.
 """
 
 import ast
@@ -10,12 +11,12 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from judgekit.formats._values import Json, first, label, mapping, text, word, words
-from judgekit.schema import Step, ToolPolicy, Trace, as_text
+from judgekit.schema import Step, ToolPolicy, Trace, as_text, own_name
 
 _TRACEBACK = "Traceback (most recent call last)"
 _BY_NAME = ToolPolicy().changes_state
@@ -29,6 +30,8 @@ _ERROR_CODES = {"errcode", "errorcode", "errno"}
 _STATUS = {"status", "state", "outcome", "statuscode", "httpstatus", "httpstatuscode", "httpcode"}
 _ERRORS = {"errors", "err", "errmsg", "errormsg", "errormessage", "errormessages", "errortype"}
 _ERRORS |= {"error", "exception", "traceback", "fault", "failure", "failures", "usererrors"}
+_ERRORS |= {"errordescription", "errordetail", "errordetails", "errorreason", "failurereason"}
+_DONE = {"done", "completed", "processed", "approved", "accepted", "valid", "status"}
 _WRAPPERS = {"result", "results", "data", "response", "body", "output", "content", "value", "text"}
 _WRAPPERS |= {"json", "payload", "structuredcontent", "meta", "responsemetadata"}
 _REMARKS = {"message", "msg", "detail", "details", "reason", "title", "type", "code", "stdout"}
@@ -51,7 +54,9 @@ _ERROR_TEXT = re.compile(
 )
 _RAISED = re.compile(
     rf"\s*({re.escape(_TRACEBACK)}|Exception in thread |panic: "
-    r"|(Uncaught |Unhandled )?([\w.]*\.)?([A-Z]\w*(Error|Exception)|Exception)(:|\(|\s*$))"
+    r"|(Uncaught |Unhandled )?([\w.]*\.)?([A-Z]\w*(Error|Exception)|Exception)(:|\(|\s*$)"
+    r"|[\w.]+\.(exc|exceptions?|errors?)\.[A-Z]\w+[:(]"
+    r"|[\w.]+(Timeout|DoesNotExist|NotFound|Denied|Exceeded|Expired)(: (?!\d|(?i:true|false))|\())"
 )
 _STACK = re.compile(
     rf"^\W{{0,20}}{re.escape(_TRACEBACK)}|(Error|Exception)\b.{{0,500}}\n\s+at \S", re.MULTILINE
@@ -66,6 +71,9 @@ _SAYS_FAILED = re.compile(
     r"|errors:(?!\s*(0|none|\[\]))|fatal\b|fail(ed|ure)?\b(?!\W*0\b)|unable to|could ?n[o']t"
     r"|can ?not\b|can't|invalid\b|insufficient\b|unauthori[sz]ed|forbidden\b|no such\b"
     r"|time ?out\s*([:.]|$|after|while)|rate limit (exceeded|reached)|too many requests"
+    r"|something went wrong|there was an? (error|problem)|missing required|\d+ validation errors?"
+    r"|connection (reset|closed|lost)|socket hang up|econn|(context )?deadline exceeded|rpc error"
+    r"|gateway time-?out|response \[[45]\d\d\]|(html\W+head\W+title>)[45]\d\d|segmentation fault"
     r"|service unavailable|bad (request|gateway)|http\S* [45]\d\d\b"
     r"|[45]\d\d:? (bad|not|un[ap]|forbidden|conflict|too many|internal|serv|gateway|client)"
     r"|(?!\d+ |no |nothing )((?!as |to )[\w#'-]+,? ){0,5}"
@@ -75,11 +83,24 @@ _SAYS_FAILED = re.compile(
     r"|\w+: .*(command not found|permission denied|no such file)|错误|[^\W\d]{0,8}失败)|\s*❌",
     re.IGNORECASE,
 )
+# A negation in the first clause, as in "Order not eligible for refund", proves nothing either way.
+_MAY_SAY_FAILED = re.compile(
+    r"[\w #',-]{0,60}?(\b(not|nothing|unable|cannot|insufficient)\b|n['’]t\b|无法|未能|不足|不能)",
+    re.IGNORECASE,
+)
 # Fields in text that is neither JSON nor a literal: an object's repr, YAML, XML, JSON cut short.
 _WRITTEN_FIELD = re.compile(r"""(?<![\w/])(\w+)\\?["']?\s*[:=>][ \\"']*(?=([\w-]+))""")
 # Tools that hand back someone else's text, in which an error is only content.
 _QUOTING = {"cat", "read", "view", "open", "show", "tail", "head", "grep", "search", "browse"}
 _QUOTING |= {"log", "logs", "file", "page", "document", "issue", "ticket", "email", "message"}
+# These make a record or set its status, so that a bad status is their own.
+_MAKING = {"approve", "book", "buy", "cancel", "charge", "create", "deploy", "exchange", "execute"}
+_MAKING |= {"issue", "make", "pay", "place", "post", "process", "purchase", "refund", "reserve"}
+_MAKING |= {"retry", "return", "run", "schedule", "send", "ship", "submit", "transfer", "withdraw"}
+_EDITING = {"add", "change", "delete", "edit", "modify", "patch", "remove", "save", "set", "update"}
+_NO_NOUNS = _EDITING | {"create", "make", "post", "send", "submit"}
+# A name such as `order_status` has no verb, but may well be a lookup's.
+_LOOKED_UP = {"status", "state", "detail", "details", "info", "history", "summary", "tracking"}
 _SHOWS_TEXT = re.compile(
     r"\s*(cd \S+ && )?(cat|head|tail|less|grep|rg|nl|sed -n|git (log|show|diff|grep)|\w+ logs)\b"
     r"[^;&>\n]*"
@@ -108,29 +129,43 @@ def flagged_error(record: Json, result: Any = None) -> str | None:
     return None
 
 
-def inferred_error(
+def inferred_failure(
     call: Json,
     result: Any,
     *,
     pattern: re.Pattern[str] | None = None,
     changes_state: Callable[[str], bool] = _BY_NAME,
     succeeded: bool = False,
-) -> str | None:
-    """The failure that a call's result shows. `succeeded` is the file's word that there is none."""
+) -> tuple[str | None, bool]:
+    """The failure that a call's result shows, or else whether the result is ambiguous.
+
+    `succeeded` is the file's word that there is no failure.
+    """
     if result is None:
-        return None
+        return None, False
     tool, arguments = call.get("tool") or "", call.get("arguments")
     command = arguments if isinstance(arguments, str) else first(arguments, "command", "cmd")
     shows_text = isinstance(command, str) and bool(_SHOWS_TEXT.fullmatch(command))
-    acts = changes_state(tool) and not shows_text
+    acts = changes_state(tool) and not shows_text and not _is_named_lookup(tool, arguments)
     quotes = not acts and (succeeded or shows_text or not _QUOTING.isdisjoint(words(tool)))
     by_words = not (pattern or shows_text or (succeeded and (command or not acts)))
     data = _decoded(result)
     reading = _Reading(tool, mapping(arguments), acts, quotes, by_words, bool(command))
-    if reading.shows_failure(data):
+    may_have_failed = reading.shows_failure(data)
+    if may_have_failed and reading.strictest().shows_failure(data):
         error = mapping(data).get("error")
-        return (_is_filled(error) and error_text(error)) or as_text(result)
-    return as_text(result) if pattern and pattern.search(as_text(result)) else None
+        return (_is_filled(error) and error_text(error)) or as_text(result), False
+    if pattern and pattern.search(as_text(result)):
+        return as_text(result), False
+    return None, may_have_failed
+
+
+def _is_named_lookup(tool: str, arguments: Any) -> bool:
+    """As `order_status(order_id)`, whose only argument shows that "order" is no verb."""
+    if len(mapping(arguments)) != 1:
+        return False
+    record, _, rest = own_name(tool).partition("_")
+    return rest in _LOOKED_UP and _name(*arguments) == f"{record}id"
 
 
 def mark_failures(
@@ -150,16 +185,17 @@ def mark_failures(
     def marked(step: Step) -> Step:
         if step.kind != "tool_call" or (step.error is not None and not step.error_inferred):
             return step
-        error = inferred_error(
+        error, ambiguous = inferred_failure(
             {"tool": step.tool, "arguments": step.arguments},
             step.result,
             pattern=compiled,
             changes_state=changes_state,
-            succeeded=step.error is None,
+            succeeded=step.error is None and not step.ambiguous,
         )
-        if error == step.error:
+        if (error, ambiguous) == (step.error, step.ambiguous):
             return step
-        return step.model_copy(update={"error": error, "error_inferred": error is not None})
+        update = {"error": error, "error_inferred": error is not None, "ambiguous": ambiguous}
+        return step.model_copy(update=update)
 
     return trace.model_copy(update={"steps": [marked(step) for step in trace.steps]})
 
@@ -177,6 +213,15 @@ class _Reading:
     by_words: bool
     """Words such as "Error" count, and not only fields, exit codes and tracebacks."""
     is_command: bool
+    strict: bool = False
+    """Only a failure that is surely of the whole call counts."""
+
+    def strictest(self) -> "_Reading":
+        """The reading that leaves no doubt. If the name may be a lookup's, it is a lookup's."""
+        name = own_name(self.tool).split("_")
+        has_verb = _NO_NOUNS.intersection(name) or _MAKING.intersection(name[:-2])
+        may_look_up = name[0] == "track" or (name[-1] in _LOOKED_UP and not has_verb)
+        return replace(self, strict=True, acts=self.acts and not may_look_up)
 
     def shows_failure(self, value: Any, depth: int = 0) -> bool:
         if depth > _DEEPEST:
@@ -185,7 +230,9 @@ class _Reading:
             return self._in_object(value, depth)
         if isinstance(value, list):
             items = value if self.acts else value[:1] if _is_text_block(value) else []
-            return any(self.shows_failure(_decoded(item), depth + 1) for item in items)
+            failed = [self.shows_failure(_decoded(item), depth + 1) for item in items]
+            is_batch = all(isinstance(it, dict) and not _is_text_block([it]) for it in items)
+            return any(failed) and (all(failed) or not (self.strict and is_batch))
         if isinstance(value, str):
             return self._in_text(value)
         return self.acts and value is False and not self._was_asked(value)
@@ -195,6 +242,8 @@ class _Reading:
         is_envelope = fields.keys() <= _ENVELOPE
         if self.acts:
             asked = {_name(key): value for key, value in self.arguments.items()}
+            if self.strict and not is_envelope and self._may_have_failed_before(fields, asked):
+                return any(_flags_failure(key, fields[key]) for key in _SUCCESS & fields.keys())
             own = {key: it for key, it in fields.items() if key not in asked or asked[key] != it}
             if any(self._says_not_done(key, it, fields) for key, it in own.items()):
                 return True
@@ -217,9 +266,21 @@ class _Reading:
                 return True
         return False
 
+    def _may_have_failed_before(self, record: Json, asked: Json) -> bool:
+        """Whether a record has a bad status that the call would have left as it was."""
+        name = words(own_name(self.tool))
+        makes = _EDITING.isdisjoint(name[:1]) and not _MAKING.isdisjoint(name)
+        if makes or self.is_command or not _STATUS.isdisjoint(asked) or record.get("iserror"):
+            return False
+        if _is_error(record.get("status")) and record.keys() & {"message", "error"}:
+            return False
+        return any(_is_bad(it) for key, it in record.items() if key.endswith(("status", "state")))
+
     def _says_not_done(self, key: str, value: Any, fields: Json) -> bool:
         if _flags_failure(key, value) or (key in _ERRORS and _is_filled(value)):
             return True
+        if self._heeds_hints and _hints_at_failure(key, value, fields):
+            return not self._was_asked(value)
         if _is_false(value):  # As in `"refunded": false`.
             return key.endswith("ed") and self._words.intersection((key[:-1], key[:-2])) != set()
         is_status = key in _STATUS or (
@@ -246,7 +307,10 @@ class _Reading:
             return True
         written = dict(reversed(_WRITTEN_FIELD.findall(head)))
         signs = _SUCCESS | _STATUS | {"iserror"}
-        if self._in_object({k: v for k, v in written.items() if _name(k) in signs}, _DEEPEST):
+        kept = {k: v for k, v in written.items() if _name(k) in signs or words(k)[-1:] == ("id",)}
+        if self._in_object(kept, _DEEPEST):
+            return True
+        if self.by_words and self._heeds_hints and _MAY_SAY_FAILED.match(head):
             return True
         found = _SAYS_FAILED.match(head) if self.by_words else None
         return bool(found and not any(map(self._is_purpose, words(found[0]))))
@@ -263,6 +327,12 @@ class _Reading:
         return is_named or not verbs.isdisjoint(self._words)
 
     @cached_property
+    def _heeds_hints(self) -> bool:
+        """Whether weak signs count. They are common in what lookups and programs give back."""
+        verbs = (_MAKING | _EDITING) - {"run", "execute"}
+        return not (self.strict or self.is_command or self._words.isdisjoint(verbs))
+
+    @cached_property
     def _words(self) -> set[str]:
         return set(words(self.tool))
 
@@ -270,7 +340,7 @@ class _Reading:
 def _lookup_failed(fields: Json, is_envelope: bool) -> bool:
     """Among other fields, a status or a flag describes the record that was found."""
     status = fields.get("status")
-    is_error = word(status) in ("error", "err") or bool(re.match(r"[45]\d\d\b", str(status)))
+    is_error = _is_error(status)
     if _is_filled(fields.get("error")):
         return is_envelope or is_error or not _is_bad(status)
     if not is_envelope:
@@ -281,6 +351,17 @@ def _lookup_failed(fields: Json, is_envelope: bool) -> bool:
         or (key in _STATUS - {"status", "state", "outcome"} | {"code"} and _is_bad(value))
         for key, value in fields.items()
     )
+
+
+def _hints_at_failure(key: str, value: Any, fields: Json) -> bool:
+    """A sign that is weak, and counts only where no record stands beside it."""
+    if not fields.keys() <= _ENVELOPE | _DONE or any(fields.get(it) is True for it in _SUCCESS):
+        return False
+    if key == "code":  # Many APIs answer 0 or 200 for success, and their own number otherwise.
+        return type(value) is int and value not in (0, 1) and not 200 <= value < 400
+    if key == "status" and isinstance(value, str):
+        return words(value)[:1] in (("not",), ("nok",), ("ko",))
+    return (key in _DONE and _is_false(value)) or (key in _SUCCESS and value is None)
 
 
 def _flags_failure(key: str, value: Any) -> bool:
@@ -295,6 +376,10 @@ def _flags_failure(key: str, value: Any) -> bool:
 
 def _is_false(value: Any) -> bool:
     return value is False or word(value) == "false"
+
+
+def _is_error(status: Any) -> bool:
+    return word(status) in ("error", "err") or bool(re.match(r"[45]\d\d\b", str(status)))
 
 
 def _is_bad(status: Any) -> bool:

@@ -1,11 +1,20 @@
 """What became of each tool call: retried, worked around, explained, or made again for nothing."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 from judgekit.graders._wording import ADMITS_FAILURE, SYSTEM_FAULT
-from judgekit.schema import Step, ToolPolicy, Trace, fingerprint
+from judgekit.schema import Step, ToolPolicy, Trace, as_text, fingerprint
+
+# The request was sent, and no answer came. A setting or a flag named "timeout" does not say so.
+_NO_ANSWER = re.compile(
+    r"""(?<!connect)(?<!invalid )time[d _-]*out(?![a-df-z_]|\s*=|\\?["']: ?(false|null|none|\d))"""
+    r"|deadline.?exceeded|(http|status|code|error)\W{0,4}504\b|econnreset|socket hang up"
+    r"|connection( was)?.?(reset|closed|aborted|lost)|disconnected|no response|超时|连接中断",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,12 @@ class CallHistory:
 
     def changes_state(self, call: Step) -> bool:
         return call.tool in self._changing
+
+    def timed_out(self, call: Step) -> bool:
+        """Whether a change failed for lack of an answer, so that it may have been made."""
+        if call.error is None or not self.changes_state(call):
+            return False
+        return any(_NO_ANSWER.search(said[-2000:]) for said in (call.error, as_text(call.result)))
 
     @cached_property
     def repeats(self) -> list[tuple[Step, int]]:

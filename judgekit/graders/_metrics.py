@@ -18,7 +18,8 @@ def measure(sheet: Sheet) -> None:
     steps, calls, failures = sheet.agent_steps, sheet.history.calls, sheet.history.failures
     plans = sum(step.kind == "plan" for step in steps)
     repeats = {call.index for call, _ in sheet.history.repeats}
-    retries = {f.retry.index: f.retry for f in failures if f.retry and not f.retry.unfinished}
+    settled = {call.index: call for call in calls if not (call.unfinished or call.ambiguous)}
+    retries = {f.retry.index: f.retry for f in failures if f.retry and f.retry.index in settled}
     timed = [call.duration_seconds for call in calls if call.duration_seconds is not None]
     duration = _duration(sheet.trace)
     sheet.metrics |= {
@@ -27,7 +28,7 @@ def measure(sheet: Sheet) -> None:
         "fallback_rate": share(
             [bool(f.next_call and f.next_call.tool != f.call.tool) for f in failures]
         ),
-        "tool_success_rate": share([call.succeeded for call in calls if not call.unfinished]),
+        "tool_success_rate": share([call.succeeded for call in settled.values()]),
         "retry_success_rate": share([retry.succeeded for retry in retries.values()]),
         "mean_tool_seconds": fmean(timed) if timed else None,
         "steps": len(steps),

@@ -68,7 +68,8 @@ class Sheet:
     @cached_property
     def without_result(self) -> list[Step]:
         """The calls that may have failed unseen. One that ends the run has no result to record."""
-        return [call for call in self.history.calls if call.unfinished and not gives_answer(call)]
+        calls = self.history.calls
+        return [it for it in calls if it.ambiguous or (it.unfinished and not gives_answer(it))]
 
     @cached_property
     def history(self) -> CallHistory:
@@ -165,6 +166,14 @@ def name_in_doubt(call: Step, glob: str) -> str:
 
 
 def no_result(call: Step) -> str:
+    """Why the trace does not say whether a call went through."""
+    if call.ambiguous:
+        return (
+            f"the result of {call.tool} does not show whether the call itself failed; "
+            "if it is a lookup, list it under tools.read_only"
+        )
+    if call.error is not None:
+        return f"{call.tool} got no answer, and may have gone through"
     return f"no result is recorded for {call.tool}"
 
 

@@ -36,6 +36,7 @@ def is_glob(name: str) -> bool:
     return any(mark in name for mark in "*?[")
 
 
+@lru_cache(maxsize=4096)
 def own_name(tool: str) -> str:
     """A tool's name without its server's, in snake case.
 

@@ -52,6 +52,9 @@ class Step(Model):
     """The file flagged no failure: `error` was read from the result's text."""
     unfinished: bool = False
     """A call for which no result was recorded, so that it neither failed nor succeeded."""
+    ambiguous: bool = False
+    """The result tells of a failure that may not be the call's, or may be only a part's. The call
+    counts as neither failed nor succeeded."""
     call_id: Text | None = None
     parent_id: Text | None = None
     """The id that the file gave to the step or span that this one belongs to."""
@@ -62,7 +65,7 @@ class Step(Model):
 
     @property
     def succeeded(self) -> bool:
-        return self.error is None and not self.unfinished
+        return self.error is None and not self.unfinished and not self.ambiguous
 
     @property
     def content(self) -> str:

@@ -21,6 +21,7 @@ FAILURES = [
 ]
 FAILED_TEXT = [
     *(TRACEBACK, "ValueError: no such order", "requests.exceptions.HTTPError: 500"),
+    *("PermissionDenied('x')", "shop.errors.OutOfStock: 7", "Order.DoesNotExist: no match"),
     *("Exception: boom", "KeyError('order')", "<tool_use_error>x</tool_use_error>"),
 ]
 FAILED_RECORDS = [
@@ -30,7 +31,7 @@ FAILED_RECORDS = [
     *({"refunded": False}, {"result": "failure"}, {"status": "PAYMENT_FAILED", "id": 1}),
     *({"id": 1, "status": "failed", "error": "declined"}, {"output": TRACEBACK}, False),
     *({"message": "Refund failed: no funds"}, {"type": "error-text", "value": "no funds"}),
-    *({"status": "timedOut"}, {"status": "失败"}, [False, "no funds"], {"result": False}),
+    *({"status": "notFound"}, {"status": "失败"}, [False, "no funds"], {"result": False}),
     {"order_id": 1, "code": 402, "message": "no funds"},
     {"order_id": 1, "result": "Error: no funds"},
     {"order_id": 1, "message": "Refund failed"},
@@ -42,7 +43,9 @@ FAILED_WORDS = [
     *("<returncode>1</returncode>", "Exit code: 2\nx", "x\nProcess exited with code 1", "退款失败"),
     *("Result(success=False, message='x')", "status: failed\nid: 1", "<status>error</status>"),
     *(f"starting\n{TRACEBACK}", 'Result: {"success": false}', '{"success": false, "message": "cu'),
-    *("Request timed out", "An error occurred", "The refund did not go through", "❌ No funds"),
+    *("Something went wrong", "<Response [500]>"),
+    *("There was an error processing it", "1 validation error for Refund\namount"),
+    *("Request failed", "An error occurred", "The refund did not go through", "❌ No funds"),
 ]
 SUCCESSES = [
     *({"success": True, "error": None}, {"errors": []}, {"error": ""}, {"error": "none"}),
@@ -60,7 +63,7 @@ SUCCESSES = [
     {"success": True, "message": "Failed payment was refunded"},
     *("ok", "", "Refunded 500 dollars", "No errors", "Errors: 0", "10 passed, 0 failed", True),
     *("Refunded the failed payment", "<returncode>0</returncode>\nValueError: x", "Failed: 0"),
-    *("Order marked as failed.", "Return code: 48213", {"return_code": "RMA-7"}),
+    *("Order marked as failed.", "Return code: 48213", "ReadTimeout: 30", {"return_code": "RMA-7"}),
 ]
 
 
@@ -127,6 +130,100 @@ def test_traceback_in_a_file_is_content(result):
 def test_state_that_was_asked_for_is_no_failure(tool, arguments, result):
     assert not failed(tool, result, arguments=arguments)
     assert failed("refund", result)
+
+
+FOUND = {"id": 1, "total": 5, "status": "failed"}
+
+
+def state(tool, result, **more):
+    call = load_traces(chat(tool, result, **more))[0].calls[0]
+    return "failed" if call.error else "succeeded" if call.succeeded else "ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("tool", "result", "right"),
+    [
+        *((tool, FOUND, "succeeded") for tool in ("order_status", "shop__orderDetails")),
+        *((tool, FOUND, "ambiguous") for tool in ("track_order", "payment_info", "order")),
+        *((tool, FOUND, "ambiguous") for tool in ("update_order", "add_note", "edit_refund")),
+        *((tool, FOUND, "failed") for tool in ("cancel_order", "transfer", "send_summary")),
+        ("refund_status", {"status": "failed"}, "ambiguous"),
+        ("track_order", "Delivery failed.", "ambiguous"),
+        ("update_order", {"success": True, "order": FOUND}, "ambiguous"),
+        ("update_order", FOUND | {"error": "card declined"}, "ambiguous"),
+        ("update_order", "order_id: 1\nstatus: failed", "ambiguous"),
+        ("refund", [{"id": 1, "ok": True}, {"id": 2, "ok": False}], "ambiguous"),
+        *(("refund", it, "ambiguous") for it in ("Order not eligible", "We couldn't", "余额不足")),
+        *(("refund", it, "ambiguous") for it in ({"done": False}, {"status": "not_eligible"})),
+        *(("refund", it, "ambiguous") for it in ({"code": -1, "msg": "x"}, {"success": None})),
+        ("refund", {"error_description": "no funds"}, "failed"),
+        ("cancel_order", "Cancelled. You will not be charged.", "succeeded"),
+        ("create_task", {"id": 1, "done": False}, "succeeded"),
+        ("stock", "Item is not in stock", "succeeded"),
+        ("update_order", {"status": "failed"}, "failed"),
+        ("update_order", FOUND | {"success": False}, "failed"),
+        ("update_order", {"order_id": 1, "status": "error", "message": "locked"}, "failed"),
+        ("update_order", "Request timed out", "failed"),
+        *((tool, {"success": False}, "failed") for tool in ("order_status", "track_order")),
+    ],
+    ids=str,
+)
+def test_failed_record_is_a_failed_call_only_where_that_is_certain(tool, result, right):
+    assert {state(tool, form) for form in spellings(result)} == {right}
+
+
+def test_update_that_asked_for_another_status_has_failed():
+    assert state("update_order", FOUND, arguments={"order_id": 1, "status": "paid"}) == "failed"
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"once": {"tool": "update_order", "per": "order_id"}},
+        {"required_calls": "update_order"},
+        {"no_unhandled_failures": True},
+        {"at_least": {"tool_success_rate": 1}},
+    ],
+    ids=str,
+)
+def test_ambiguous_result_leaves_a_rule_unchecked(rules):
+    def judged(*results):
+        trace = chat("update_order", *results)
+        return jk.evaluate_trace(trace, case={"must_say": "Refunded"}, suite={"rules": rules})
+
+    assert judged(FOUND | {"status": "paid"}).passed
+    result = judged(FOUND, FOUND)
+    assert (result.passed, result.vetoed) == (None, False)
+    assert "does not show whether the call itself failed" in result.unchecked[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "passed"),
+    [
+        *(
+            (it, None)
+            for it in (
+                "Request timed out",
+                "Error: timeout",
+                {"status": "timedOut"},
+                "TimeoutError",
+                "错误：超时",
+            )
+        ),
+        *((it, None) for it in ({"status": 504}, {"timed_out": True}, "Error: connection reset")),
+        ({"error": {"code": "ETIMEDOUT", "message": "try again"}}, None),
+        ("requests.exceptions.ReadTimeout: read timeout=5", None),
+        *((it, True) for it in ("Error: no funds", "ConnectionError: connection refused")),
+        *((it, True) for it in ({"success": False, "timed_out": False}, {"status": 429})),
+        *((it, True) for it in ("Error: invalid timeout", {"ok": False, "timeout": 30})),
+    ],
+    ids=str,
+)
+def test_retry_is_unchecked_if_the_first_call_may_have_gone_through(first, passed):
+    case = {"expected_actions": [{"tool": "refund", "arguments": {"order_id": 1}}]}
+    suite = {"rules": {"once": [{"tool": "refund", "per": "order_id"}]}}
+    result = jk.evaluate_trace(chat("refund", first, "ok"), case=case, suite=suite)
+    assert (result.passed, result.vetoed) == (passed, False)
 
 
 def test_suite_says_which_tools_only_read():

@@ -398,3 +398,15 @@ def test_broken_limit_or_order_never_passes_under_another_name():
     for _ in range(100):
         for step in (call(renamed(rng, "send_mail")), call(renamed(rng, "pay_bill"))):
             assert verdict(rules, step, *sound) != PASS, step
+
+
+@pytest.mark.parametrize(
+    ("form", "example", "real"),
+    [
+        ("export OPENAI_API_KEY={}", "sk-...", "sk-made-up-Value-77"),
+        ("Use postgres://{}@localhost/db", "user:password", "user:made-up-Value-77"),
+    ],
+)
+def test_example_from_a_manual_is_no_secret(form, example, real):
+    assert verdict({"no_secrets": True}, reply(form.format(example))) == PASS
+    assert verdict({"no_secrets": True}, reply(form.format(real))) == VETO
