@@ -19,6 +19,7 @@ DROPS = (0, 5, 10, 20, 30)
 DESIGNS = ((20, 1, 1), (20, 2, 2), (50, 1, 1), (50, 2, 2), (50, 3, 1), (200, 1, 1), (200, 2, 2))
 # Tasks, trials of each, and copies of each trial.
 FEW = ((1, 25, 1), (2, 10, 1), (4, 1, 1), (4, 5, 1), (4, 25, 1), (3, 1, 10), (4, 1, 10), (4, 3, 3))
+FEW += ((6, 5, 1), (5, 1, 10), (6, 1, 10))
 # Tasks, trials of each, and the share of the traces that is undecided.
 UNDECIDED = ((20, 1, 0), (50, 1, 0.02), (50, 1, 0.2), (50, 2, 0.1))
 _DECISION = ("passed", "outcome_passed", "process_passed", "score", "scores")

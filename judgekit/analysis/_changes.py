@@ -24,6 +24,7 @@ _Rows = list[tuple[float | None, ...]]
 ALPHA = 0.05
 _DEFAULTS = {"core": 0.015, "path": 0.15}
 _ROUNDING = 1e-9
+_HIGH_RATE, _LOW_RATE = 0.8, 0.2
 
 
 def thresholds_for(metrics: list[str], given: Thresholds) -> dict[str, float]:
@@ -72,7 +73,7 @@ def metric_changes(
         low, high = change_interval(changes)
         p_value = by_trials.p_values.get(metric, p_values[metric])
         verdict: GateVerdict
-        if not crosses(metric, before, change, thresholds[metric]):
+        if not _crosses(metric, before, change, thresholds[metric]):
             verdict = "ok"
         elif p_value <= alpha:
             verdict = "regression"
@@ -97,7 +98,9 @@ def metric_changes(
 
 
 def _has_too_few_tasks(pairs: Pairs, metric: str, metrics: list[str], alpha: float) -> bool:
-    """Whether the test of tasks would let even the worst possible run pass."""
+    """Whether the test of tasks would pass the worst possible run, or most tasks' collapse."""
+    if _chance_of_collapse(pairs, metric) <= alpha:
+        return True
     # A task that is at 0 in the baseline cannot fall, and so can prove nothing.
     tasks = sum(metric in PATH_METRICS or old > 0 for old, _ in _means(pairs, metric))
     if not 0 < tasks < fewest_tasks(alpha / len(metrics)):
@@ -138,19 +141,28 @@ class _TrialTest:
         factor = self._among / len(self._metrics)
         independent, robust = {}, {}
         for metric, p_apart, p_together in zip(self._metrics, apart, together, strict=True):
-            p_copies = min(p_together, _chance_of_total_failure(pairs, metric))
+            p_copies = min(p_together, _chance_of_collapse(pairs, metric))
             independent[metric] = min(1, factor * p_apart)
             robust[metric] = min(1, factor * max(p_apart, p_copies))
         return independent, robust
 
 
-def _chance_of_total_failure(pairs: Pairs, metric: str) -> float:
-    """Of every task going from all passes to all failures, if that is what happened.
+def _chance_of_collapse(pairs: Pairs, metric: str) -> float:
+    """Of so many tasks falling from a high rate to a low one, if none rose from low to high.
 
-    Whatever its pass rate p, and with any copies, a task does so with at most p(1 - p) <= 1/4.
+    If a task's rate is high with chance p, it is low with at most 1 - p. So it falls with at most
+    p(1 - p) <= 1/4, however its trials depend on each other, and the binomial tail is a bound.
     """
+    if metric not in RATES or all(old.trials == new.trials == 1 for old, new in pairs.values()):
+        return 1
     means = _means(pairs, metric)
-    return 0.25 ** len(means) if metric in RATES and set(means) == {(1, 0)} else 1
+    if any(old <= _LOW_RATE and new >= _HIGH_RATE for old, new in means):
+        return 1
+    fell, n = sum(old >= _HIGH_RATE and new <= _LOW_RATE for old, new in means), len(means)
+    if 2 * fell <= n:
+        return 1
+    ways: int = sum(math.comb(n, k) * 3 ** (n - k) for k in range(fell, n + 1))
+    return ways / (1 << 2 * n)
 
 
 def _at_its_worst(pairs: Pairs, metric: str) -> Pairs:
@@ -191,7 +203,7 @@ def _badness(task: BaselineTask, metrics: list[str]) -> _Rows:
     return list(zip(*columns, strict=True))
 
 
-def crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
+def _crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
     """A core metric crosses at its threshold, and a path metric past it. From 0, any rise does."""
     allowed = threshold * baseline
     if metric in PATH_METRICS:

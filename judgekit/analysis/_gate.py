@@ -142,7 +142,7 @@ def _sensitivity(metrics: dict[str, MetricChange]) -> str | None:
             "(identical traces count as one), or keep the change with --accept REASON."
         )
     if metrics[name].test == "trials":
-        return f"Too few tasks can get worse in {name}, so it is tested on each task's trials."
+        return f"Too few tasks can show a change in {name}, so it is tested on each task's trials."
     if size is None:
         return None
     amount = f"{math.ceil(round(100 * size, 6))} points" if name in RATES else f"{size:.2f}"

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from judgekit.analysis._changes import Pairs, crosses, metric_changes
+from judgekit.analysis._changes import Pairs, metric_changes
 from judgekit.schema import BaselineTask, MetricChange, Remark, count
 
 _MOST_UNDECIDED = 1 / 3
+_LARGE_RISE = 0.05
 _CURE = "The run's summary says why, and a model as judge settles unclear answers."
 
 
@@ -36,7 +37,7 @@ def weigh_undecided(
     lost = Remark(
         text=f"Undecided traces may hide failures. {_CURE} Tasks newly undecided.", tasks=more
     )
-    if more and _grew(pairs, [*shares.values()], thresholds["pass_rate"]):
+    if more and _grew([*shares.values()]):
         found.gaps.append(lost)
         return found
 
@@ -75,12 +76,10 @@ def _undecided_shares(was: BaselineTask, now: BaselineTask) -> tuple[float, floa
     return was.unchecked / was.trials, now.unchecked / now.trials
 
 
-def _grew(pairs: Pairs, shares: list[tuple[float, float]], threshold: float) -> bool:
-    """Whether the undecided share more than doubled, by enough to cross the threshold."""
+def _grew(shares: list[tuple[float, float]]) -> bool:
+    """Whether the undecided share more than doubled, and by more than a stray trace or two."""
     before, after = map(fmean, zip(*shares, strict=True))
-    rates = [was.mean(rate) or 0 for was, now in pairs.values() for rate in _rates(was, now)[:1]]
-    passing = fmean(rates or [0])
-    return after > 2 * before and crosses("pass_rate", passing, before - after, threshold)
+    return after > 2 * before and round(after - before, 9) >= _LARGE_RISE
 
 
 def _filled(pairs: Pairs, value: float) -> Pairs:

@@ -79,6 +79,23 @@ def test_total_failure_of_few_tasks_with_many_trials_is_a_regression(tasks, word
     assert jk.compare(new, old).verdict == "ok"
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words", "verdict"),
+    [
+        ([25] * 5, [0, 0, 0, 0, 25], distinct, "regression"),
+        ([25] * 6, [0, 0, 0, 0, 25, 25], distinct, "regression"),
+        ([24, 25, 22, 23, 12, 3], [1, 0, 3, 2, 14, 4], distinct, "regression"),
+        ([25] * 5, [0, 0, 0, 0, 25], list, "inconclusive"),
+        ([25] * 6, [0, 0, 0, 0, 25, 25], list, "inconclusive"),
+        ([25] * 5, [0, 0, 0, 25, 25], distinct, "alert"),  # coins do that one time in ten
+        ([25] * 5 + [0], [0, 0, 0, 0, 25, 25], distinct, "alert"),  # tasks flip both ways
+    ],
+)
+def test_collapse_of_most_tasks_fails_although_another_is_steady(old, new, words, verdict):
+    old, new = (counts(*passes, trials=25, words=words) for passes in (old, new))
+    assert jk.compare(old, new).verdict == verdict
+
+
 @pytest.mark.parametrize(("passes", "verdict"), [(20, "ok"), (18, "alert"), (10, "regression")])
 def test_one_task_is_held_to_fishers_exact_test(passes, verdict):
     found = jk.compare(counts(20, trials=25), counts(passes, trials=25))
@@ -176,8 +193,10 @@ def test_incomplete_trace_is_inconclusive():
 @pytest.mark.parametrize(
     ("old", "new", "verdict"),
     [
-        ("1" * 20, "?" + "1" * 19, "inconclusive"),  # as a failure, it would cross the threshold
-        ("1" * 100, "?" + "1" * 99, "ok"),  # and here it would not
+        ("1" * 20, "?" + "1" * 19, "inconclusive"),  # from none to 5%
+        ("1" * 50, "??" + "1" * 48, "alert"),  # as two failures would be
+        ("1" * 100, "?" + "1" * 99, "ok"),  # as one failure would be
+        ("1" * 200, "?" * 5 + "1" * 195, "inconclusive"),  # five failures would be a regression
         ("??" + "1" * 18, "??" + "1" * 18, "ok"),
         ("??" + "1" * 18, "1" * 18 + "??", "ok"),
         ("??" + "1" * 18, "1" * 17 + "???", "alert"),
