@@ -22,6 +22,7 @@ def calibrate(
     columns: Mapping[str, str] | None = None,
     no_label: Collection[str] = (),
     fields: Collection[str] | None = None,
+    same_traces: bool = False,
     random_sample: bool = False,
     mark: float = KAPPA_MARK,
     save: str | PathLike[str] | None = None,
@@ -41,6 +42,7 @@ def calibrate(
         columns: judgekit's name for each of a sheet's own, as `{"Ticket": "trace_id"}`.
         no_label: Words that mean no label, such as "Unsure".
         fields: Measure only these.
+        same_traces: The labels were given to this very run, so ids that judgekit made up join them.
         random_sample: The labelled traces were drawn at random, so the pass rate can be corrected.
         mark: The least kappa that is acceptable.
         save: A file to write it to, or the run's folder, so that its next report shows it.
@@ -48,7 +50,7 @@ def calibrate(
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
-    pairing = Pairing(judged, gold, columns, no_label, fields)
+    pairing = Pairing(judged, gold, columns, no_label, fields, same_traces)
     judge, people = pairing.sides
     if not people.sheet:
         raise InputError(

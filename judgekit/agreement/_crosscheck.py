@@ -17,10 +17,11 @@ def crosscheck(
     columns: Mapping[str, str] | None = None,
     no_label: Collection[str] = (),
     fields: Collection[str] | None = None,
+    same_traces: bool = False,
 ) -> Crosscheck:
     """Compare two judges of the same traces: runs, their folders, their results or label files.
 
-    `columns`, `no_label` and `fields` are as in `calibrate`.
+    `columns`, `no_label`, `fields` and `same_traces` are as in `calibrate`.
 
     >>> a = [{"trace_id": "t1", "score": 4}, {"trace_id": "t2", "score": 2}]
     >>> b = [{"trace_id": "t1", "score": 3.5}, {"trace_id": "t2", "score": 1}]
@@ -28,7 +29,7 @@ def crosscheck(
     >>> check.disagreements, check.harsher
     (['t2'], 'b')
     """
-    pairing = Pairing(a, b, columns, no_label, fields)
+    pairing = Pairing(a, b, columns, no_label, fields, same_traces)
     first, second = pairing.sides
     has_model = first.has_model or second.has_model
     combined = {name: _field(pairing, name, alone=False) for name in pairing.fields}

@@ -1,13 +1,12 @@
 """Two sources of opinions, lined up by trace and by field."""
 
-import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 
 from judgekit.agreement._opinions import Opinion
 from judgekit.agreement._sides import Judged, Side, open_side
 from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, count, shorten, some, suggestion
-from judgekit.store import LABELS, LabelSheet, check_mapped, column_name, shared_fields
+from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
 
 
 class Pairing:
@@ -20,6 +19,7 @@ class Pairing:
         columns: Mapping[str, str] | None,
         no_label: Collection[str],
         only: Collection[str] | None,
+        same_traces: bool,
     ) -> None:
         self.sides = [
             open_side(source, f"the {place} table", columns, no_label)
@@ -37,6 +37,8 @@ class Pairing:
         self.ignored = list(dict.fromkeys(ignored))
         # Ids are spelled as a run spells them, or between two sheets as the first does.
         exact, typed = sorted(self.sides, key=lambda side: side.sheet is not None)
+        if same_traces and typed.sheet:
+            exact.generated = {}
         exact.read_sheet(self.fields, Side(""))
         typed.read_sheet(self.fields, exact)
         self._respelled = typed.respelled
@@ -111,18 +113,9 @@ class Pairing:
             )
 
     def _way_to_prove(self) -> str:
-        run, other = sorted(self.sides, key=lambda side: side.sheet is not None)
-        if not (other.sheet and run.manifest):
+        if not any(side.sheet for side in self.sides):
             return "Give the whole run or its folder, so that the traces can be compared."
-        folder = shlex.quote(str(run.folder or "RUN"))
-        file = shlex.quote(str(other.sheet.path or "FILE"))
-        first = "" if run.folder else "give evaluate an out= folder, and "
-        return (
-            f"If the labels were given to this very run, {first}tie them to its traces once:\n"
-            f"  judgekit review {folder} --mode sample --import {file} --rater NAME "
-            "--same-traces\n"
-            f"Then calibrate on the run's own {LABELS}, without --gold."
-        )
+        return "If the labels were given to this very run, add --same-traces (same_traces=True)."
 
     def _shared_fields(self, sheets: Collection[LabelSheet]) -> dict[str, FieldKind]:
         if not sheets:

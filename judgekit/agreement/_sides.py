@@ -18,6 +18,7 @@ from judgekit.store import (
     Spellings,
     StoredRun,
     TraceHashes,
+    has_made_up_id,
     is_run_folder,
     rater_of,
     whole_results,
@@ -37,7 +38,6 @@ class Side:
     """Of its traces, where it knows them. Results without their run do not."""
     generated: dict[str, Result] = field(default_factory=dict)
     """The results whose id judgekit made up."""
-    folder: Path | None = None
     queue_labels: int = 0
     all_sampled: bool = False
     respelled: dict[str, str] = field(default_factory=dict)
@@ -113,7 +113,7 @@ def open_side(
         source = StoredRun.open(folder)
     if isinstance(source, StoredRun):
         side = _side_of_results(source, with_cases(source))
-        return replace(side, hashes=TraceHashes(source.traces), folder=source.path)
+        return replace(side, hashes=TraceHashes(source.traces))
     if isinstance(source, Iterator | ValuesView) and not isinstance(source, IOBase):
         source = list(source)
     if results := whole_results(source):
@@ -131,7 +131,11 @@ def _side_of_results(results: Iterable[Result], manifest: Manifest | None) -> Si
         if result.trace_id in opinions:
             raise InputError(f'two results are of trace "{result.trace_id}". Give each its own id.')
         opinions[result.trace_id] = opinion_of_result(result)
-        if result.id_generated:
+        if (
+            has_made_up_id(result, results)
+            if isinstance(results, StoredRun)
+            else result.id_generated
+        ):
             generated[result.trace_id] = result
         judges[result.judge] = None
         dimensions.update(dict.fromkeys(result.scores))

@@ -1,6 +1,5 @@
 """A run, cut down to what the gate needs. A folder and its baseline file give the same."""
 
-import glob
 import math
 import re
 from collections import Counter, defaultdict
@@ -24,7 +23,7 @@ from judgekit.schema import (
     has_answer_key,
     shorten,
 )
-from judgekit.store import StoredRun, read_baseline
+from judgekit.store import StoredRun, has_made_up_id, read_baseline
 
 RunLike = StoredRun | str | PathLike[str]
 PATH_METRICS = ("step_ratio", "edit_distance")
@@ -113,7 +112,7 @@ def snapshot_of_run(source: RunLike, called: str = "the new run") -> Snapshot:
         task = task_of(result)
         vetoes = {_veto(finding): finding.entry for finding in result.findings if finding.veto}
         vetoed |= {(task, veto): (result.trace_id, entry) for veto, entry in vetoes.items()}
-        if not result.task_id and _has_made_up_id(result, run):
+        if not result.task_id and has_made_up_id(result, run, in_doubt=True):
             made_up.append(task)
             continue
         trials = tasks[task]
@@ -162,25 +161,6 @@ def _as_run(source: RunLike, called: str) -> StoredRun:
             source,
         )
     return StoredRun.open(source)
-
-
-def _has_made_up_id(result: Result, run: StoredRun) -> bool:
-    if "id_generated" in result.model_fields_set:
-        return result.id_generated
-    # Release 1.0.0 did not record it. Its ids were a file's name and a number, or ended in ~2.
-    if not (numbered := re.fullmatch(r"(.+)([-~])\d+", result.trace_id)):
-        return False
-    name, sources = numbered[1], [Path(source) for source in run.manifest.sources]
-    if numbered[2] == "~" or not sources:
-        return name in run.results or name == "trace"
-    return any(_may_have_held(source, name) for source in sources)
-
-
-def _may_have_held(source: Path, name: str) -> bool:
-    """Whether a file of this name, less its extension, was read. A lost folder may have had one."""
-    if source.is_dir():
-        return any(source.glob(f"{glob.escape(name.lstrip('/'))}.*"))
-    return not source.suffix or source.name.startswith(f"{name}.")
 
 
 def _row(result: Result, metrics: list[str]) -> tuple[float | None, ...]:

@@ -18,6 +18,12 @@ Fields = Annotated[
     list[str] | None,
     typer.Option("--field", metavar="NAME", help="Measure only this field. Repeatable."),
 ]
+SameTraces = Annotated[
+    bool,
+    typer.Option(
+        "--same-traces", help="The labels were given to this very run: join them by made-up ids."
+    ),
+]
 
 
 def calibrate(
@@ -37,6 +43,7 @@ def calibrate(
     column: options.Columns = None,
     no_label: options.NoLabel = None,
     field: Fields = None,
+    same_traces: SameTraces = False,
     save: Annotated[Path | None, typer.Option(help="Also write the calibration here.")] = None,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
@@ -53,6 +60,7 @@ def calibrate(
         columns=options.column_mapping(column),
         no_label=no_label or (),
         fields=field,
+        same_traces=same_traces,
         random_sample=random_sample,
         mark=mark,
     )
@@ -77,11 +85,17 @@ def crosscheck(
     column: options.Columns = None,
     no_label: options.NoLabel = None,
     field: Fields = None,
+    same_traces: SameTraces = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Measure two judges' agreement, and list the traces on which they differ."""
     check = agreement.crosscheck(
-        a, b, columns=options.column_mapping(column), no_label=no_label or (), fields=field
+        a,
+        b,
+        columns=options.column_mapping(column),
+        no_label=no_label or (),
+        fields=field,
+        same_traces=same_traces,
     )
     if as_json:
         typer.echo(check.model_dump_json(indent=2, ensure_ascii=True))

@@ -14,6 +14,7 @@ from judgekit.store import (
     Slot,
     check_mapped,
     column_name,
+    has_made_up_id,
     joined,
     rater_of,
     trace_hash,
@@ -124,7 +125,7 @@ class _Checks:
         if label.trace_hash or self._same_traces:
             return None
         cure = f"If the labels were given to the traces that the run has now, {_SAME_TRACES}."
-        if trace.id_generated:
+        if has_made_up_id(self._docket.run[trace.id], self._docket.run):
             return (
                 f'judgekit made up the id "{name}" from a record\'s position, and the row has no '
                 f"trace_hash, so it may be of another trace. {cure}"

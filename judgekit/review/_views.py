@@ -67,11 +67,11 @@ def verdict_view(result: Result) -> View:
         remarks.append(
             {"label": each.label, **each.model_dump(include={"step", "reason", "quote"})}
         )
-    second = result.second_opinion
+    second, doubts = result.second_opinion, queue_reasons(result)
     return {
         "opinions": [_opinion(each) for each in (result, second) if each is not None],
-        "reasons": [*result.reasons, *result.unchecked],
-        "doubts": queue_reasons(result),
+        "reasons": [each for each in (*result.reasons, *result.unchecked) if each not in doubts],
+        "doubts": doubts,
         "remarks": sorted(remarks, key=lambda remark: remark["step"] or 0),
     }
 

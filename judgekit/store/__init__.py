@@ -20,7 +20,7 @@ from judgekit.store._outputs import is_report_page, refuse_foreign, write_output
 from judgekit.store._prune import prune_runs
 from judgekit.store._request_files import RequestFiles
 from judgekit.store._run_writer import RunWriter
-from judgekit.store._runs import REPORT, RESULTS, TRACES, StoredRun, is_run_folder
+from judgekit.store._runs import REPORT, RESULTS, TRACES, StoredRun, has_made_up_id, is_run_folder
 from judgekit.store._spellings import Spellings
 from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
 from judgekit.store._tables import Row, column_name
@@ -55,6 +55,7 @@ __all__ = [
     "column_name",
     "draft_suite",
     "explaining_faults",
+    "has_made_up_id",
     "is_report_page",
     "is_run_folder",
     "joined",

@@ -1,6 +1,8 @@
 """A run's results and traces, in memory or read from its folder as they are needed."""
 
+import glob
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -142,6 +144,27 @@ class StoredRun(Sequence[Result]):
     @cached_property
     def _ids(self) -> list[str]:
         return list(self.results)
+
+
+def has_made_up_id(result: Result, run: StoredRun, in_doubt: bool = False) -> bool:
+    """Release 1.0.0 did not record it. Its ids were a file's name and a number, or ended in ~2.
+
+    `in_doubt` is the answer where such a run's folder of traces is gone, and so its files' names.
+    """
+    if "id_generated" in result.model_fields_set:
+        return result.id_generated
+    if not (numbered := re.fullmatch(r"(.+)([-~])\d+", result.trace_id)):
+        return False
+    name, sources = numbered[1], [Path(source) for source in run.manifest.sources]
+    if numbered[2] == "~" or not sources:
+        return name in run.results or name == "trace"
+
+    def held_such_a_file(source: Path) -> bool:
+        if source.is_dir():
+            return any(source.glob(f"{glob.escape(name.lstrip('/'))}.*"))
+        return source.name.startswith(f"{name}.") if source.suffix else in_doubt
+
+    return any(map(held_such_a_file, sources))
 
 
 def _parse(kind: type[M], text: str | bytes, path: Path, line: int | None) -> M:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -266,17 +265,43 @@ def test_made_up_ids_join_a_typed_file_only_once_it_is_tied_to_the_run(tmp_path,
     gold.write_text("trace_id,outcome_passed\nlog-1,y\nlog-2,n\nlog-3,y\nlog-4,n\n")
     refused = cli("calibrate", run.path, "--gold", gold)
     assert refused.code == 2 and "made up" in refused.err
-    command = next(shlex.split(x) for x in refused.err.splitlines() if "--same-traces" in x)[1:]
-    assert cli(*[word for word in command if word != "--same-traces"]).code == 2
-    assert cli(*command).code == 0
+    assert "--same-traces" in refused.err
+    assert cli("calibrate", run.path, "--gold", gold, "--same-traces").code == 0
+    assert cli("crosscheck", run.path, gold, "--same-traces").code == 0
+    command = "review", run.path, "--mode", "sample", "--import", gold, "--rater", "ann"
+    assert cli(*command).code == 2
+    assert cli(*command, "--same-traces").code == 0
     assert cli("calibrate", run.path).code == 0
 
     other = log(tmp_path / "other", range(10, 14))
     for labels in (gold, run.path / "labels.csv"):
         assert cli("calibrate", other.path, "--gold", labels).code == 2
         assert cli("crosscheck", labels, other.path).code == 2
+    hashed = cli("calibrate", other.path, "--gold", run.path / "labels.csv", "--same-traces")
+    assert hashed.code == 2 and "outdated" in hashed.err
     same = log(tmp_path / "same", range(4))
     assert cli("calibrate", same.path, "--gold", run.path / "labels.csv").code == 0
+
+
+def test_made_up_ids_of_a_1_0_0_run_join_no_typed_labels(tmp_path):
+    results = log(tmp_path, range(2)).path / "results.jsonl"
+    results.write_text(results.read_text().replace('"id_generated":true,', ""))
+    assert "id_generated" not in results.read_text()
+    (gold := tmp_path / "gold.csv").write_text("trace_id,passed\nlog-1,y\nlog-2,n\n")
+    with pytest.raises(jk.InputError, match="made up"):
+        jk.calibrate(results.parent, gold)
+    with pytest.raises(jk.InputError, match="made up"):
+        jk.Review(results.parent).import_sheet(gold, "ann")
+    assert jk.calibrate(results.parent, gold, same_traces=True).labelled == 2
+
+
+def test_same_traces_joins_rows_to_a_run_in_memory():
+    chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
+    run = jk.evaluate([{"messages": chat, "expected_answer": n} for n in (4, 5)])
+    gold = [{"trace_id": "trace-1", "passed": "yes"}, {"trace_id": "trace-2", "passed": "no"}]
+    with pytest.raises(jk.InputError, match="same_traces=True"):
+        jk.calibrate(run, gold)
+    assert jk.calibrate(run, gold, same_traces=True).fields["passed"].kappa == 1
 
 
 def test_runs_pair_only_on_the_same_traces(make, tmp_path):
