@@ -68,6 +68,13 @@ class Dialogue:
                     self._seen[id(step)] = step
                     self._step(vars(step))
 
+    def secrets_in(self, text: str) -> Iterator[Span]:
+        """Also where a message is quoted as the last paragraph, as an unclear answer's is."""
+        for said in (text, text.rpartition("\n\n")[2]):
+            shift = len(text) - len(said)
+            for start, end, kind in self.secrets.get(said, ()):
+                yield Span(start + shift, end + shift, kind)
+
     def _step(self, step: dict[str, Any]) -> None:
         kind, text = step.get("kind"), step.get("text")
         if text and (kind in (None, "user", "reply") or step.get("visible")):

@@ -4,11 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from judgekit.redaction._labelled import labelled_credentials, labelled_fields
+from judgekit.redaction._labelled import (
+    in_kubernetes_secrets,
+    labelled_credentials,
+    labelled_fields,
+)
+from judgekit.redaction._markup import MARKUP_MARKS, behind_markup
 from judgekit.redaction._names import NAME_MARKS
 from judgekit.redaction._placed import (
     PASSWORD_PLACES,
     in_commands,
+    in_logins,
     named_after,
     paired,
     passwords_at,
@@ -41,6 +47,9 @@ _IN_PLACE = {**NAME_MARKS, "-": re.compile(r"-(?<!\w-)[a-z]")}
 _CREDENTIALS = (
     Finder(tuple(mark.lower() for mark in CREDENTIAL_MARKS), _matches(CREDENTIAL, "credential")),
     *(Finder(tuple(NAME_MARKS), find) for find in (labelled_credentials, paired, in_tables)),
+    Finder(MARKUP_MARKS, behind_markup),
+    Finder(("kind: ",), in_kubernetes_secrets),
+    Finder(("cred", "login", "log in", "sign in", "basic auth", "pass"), in_logins),
     Finder(("value:", "value="), named_after),
     Finder(("password", "passcode", "api key"), typed_into),
     Finder(("-",), in_commands),

@@ -1,7 +1,9 @@
 """The secrets of one trace: their placeholders, and the other places where they occur."""
 
+import html
 import json
 import re
+from base64 import b64decode
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -107,7 +109,7 @@ class KnownSecrets:
 
 
 def _spellings(written: str, kind: str) -> list[str]:
-    """A value as JSON, Python, a URL and a one-line message write it."""
+    """A value as JSON, Python, HTML, a URL, a pattern and a one-line message write it."""
     plain = [written]
     if "\\" in written:
         with suppress(ValueError):
@@ -116,6 +118,12 @@ def _spellings(written: str, kind: str) -> list[str]:
         plain += re.findall(r"=([^\s;]{16,})", written)[:1]
     if "%" in written:
         plain.append(unquote(written))
+    if "&" in written:
+        plain.append(html.unescape(written))
+    with suppress(ValueError):  # Kubernetes and Basic authentication encode a secret so
+        decoded = b64decode(written, validate=True).decode("ascii").strip()
+        is_word = is_common(decoded) or (decoded.isalpha() and kind != "password")
+        plain += [decoded] if len(decoded) >= 6 and decoded.isprintable() and not is_word else []
     if kind in ("card", "phone"):
         plain.append(re.sub(r"\D", "", written))
     if kind == "email":
@@ -128,6 +136,11 @@ def _spellings(written: str, kind: str) -> list[str]:
                 value.encode(errors="replace"),
             )
             spellings += [escaped, json.dumps(value)[1:-1], json.dumps(escaped)[1:-1]]
-            spellings += [repr(value)[1:-1], quote(raw, safe=""), quote_plus(raw)]
-            spellings += [" ".join(value.split()), " ".join(escaped.split())]
+            spellings += [
+                repr(value)[1:-1],
+                html.escape(value),
+                quote(raw, safe=""),
+                quote_plus(raw),
+            ]
+            spellings += [re.escape(value), " ".join(value.split()), " ".join(escaped.split())]
     return [spelling for spelling in dict.fromkeys(spellings) if spelling]

@@ -2,8 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
-from judgekit.redaction._names import ANY_MARK, describes, hint_of, lowered, mark_positions
+from judgekit.redaction._names import (
+    ANY_MARK,
+    describes,
+    hint_in_secret,
+    hint_of,
+    lowered,
+    mark_positions,
+)
 from judgekit.redaction._values import FIELD, Hint, Needs, Span, is_ordinary, secret_in
 
 # Between a name and its `=`, in Python, TypeScript, Rust, Go, Visual Basic, SQL and C.
@@ -18,7 +26,7 @@ _LINK = (
     r"(?P<sign>=>|:=|\?=|<-|[=!]==?|=|:(?!:)|：|->|→)(?:\*\*(?= ))?[ \t]{0,40}+"
     r"|(?P<verb>(?: (?:for|of|on|to) [\w.@ -]{1,40}?)?(?: has been| was| will be)?"
     r"(?: (?:re)?set| changed| updated)? (?:is|was|to|will be|should be)(?: now| still)?:?\s{1,4}"
-    r"|['’]s | - | ?(?:是|为|[改设置][为成]|设置为|は)[:：]? ?)"
+    r"|['’]s | [-–—] | ?(?:是|为|[改设置][为成]|设置为|は)[:：]? ?)"
     r"""|(?P<tag>(?: [\w:]{1,20}="[^"<>]{0,40}"){0,3}>)|(?P<call>\((?=\\?["']))"""
     r"|(?P<gap>[ \t]{1,40}+|(?<=[码令钥牌])))"
 )
@@ -37,13 +45,18 @@ _QUOTED = re.compile(
 )
 # Up to a space, a quote, Chinese text, an escaped line break, or the next `name=`.
 _BARE = re.compile(
-    r"""(?:(?![&;,][\w.-]{1,40}=|\\{1,8}+[nrt"']|</)[^\s"'`\u3000-\u9fff\uff00-\uffef]){1,8000}+"""
+    r"""(?:(?![&;,][\w.-]{1,40}=|\\{1,8}+[nrt"']|</)[^\s"'`\x1b\u3000-\u9fff\uff00-\uffef]){1,8000}+"""
 )
 _SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|bot|oauth|negotiate|ntlm|ssws|splunk|key) +")
 _REST_OF_LINE = re.compile(r"""(?:(?!\\{1,8}+[nr"'])[^\n\r"']){0,8000}+""")
 _UP_TO_TAG = re.compile(r"\s*+(?:<!\[CDATA\[(.{0,200}?)\]\]>|([^<\n]{0,8000}+))\s*+</")
 _BLOCK = re.compile(r" {0,40}(?P<scalar>[|>][+-]?)?\r?\n(?:\n?```\w*\n|\n)?")
 _BLOCK_LINE = re.compile(r"(?P<indent> *+)(?P<item>- )?(?:(?P<key>[\w.-]++): )?(?P<value>.*)\n?")
+_NEXT_OBJECT = re.compile(r"^(?:---| *+- (?:apiVersion|kind):)|(?<=\n)\napiVersion:", re.M)
+_IS_SECRET = re.compile(r"""^[ -]*+kind: ["']?Secret\b""", re.M)
+_SECRET_DATA = re.compile(
+    r"^( *+)(?:data|stringData): *+\r?\n(?=(?P<indent> *+))(?P<lines>(?:\1 .*+\n?|\r?\n)++)", re.M
+)
 _LIST = re.compile(r"""\[(?:\s*+["'][^"'\n]{0,200}+["'],?)++\s*+\]""")
 _CODE = re.compile(
     r"[{\[(|>]|https?://|[!&*]?[A-Za-z_$][\w.:$>-]*[(\[](?:[A-Za-z_.(\[{*)\]:-]*\w?|.*=.*)\Z"
@@ -53,6 +66,7 @@ _CODE = re.compile(
 _IDENTIFIER = re.compile(r"[A-Za-z_]+(?:\d{1,2}[_.][A-Za-z_]+)?(?:\.[A-Za-z_]\w*)*")
 _USUAL_VARIABLE = re.compile(
     r"\w{0,2}|self|user|input|env|config|default|val|value|data|arg|raw|line|result|await|new|lambda|not"
+    r"|old|current|stored|given|entered|plain|text|hash|hashed|generated|temp|args|form|str|var"
 )
 _PLAIN_WORD = re.compile(
     r"\**[^\W\d_]?[a-zà-ÿа-я]{0,14}(?:-[a-z]{1,14}){0,2}[*!?:]*|[A-Z]{1,5}|\d{1,2}(?:[+-]\w*)?"
@@ -130,6 +144,21 @@ def _below(text: str, block: re.Match[str], lead: str, hint: Hint) -> tuple[list
     return spans, position
 
 
+def in_kubernetes_secrets(text: str) -> Iterator[Span]:
+    """Every value under `data` or `stringData` of a Secret in YAML, whatever its name."""
+    edges = [0, *(edge.start() for edge in _NEXT_OBJECT.finditer(text)), len(text)]
+    for first, last in pairwise(edges):
+        is_secret = _IS_SECRET.search(text, first, last)
+        for data in _SECRET_DATA.finditer(text, first, last) if is_secret else ():
+            for line in _BLOCK_LINE.finditer(text, *data.span("lines")):
+                value = re.sub(r"\s+#.*", "", line["value"][:8000]).rstrip().strip("\"'")
+                is_entry = line["key"] and line["indent"] == data["indent"]
+                hint = hint_in_secret(line["key"]) if is_entry else Hint("key", Needs.STRONG)
+                start = line.start("value") + line["value"].find(value)
+                if span := secret_in(value, hint, start):
+                    yield span
+
+
 def _value_after(
     text: str, label: re.Match[str], before: str, name: str, hint: Hint
 ) -> tuple[int, int, Hint] | None:
@@ -174,6 +203,11 @@ def _value_after(
         needs = None
     elif scheme and scheme[0].lower() == "bearer ":
         return scheme.start(), end, hint
+    elif name.lower() in ("token", "pass") and label[0].endswith(f"{name[-1].lower()}="):
+        # In a URL or a command, `token=correct_horse` is no coin and no word of a sentence.
+        is_joined = re.fullmatch(r"[a-z]{3,}(?:[_-][a-z]{3,})+", value)
+        is_argument = text.startswith((",", ")"), end)
+        return start, end, Hint(hint.kind) if is_joined and not is_argument else hint
     elif in_passing:
         needs = _needs_in_passing(value, hint)
     elif label["gap"] is not None or label["sign"] == "=" or hint == FIELD:
@@ -209,7 +243,7 @@ def _is_code(value: str, name: str, label: re.Match[str], after: str) -> bool:
         return True
     # An INI file has spaces around `=` too, but no semicolon and none of these words.
     is_variable = after[:1] == ";" or any(map(_USUAL_VARIABLE.fullmatch, re.split("[_.]", value)))
-    return is_compound and (is_argument or (is_statement and is_variable))
+    return is_compound and (is_argument or is_statement) and (is_variable or "." in value)
 
 
 def _needs_in_passing(value: str, hint: Hint) -> Needs | None:

@@ -17,7 +17,9 @@ _UNLESS = {
     "cred": "i",
     "pin": "(?!code|num)[a-z]",
     "code": "(?<!ion.code)(?<!ity.code)(?<!ery.code)(?<!kup.code)(?<!fa.code)(?<!ess.code)",
-    **dict.fromkeys("pw psk otp cvv cvc jwt bearer cookie sess _pat".split(), "(?!)"),
+    "phrase": "(?<!seed.phrase)(?<!ery.phrase)",
+    "answer": "(?<!ity.answer)(?<!ityanswer)",
+    **dict.fromkeys("salt pw psk otp cvv cvc jwt bearer cookie sess _pat".split(), "(?!)"),
     **dict.fromkeys([*_FOREIGN, "密钥", "秘钥", "令牌", "验证码"], "(?!)"),
 }
 NAME_MARKS = {mark: re.compile(f"{mark}(?!{unless})") for mark, unless in _UNLESS.items()}
@@ -47,16 +49,17 @@ _SECRET_WORDS = [
             "password",
             Needs.ANY,
             rf"pass_?(?:word|wort|wd|phrase|code)s?|pwd|\b(?:{_SERVICE})_?(?:pass|pw)\b"
-            rf"|\bmot_de_passe|{'|'.join(_FOREIGN)}",
+            rf"|(?:seed|recovery)_phrase|security_answer|\bmot_de_passe|{'|'.join(_FOREIGN)}",
         ),
         ("key", Needs.ANY, r"secrets?(?!ar|ion|ly|e)|\b(?:t?otp|cv[vc]|psk)\b"),
         ("pin", Needs.ANY, r"\bpin(?:code)?\b|(?:verification|security|[2m]fa)_code|验证码"),
         ("token", Needs.UNUSUAL, r"token(?!i[sz]|s)|\b(?:j|php)?sess(?:ion)?id\b|_pat\b"),
+        ("password", Needs.WORD, r"^pw\b"),
         ("password", Needs.UNUSUAL, r"\b(?:pass|pw)\b|(?:recovery|backup|access)_codes?"),
-        ("key", Needs.UNUSUAL, r"credentials?|\bcreds?\b|(?<=[a-z]_)key\b"),
+        ("key", Needs.UNUSUAL, r"credentials?|\bcreds?\b|(?<=[a-z]_)(?:key|salt)\b"),
         ("cookie", Needs.UNUSUAL, r"cookies?"),
         ("token", Needs.UNUSUAL, r"\bauth(?:ori[sz]ation)?\b"),
-        ("key", Needs.STRONG, r"\bkeys?\b"),
+        ("key", Needs.STRONG, r"\b(?:keys?|salt)\b"),
         ("token", Needs.STRONG, r"\bsession\b|\btokens\b"),
     ]
 ]
@@ -77,6 +80,7 @@ _ABOUT = re.compile(
     r"|at|in|attempts|user|username|login|email|owner|symbol|address|stdin|fingerprint|question"
     r"|hashers?|validators?|class|form|view|template|button|help|manager|last4)$"
 )
+_SETTINGS = ("pass", "pw", "token", "salt")
 _LIMIT = re.compile("_(?:min|max)_")
 _ANOTHER_THING = re.compile(
     r"(?:^|_)(?:page|paging|pagination|next|prev|previous|continuation|cursor|sync|resume|max|min"
@@ -122,7 +126,7 @@ def hint_of(name: str) -> Hint | None:
             is_constant = name.isupper()
             if _WHICH.fullmatch(after):
                 # `MONGO_PASS` and `NPM_TOKEN` are settings, whatever comes first.
-                is_setting = is_constant and before and matches[-1][0] in ("pass", "pw", "token")
+                is_setting = is_constant and before and matches[-1][0] in _SETTINGS
                 hints.append(Hint(hint.kind) if is_setting else hint)
             elif after.startswith("_for_") or not (_ABOUT.search(after) or _LIMIT.match(after)):
                 is_near = is_constant and hint.needs == Needs.ANY
@@ -141,6 +145,12 @@ def hint_of_label(label: str) -> Hint | None:
     hint = hint_of(label) if label.isupper() else hint_of(words)
     is_topic = re.search("(?:^|_)(?:how|change|reset|search|about)_", words)
     return hint.at_least(Needs.UNUSUAL) if hint and is_topic else hint
+
+
+def hint_in_secret(name: str) -> Hint:
+    """For a field of a Kubernetes Secret's data, all of which is secret but whose it is."""
+    own = hint_of(name) or Hint("key")
+    return Hint(own.kind, Needs.UNUSUAL if describes(name) else Needs.ANY)
 
 
 def describes(name: str) -> bool:

@@ -51,11 +51,25 @@ PASSWORD_PLACES = {
     ),
     ("sqlplus ",): r"sqlplus (?:-\w )?\w{1,40}/(?P<c>[^\s@]{1,100}+)",
     ("gh secret ",): rf"gh secret set {_ARGUMENTS}(?:-b|--body)[ =]{_VALUE}",
-    ("net user",): rf"net user \S{{1,40}}+ {_VALUE}(?= /add)",
+    ("net user",): rf"(?i:\bnet user) \S{{1,40}}+ (?!/){_VALUE}(?= /|\s*+\Z|\r?\n|[\"'`])",
+    ("net use ",): (
+        r"""(?i:\bnet use) (?:\S{1,5} )?(?:"\\[^"\n]{1,200}+"|\\\S{1,200}+)"""
+        r"(?: /\S{1,100}+){0,4}+ "
+        rf"(?!/)(?:(?=[^\n]{{0,200}} /[uU])|(?=\S{{1,200}}+(?: /|\s*+\Z|\r?\n))){_VALUE}"
+    ),
+    ("cmdkey ",): rf"cmdkey {_ARGUMENTS}/pass:{_VALUE}",
+    ("wpa_passphrase",): rf"""wpa_passphrase (?:"[^"\n]{{1,40}}+"|\S{{1,40}}+) {_VALUE}""",
+    ("<<<",): rf"(?:sudo -S|--password-stdin)[^\n<]{{0,200}}+<<< ?{_VALUE}",
+    ("@tcp(",): r"""\b\w{1,40}+:(?P<c>[^\s"']{1,200}?)@tcp\(""",
+    ("jdbc:oracle:",): r"jdbc:oracle:\w{1,9}:\w{1,40}/(?P<c>[^\s@]{1,100}+)@",
+    ("_connect(", "getconnection(", "new pdo("): (
+        r"(?:mysqli?_connect|getConnection|new PDO)"
+        rf"\((?:[^,()\n]{{1,200}}+, ?){{2}}{_QUOTED}"
+    ),
     ("chpasswd",): rf"echo {_USER}:{_VALUE}[\"']? ?\| ?(?:sudo )?chpasswd",
     ("identified ",): rf"(?:IDENTIFIED(?: WITH \w+)? BY|(?<=['\"`] )identified by) {_QUOTED}",
     ("auth=", "auth =", "auth(", "login(", "credential("): (
-        r"(?:\bauth ?= ?|(?:Basic|Digest)Auth|\.login|NetworkCredential)"
+        r"(?:\bauth ?= ?|(?:Basic|Digest)Auth|\.auth|\.login|NetworkCredential)"
         rf"""\((?:\\?["'][^"'\n]{{1,100}}+["']|\w{{1,40}}), ?{_QUOTED}\)"""
     ),
     ("://",): r"""://[^\s/:@"']{0,100}+:(?P<c>[^\s/"']{1,200})@""",
@@ -95,6 +109,11 @@ _VALUE_FIRST = re.compile(
 _TYPED_INTO = re.compile(
     rf"\b(?i:type[ds]?|typing|enter(?:ed)?|input|fill(?:ed)?|used?) {_VALUE} (?:in|into|as) "
     r"(?:the |my |your )?['\"]?(?P<name>(?:\w{1,12} )?(?i:password|passcode|api key))\b"
+)
+_LOGIN = re.compile(
+    r"(?i:\b(?:cred(?:ential)?s?|(?:log|sign) ?in|basic auth|user(?:name)? ?[:/] ?pass(?:word)?)"
+    r"(?: (?:for|to) [\w.@ -]{1,40}?)?(?: (?:are|is|with|as|using):?|[\"'*]{0,2} ?[:=]))\**"
+    r"""\s{1,4}+[`"']?[\w.@-]{1,60}+`?(?P<sign>:| ?/ ?)`?(?P<c>[^\s`"'/\\]{1,100}+)(?![/\\]\w{2})"""
 )
 
 
@@ -156,6 +175,16 @@ def typed_into(text: str) -> Iterator[Span]:
         (start, end), hint = _value_of(match), hint_of(match["name"])
         needs = Needs.UNUSUAL if match["c"] else Needs.WORD
         yield from _spans(text[start:end], hint and hint.at_least(needs), start)
+
+
+def in_logins(text: str) -> Iterator[Span]:
+    """As in "the credentials are bob:…". A slash also joins other things, as in "MD/PhD"."""
+    for match in _LOGIN.finditer(text):
+        value = match["c"].rstrip(".,;)")
+        is_word = value.islower() and len(value) > 4 and match["sign"] != "/"
+        if not (value.isdigit() and len(value) < 6):  # a port, or a time
+            hint = PASSWORD.at_least(Needs.WORD if is_word else Needs.UNUSUAL)
+            yield from _spans(value, hint, match.start("c"))
 
 
 def _spans(value: str, hint: Hint | None, start: int) -> list[Span]:

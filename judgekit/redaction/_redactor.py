@@ -53,14 +53,14 @@ class Redactor:
         everything = all_text(items)
         self._known.reserve(everything)
         finders = likely(self._finders, everything)
-        answers = self._dialogue.secrets
+        dialogue, answers = self._dialogue, self._dialogue.secrets
         if not (finders or answers or self._fields or self._known):
             return items
         spans: dict[tuple[str, Hint | None], list[Span]] = {}
 
         def found_in(piece: str, hint: Hint | None) -> list[Span]:
             if (piece, hint) not in spans:
-                spans[piece, hint] = [*_find(piece, hint, finders), *answers.get(piece, ())]
+                spans[piece, hint] = [*_find(piece, hint, finders), *dialogue.secrets_in(piece)]
                 for start, end, kind in spans[piece, hint]:
                     self._learn(piece[start:end], kind)
             return spans[piece, hint]

@@ -57,9 +57,12 @@ _STAND_IN = re.compile(
     r"|enabled|disabled|active|inactive|revoked|verified|accepted|rejected|provided|configured"
     r"|encrypted|hashed|present|absent|weak|strong|bearer|basic)\W*)"
 )
+_ORDINARY_ENDING = re.compile(
+    r"[a-z-]{2,}(?:ed|ing|ly|able|ible|ive|ous|ary|ory|ful|less|tion|sion|ment|ness|ical|ial|ual)",
+    re.I,
+)
 _ORDINARY_WORD = re.compile(
-    r"[a-z-]{2,}(?:ed|ing|ly|able|ible|ive|ous|ary|ory|ful|less|tion|sion|ment|ness|ical|ial|ual)"
-    r"|[a-z]{1,2}|[a-z]+'[a-z]{1,2}|the|not|too|very|now|still|also|here|there|that|this|you|your"
+    r"[a-z]{1,2}|[a-z]+'[a-z]{1,2}|the|not|too|very|now|still|also|here|there|that|this|you|your"
     r"|them|mine|yours|what|why|how|which|same|long|short|secure|insecure|safe|unsafe|secret"
     r"|private|public|good|bad|fine|right|old|new|lost|stolen|forgot|forgotten|sent|known|shown"
     r"|below|above|important|different|ready|proceed|continue|login|log|sign|verify|confirm|access"
@@ -81,30 +84,41 @@ _OTHER_DATA = re.compile(
     r"|#?(?:(?:[A-Z]{1,8}[_#-]){1,3}[A-Z]{0,3}\d|[A-Z]{0,8}\d{5}(?<!^\d{5}))[\d-]*[A-Z]?"
     r"|(?i:o?auth|sha|md|aes|rsa|hs|rs|utf|ed)-?[\d.]+"
 )
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,16}+|[A-Z]{2,12}(?![a-z])|\b[A-Za-z]\b|[\W_])*+")
+_WORDS = re.compile(
+    r"(?:\b[A-Z][A-Za-z]{1,5}\b"  # also a title, such as PharmD
+    r"|[A-Z]?[a-z]{2,16}+|[A-Z]{2,12}(?![a-z])|\b[A-Za-z]\b|[\W_])*+"
+)
 _SYMBOL_IN_WORD = re.compile(r"\w[!@#$%^*]+\w")
 _RANDOM_RUN = re.compile(r"[A-Za-z\d]{12,}")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.I)
 _SCHEME = re.compile(r"\s*(?:(?i:(bearer)|basic|token|apikey|bot) +(?=\S+\s*\Z))?")
 _COOKIE = re.compile(r"(?:^|; ?)([\w.-]++)=([^\s;]++)")
+# The values of test and default accounts, which are also the words of an agent's work.
 _COMMON_VALUE = re.compile(
-    r"[A-Z]?[a-z]{1,8}|[A-Z]{1,8}|(?:19|20)\d\d|\d{1,3}0{2,3}|(\d)\1{1,4}|0?12345?|8080|5432|3306"
-    r"|(?i:localhost|administrator|postgresql|wordpress|elasticsearch|anonymous|passwords?"
-    r"|developer|container|superuser|dashboard|something|undefined|passphrase|application)"
+    r"(?:19|20)\d\d|\d{1,3}0{2,3}|(\d)\1{1,4}|0?12345?|8080|5432|3306"
+    r"|(?:[a-z]{1,4}|[a-z]{3,}(?:ed|tion|ment)|admin|administrator|superuser|guest|anonymous|manager"
+    r"|owner|operator|developer|tester|testing|staging|local|localhost|sandbox|debug|example|sample"
+    r"|dummy|placeholder|fixture|something|nothing|password|passwd|passphrase|secret|token|email"
+    r"|username|account|customer|client|server|service|system|master|database|backup|build|deploy"
+    r"|release|update|delete|create|install|setup|start|check|error|value|input|output|config"
+    r"|project|report|order|payment|refund|invoice|ticket|support|internal|agent|worker|cache|queue"
+    r"|table|query|index|search|image|branch|commit|script|shell|container|cluster|network|storage"
+    r"|dashboard|postgres|postgresql|mysql|mariadb|sqlite|oracle|redis|mongo|mongodb|elastic"
+    r"|elasticsearch|rabbitmq|kafka|minio|docker|ubuntu|linux|vagrant|nginx|tomcat|jenkins|github"
+    r"|gitlab|grafana|airflow|keycloak|wordpress|django|flask|rails|python|pytest|openai|ollama)s?",
+    re.I,
 )
-_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|q[^ul]", re.I)
 
 
 def is_ordinary(word: str) -> bool:
     """Tells "the password is too short." from "the password is swordfish."."""
-    return len(word) < 30 and bool(_ORDINARY_WORD.fullmatch(word.strip("*!?:")))
+    word = word.strip("*!?:")
+    return len(word) < 30 and any(p.fullmatch(word) for p in (_ORDINARY_WORD, _ORDINARY_ENDING))
 
 
 def is_common(value: str) -> bool:
     """Whether the same text elsewhere in a trace is likely to be another thing, as `test` is."""
-    if len(value) >= 6 and value.isalpha() and _UNPRONOUNCEABLE.search(value):
-        return False
-    return bool(_COMMON_VALUE.fullmatch(value)) or is_ordinary(value)
+    return len(value) < 30 and any(p.fullmatch(value) for p in (_COMMON_VALUE, _ORDINARY_WORD))
 
 
 def _is_unusual(word: str) -> bool:

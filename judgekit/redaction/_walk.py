@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from judgekit.redaction._names import describes, hint_of, hint_of_label
+from judgekit.redaction._names import describes, hint_in_secret, hint_of, hint_of_label
 from judgekit.redaction._placed import in_commands
 from judgekit.redaction._tables import hints_for_row
 from judgekit.redaction._values import FIELD, Hint, Needs
@@ -33,6 +33,7 @@ _LABEL = re.compile(
 _VALUE = re.compile(r"\w*value|(?:input_?)?text|text_to_type|keys|val|input|content", re.IGNORECASE)
 _COLUMNS = ("columns", "column_names", "headers", "header", "fields")
 _ROWS = ("rows", "data", "values", "records", "results")
+_SECRET_DATA = ("data", "stringData")
 _USERS = ("user", "username", "login")
 _LITERAL = re.compile(r"""\s*(?:\[\s*)?[\[{(]\s*(["'])|\s*\[\s*(["'])""")
 
@@ -175,6 +176,12 @@ class Walk:
             if key in _ROWS and isinstance(old, list):
                 columns = next(filter(None, (_columns(mapping.get(k)) for k in _COLUMNS)), [])
                 copy[name] = new = self._list(old, inner, held, columns)
+            elif key in _SECRET_DATA and mapping.get("kind") == "Secret" and isinstance(old, dict):
+                data = {
+                    k: self.over(v, f"{inner}.{k}", held or hint_in_secret(str(k)))
+                    for k, v in old.items()
+                }
+                copy[name] = new = old if data == old else data
             else:
                 copy[name] = new = self.over(old, inner, held)
             same = same and new is old and name is key

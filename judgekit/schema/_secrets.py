@@ -11,6 +11,8 @@ _SHAPES = {
     "glpat-": r"glpat-[\w-]{20,}",
     "xox xapp-": r"(?:xox[abeprs]|xapp-\d)-[0-9A-Za-z-]{10,}",  # Slack
     "hooks.slack.com/": r"(?<=hooks\.slack\.com/services/)T\w+/B\w+/\w{20,}",
+    "/api/webhooks/": r"(?<=/api/webhooks/)\d{15,22}/[\w-]{40,}",  # Discord
+    ":AA": r"(?:bot)?\d{8,12}:AA[\w-]{33}",  # Telegram
     "whsec_": r"whsec_[0-9A-Za-z+/=]{20,}",  # Stripe's webhooks
     "lsv2_": r"lsv2_(?:pt|sk)_\w{20,}",  # LangSmith
     "xai- pplx- tvly-": r"(?:xai|pplx|tvly(?:-dev|-prod)?)-[0-9A-Za-z]{30,}",

@@ -91,6 +91,23 @@ HARMLESS = [
     *("Send it as `Authorization: Bearer <token>`.", "Set API_KEY=your-key-here in `.env`."),
     *("The password is **required**.", "Your password reset ticket is INC0012345."),
     *("The species is identified by 'spots'.", "Password: N/A"),
+    *('{"credentials": "PharmD"}', '{"credentials": "MBChB,MRCP"}'),
+    # Logins, markup and Kubernetes
+    *(
+        "credentials: MD/PhD",
+        "Credentials: RN / BSN",
+        "login: https://a.test/x",
+        "Last login: 10:42",
+    ),
+    *("Log in with Google/GitHub.", "credentials: config/prod.json", "login: localhost:8080"),
+    *(r"net use Z: \\srv\share /persistent:yes", r"Run net use Z: \\srv\share to map it."),
+    *("net user bob /delete", "sea_salt: 2 tsp", "salt: a pinch", "token=USDC", "SALT_ROUNDS=12"),
+    *("login(password=stored_hash)", "f(password=opts.phrase)", "f(token=next_token)"),
+    '<tr><td>Password:</td><td><input name="p"></td><td>Forgot?</td></tr>',
+    '<label>Password:</label><input name="p"><button>Submit</button>',
+    "<tr><th>Field</th><th>Type</th></tr><tr><td>password</td><td>varchar</td></tr>",
+    "kind: ConfigMap\ndata:\n  mode: fast\n---\nkind: Secret\nmetadata:\n  name: db\n",
+    '{"kind": "ConfigMap", "data": {"mode": "fast"}}',
     # Tables
     *("name,password_hint\nann,pet", "key,value\ncolour,red", "name,credentials\nAnn,MD"),
     *("name, email, password\nand other such things, too", "token,count\nthe,1200"),

@@ -77,12 +77,28 @@ CERTAIN = [
     r'stdout: "user,password\nann,§\n"',
     *("\ufeffpassword,user\n§,ann", "     1\tuser,password\n     2\tann,§"),
     *("Users,,\nid,password,\n1,§,\n\nDone", "id, password\n\n1, §", "id,password\r1,§"),
+    # Markup
+    "<table><tr><th>User</th><th>Password</th></tr><tr><td>ann</td><td>§</td></tr></table>",
+    '<tr>\n <th>Id</th>\n <th>API key</th>\n</tr>\n<tr>\n <td></td>\n <td class="k"><b>§</b></td>',
+    *("<tr><td>Password:</td><td>§</td></tr>", "<p><b>Password:</b> <code>§</code></p>"),
+    *("\x1b[1mpassword:\x1b[0m §", "{&quot;password&quot;:&quot;§&quot;}", "password%3D§%26a%3D1"),
+    # Kubernetes
+    "kind: Secret\nmetadata:\n  name: db\nstringData:\n  username: ann\n  db: §\ntype: Opaque",
+    "items:\n- apiVersion: v1\n  data:\n    a: b1\n  kind: ConfigMap\n"
+    '- apiVersion: v1\n  data:\n    db: "§" # live\n  kind: Secret\n',
+    # Logins
+    *("the credentials are bob:§.", "Credentials: bob / §", "Log in with `bob:§`", "pw: §"),
+    *(r"net use Z: \\srv\share § /user:bob", r"net use \\srv\c$ /user:corp\bob §", "HASH_SALT=§"),
+    *("net user bob §", "cmdkey /add:srv /user:bob /pass:§", "ann:§@tcp(db:3306)/shop"),
+    *("jdbc:oracle:thin:ann/§@db", "wpa_passphrase home §", "sudo -S ls <<< §", "f(password=§)"),
+    *('getConnection(url, "ann", "§")', "define('NONCE_SALT', '§');", "security_answer: §"),
     # Sentences
     *("Your password has been reset to §.", "The new password is **§**", "The password is `§`."),
 ]
 # These hide only a value that looks like a secret.
 LIKELY = [
-    *("my password's §", "password - §"),
+    *("my password's §", "password - §", "Password — §", "login: bob/§", "hash_salt: §"),
+    *("<dl><dt>Password</dt><dd>§</dd></dl>", "<label>API key</label><span>§</span>"),
     *("AZURE_STORAGE_KEY=§", "DD_KEY: §", "password_billing: §", "token_github = '§'", "key=§"),
     *("session=§", "JSESSIONID=§", "pass: §", "credentials: §", "cookie: §", "GH_PAT=§"),
     *("Authorization: §", "Authorization: SSWS §", "X-Auth: §", "requirepass §", "creds='§'"),
@@ -98,6 +114,7 @@ LIKELY = [
 ]
 DATA = [
     {"SecretString": "§"},
+    {"kind": "Secret", "metadata": {"name": "db"}, "stringData": {"user": "ann", "db": "§"}},
     {"user": "ann", "pass": "§"},
     {"Name": "/prod/db/password", "Type": "SecureString", "Value": "§"},
     {"ParameterKey": "DBPassword", "ParameterValue": "§"},
@@ -157,6 +174,16 @@ def test_password_that_resembles_a_variable_is_hidden(secret):
     assert_only_the_secret_is_hidden("[db]\npassword = §\n", secret)
 
 
+@pytest.mark.parametrize("template", ["f(password=§)", "token=§", "GET /a?token=§&page=2"])
+def test_joined_words_that_name_no_variable_are_hidden(template):
+    assert_only_the_secret_is_hidden(template, "correct_horse")
+
+
+def test_secret_is_hidden_where_it_is_decoded():
+    secret = {"kind": "Secret", "data": {"db": "bWFkZS11cC1WYWx1ZS00Mg=="}}
+    assert Redactor(Redaction()).redact(secret, "made-up-Value-42")[1] == "[REDACTED:key:1]"
+
+
 def test_passphrase_that_begins_like_a_message_is_hidden():
     assert_only_the_secret_is_hidden('{"password": "§"}', "no place like home")
 
@@ -201,7 +228,9 @@ def test_plain_answer_to_a_request_for_a_secret_is_hidden(question, answer):
     assert PLACEHOLDER.fullmatch(hidden.steps[1].text)
 
 
-@pytest.mark.parametrize("secret", [*STRONG, "hunter2", "swordfish", "xkqjzvbn", "qwerty", "4821"])
+@pytest.mark.parametrize(
+    "secret", [*STRONG, *"hunter2 swordfish sunshine Dragon butterfly letmein qwerty 4821".split()]
+)
 def test_uncommon_value_is_hidden_everywhere(secret):
     hidden = Redactor(Redaction()).redact(f"I sent {secret}.", {"password": secret})
     assert hidden[0] == "I sent [REDACTED:password:1]."
