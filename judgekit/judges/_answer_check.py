@@ -7,7 +7,7 @@ from judgekit.judges._prompts import Prompts
 from judgekit.judges._tokens import fit
 from judgekit.judges._wire import object_schema
 from judgekit.llm import Client, InvalidAnswerError, Messages, Question, Request
-from judgekit.schema import UnclearAnswer
+from judgekit.schema import PLACEHOLDER, UnclearAnswer
 
 _SCHEMA = object_schema(reason={"type": "string"}, matches={"type": ["boolean", "null"]})
 
@@ -36,7 +36,17 @@ async def check_answer(
         return [said, {"role": "user", "content": again}]
 
     request = Request(messages, "answer_check", _SCHEMA)
-    return await client.ask(Question(request, _read, ask_again, lambda: AnswerCheck(None, "")))
+    check = await client.ask(Question(request, _read, ask_again, lambda: AnswerCheck(None, "")))
+    return AnswerCheck(None, "") if _hangs_on_hidden_value(check, unclear) else check
+
+
+def _hangs_on_hidden_value(check: AnswerCheck, unclear: UnclearAnswer) -> bool:
+    """The model cannot compare a placeholder with anything but the same placeholder."""
+    in_answer = set(PLACEHOLDER.findall(unclear.answer))
+    in_keys = [set(PLACEHOLDER.findall(key)) for key in unclear.accepted]
+    if check.matches:
+        return all(in_key - in_answer for in_key in in_keys)
+    return bool(in_answer) and not all(in_keys)
 
 
 def _read(answer: dict[str, Any]) -> AnswerCheck:

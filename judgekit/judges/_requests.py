@@ -44,6 +44,7 @@ _SETTING_NAMES = {
     "reference": "the reference path",
     "instructions": "the agent's instructions",
     "tools": "the agent's tools",
+    "ending": "the error that ended the run",
 }
 _END_OF_SHARED = uuid4().hex
 
@@ -161,8 +162,6 @@ class RequestWriter:
         steps: list[ShownStep],
         **values: Any,
     ) -> Draft:
-        trace = self._brief.trace
-        is_last = segment.last_step == len(trace.steps)
         findings = [
             finding
             for finding in self._brief.findings
@@ -173,9 +172,9 @@ class RequestWriter:
             segment=segment,
             setting=setting,
             steps=steps,
-            is_last=is_last,
+            is_last=segment.last_step == len(self._brief.trace.steps),
             findings=self._findings(findings),
-            ending=clip((trace.error or "") if is_last else "", self._share(_FINDINGS / 4)),
+            ending=setting["ending"],
             **values,
         )
         cuts = [_SETTING_NAMES[name] for name, text in setting.items() if text.cut]
@@ -210,6 +209,8 @@ class RequestWriter:
 
     def _setting_parts(self, own: Segment, room: int, most: int) -> list[dict[str, Excerpt]]:
         texts, request = dict(self._setting), self._brief.trace.request
+        is_last = own.last_step == len(self._brief.trace.steps)
+        texts["ending"] = (self._brief.trace.error or "") if is_last else ""
         if request and request.index > own.last_step:
             texts["request"] = ""
         elif request and request.index in own and _tokens_in(texts.values()) > room:

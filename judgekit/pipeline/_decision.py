@@ -34,7 +34,8 @@ def decide(
 
     unclear = grades.unclear if grades.outcome_passed is None else []
     # What a person can settle by reading the trace.
-    doubts = [f"{each.rule} was not decided: {each.why}." for each in unclear]
+    is_pending = isinstance(answer, PendingError)  # then the model has yet to settle these
+    doubts = [f"{each.rule} was not decided: {each.why}." for each in unclear if not is_pending]
     process_doubts = [f"The trace is incomplete: {cause}" for cause in trace.incomplete]
     if isinstance(answer, SegmentedVerdict) and answer.cuts:
         process_doubts.append(
@@ -70,7 +71,7 @@ def decide(
         trial=trace.trial,
         tags=brief.case.tags,
         judge=judge,
-        status="ok" if verdict else "pending" if isinstance(answer, PendingError) else "error",
+        status="ok" if verdict else "pending" if is_pending else "error",
         error=None if verdict else str(answer),
         passed=passed,
         outcome_passed=outcome,

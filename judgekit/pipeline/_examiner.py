@@ -11,7 +11,16 @@ from judgekit.pipeline._asking import settled, verdict_of
 from judgekit.pipeline._briefing import Briefer, Briefing
 from judgekit.pipeline._decision import decide
 from judgekit.pipeline._repeats import median_verdict, spread_of
-from judgekit.schema import RULES_JUDGE, Case, JudgeError, Result, Trace, Verdict, fingerprint
+from judgekit.schema import (
+    RULES_JUDGE,
+    Case,
+    InputError,
+    JudgeError,
+    Result,
+    Trace,
+    Verdict,
+    fingerprint,
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,14 @@ class Examiner:
     cross_check: float = 0
     repeats: int = 1
     skip_failed: bool = False
+
+    def __post_init__(self) -> None:
+        for judge in filter(None, (self.judge, self.second_judge)):
+            if judge.name == RULES_JUDGE and not isinstance(judge, RulesJudge):
+                raise InputError(
+                    f'your judge is named "{RULES_JUDGE}", like the built-in one, whose verdict '
+                    "fails nothing. Give it another name."
+                )
 
     async def examine(
         self, trace: Trace, case: Case, remote: Remote | None = None

@@ -1,9 +1,12 @@
 """An unclear answer is settled by one small request, and the judge of the trace stays blind."""
 
+import re
+
 import pytest
 from builders import call, reply, trace, user
 
 import judgekit as jk
+from judgekit.cli._run import exit_code
 
 CASE = {"expected_answer": ["Canberra", "THE-OTHER-KEY"]}
 
@@ -49,6 +52,41 @@ def test_accepted_answer_does_not_cover_for_an_unchecked_state(server, make_judg
     server.respond = lambda a: a.verdict(matches=True) if a.is_answer_check else a.verdict()
     case = CASE | {"expected_state": {"sent": True}}
     assert jk.evaluate_trace(hedged(), judge=make_judge(), case=case).outcome_passed is None
+
+
+@pytest.mark.parametrize(
+    ("secret", "steps"),
+    [
+        ("sunshine", [call("cat", "password: sunshine"), reply("Canberra or sunshine, I think.")]),
+        ("1111", [reply("And your PIN?"), user("1111"), reply("Probably Canberra.")]),
+    ],
+)
+def test_check_shows_no_secret(server, make_judge, secret, steps):
+    jk.evaluate_trace(trace(user("Capital?"), *steps), judge=make_judge(), case=CASE)
+    (check,) = (asked for asked in server.requests if asked.is_answer_check)
+    assert not re.search(rf"\b{secret}\b", check.text)
+
+
+@pytest.mark.parametrize(
+    ("key", "said", "matches", "passed"),
+    [
+        ("admin", "It is probably password=admin", False, None),  # hidden in the answer alone
+        ("hunter2", "It is probably hunter2 or so.", True, True),
+        ("hunter2", "It is probably hunter2 or so.", False, False),
+        ("hunter2", "It is probably hunter 2 or so.", True, None),  # hidden in the key alone
+    ],
+)
+def test_model_does_not_settle_what_redaction_hid(server, make_judge, key, said, matches, passed):
+    server.respond = lambda a: a.verdict(matches=matches) if a.is_answer_check else a.verdict()
+    subject = trace(user("Which one?"), call("cat", f"password: {key}"), reply(said))
+    result = jk.evaluate_trace(subject, judge=make_judge(), case={"expected_answer": key})
+    assert result.passed is passed
+
+
+def test_answer_that_waits_for_its_check_is_pending_and_not_in_doubt(make_judge):
+    run = jk.evaluate([hedged()], judge=make_judge(), cases={"t": CASE}, offline=True)
+    assert (run["t"].status, run["t"].passed, run["t"].needs_review) == ("pending", None, False)
+    assert exit_code(run.summary, "failure") == 3
 
 
 def test_check_is_forecast_and_made_once_for_repeats_and_two_judges(server, make_judge):

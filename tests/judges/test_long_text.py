@@ -34,6 +34,8 @@ def fails_on_seeing_the_needle(subject, beside="Refunded a gift card."):
 
 SUBJECTS = {
     "policy": lambda at: busy(instructions=lines(50, at)),
+    "closing error": lambda at: busy(calls=1, error=lines(20, at)),
+    "huge closing error": lambda at: busy(calls=8, error=lines(200, at)),
     "huge policy": lambda at: busy(calls=8, instructions=lines(150, at)),
     "tool": lambda at: busy(tools=[{"name": "refund", "description": lines(50, at)}]),
     "first request": lambda at: busy(user(lines(50, at))),

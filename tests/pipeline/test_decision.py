@@ -112,6 +112,17 @@ def test_verdict_with_an_unknown_field_is_an_error(make, field):
     assert field in result.error
 
 
+def test_own_judge_cannot_take_the_name_whose_verdict_fails_nothing():
+    class Strict:
+        name = "rules"
+
+        def judge(self, brief):
+            return jk.Verdict(scores={"planning": 0})
+
+    with pytest.raises(jk.InputError, match="another name"):
+        jk.evaluate_trace(short_trace(), judge=Strict(), case=RIGHT)
+
+
 def test_score_is_the_weighted_mean_of_the_scored_dimensions():
     result = jk.evaluate_trace(short_trace(), judge=says(5, None, 2, None))
     assert result.score == pytest.approx((5 * 0.35 + 2 * 0.2) / 0.55)
