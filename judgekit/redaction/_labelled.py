@@ -20,7 +20,7 @@ _TYPE = (
     r"(?: \| \w{1,20})?(?= =|=[\"'])| (?:as )?(?:string|text|n?varchar\(\d{1,4}\))|\[\d{0,4}\])"
 )
 _LINK = (
-    r"""(?:\\{0,7}["']\]?|\*\*|`)?(?:"""
+    r"""(?:\\{0,7}["']\]?|\*\*|`| value(?=:| is ))?(?:"""
     r"(?:(?: (?:for|of) [\w.@' -]{1,40}| \([^()\n]{1,40}\)| provided)(?=:))?"
     rf"(?:(?P<type>{_TYPE})(?= ?=))?[ \t]{{0,40}}+"
     r"(?P<sign>=>|:=|\?=|<-|[=!]==?|=|:(?!:)|：|->|→)(?:\*\*(?= ))?[ \t]{0,40}+"
@@ -51,7 +51,9 @@ _SCHEME = re.compile(r"(?i:bearer|basic|token|apikey|bot|oauth|negotiate|ntlm|ss
 _REST_OF_LINE = re.compile(r"""(?:(?!\\{1,8}+[nr"'])[^\n\r"']){0,8000}+""")
 _UP_TO_TAG = re.compile(r"\s*+(?:<!\[CDATA\[(.{0,200}?)\]\]>|([^<\n]{0,8000}+))\s*+</")
 _BLOCK = re.compile(r" {0,40}(?P<scalar>[|>][+-]?)?\r?\n(?:\n?```\w*\n|\n)?")
-_BLOCK_LINE = re.compile(r"(?P<indent> *+)(?P<item>- )?(?:(?P<key>[\w.-]++): )?(?P<value>.*)\n?")
+_BLOCK_LINE = re.compile(
+    r"(?P<indent> *+)(?P<item>- )?(?:\"?(?P<key>[\w.-]++)\"?: )?(?P<value>.*)\n?"
+)
 _NEXT_OBJECT = re.compile(r"^(?:---| *+- (?:apiVersion|kind):)|(?<=\n)\napiVersion:", re.M)
 _IS_SECRET = re.compile(r"""^[ -]*+kind: ["']?Secret\b""", re.M)
 _SECRET_DATA = re.compile(
@@ -61,7 +63,8 @@ _LIST = re.compile(r"""\[(?:\s*+["'][^"'\n]{0,200}+["'],?)++\s*+\]""")
 _CODE = re.compile(
     r"[{\[(|>]|https?://|[!&*]?[A-Za-z_$][\w.:$>-]*[(\[](?:[A-Za-z_.(\[{*)\]:-]*\w?|.*=.*)\Z"
     r"|(?:self|this|os|process|args|config|cfg|settings|env|request|req|user|data|var)\.[\w.]+\Z"
-    r"|[A-Za-z_][\w.]*\.(?i:\w*(?:password|token|key|secret))\Z|!\w+\Z"
+    r"|[A-Za-z_][\w.]*\.(?i:\w*(?:password|token|key|secret))\Z|[!<]\w+\Z"
+    r"|(?:[a-z_]\w*(?:\.[a-z_]\w+)+|str|bytes)\(|_\w*\.\w+\Z"
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_]+(?:\d{1,2}[_.][A-Za-z_]+)?(?:\.[A-Za-z_]\w*)*")
 _USUAL_VARIABLE = re.compile(

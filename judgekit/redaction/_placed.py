@@ -3,8 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
-from judgekit.redaction._names import ANY_MARK, hint_of, hint_of_label, lowered, mark_positions
-from judgekit.redaction._values import PASSWORD, Hint, Needs, Span, secret_in
+from judgekit.redaction._names import (
+    ANY_MARK,
+    describes,
+    hint_of,
+    hint_of_label,
+    lowered,
+    mark_positions,
+)
+from judgekit.redaction._values import PASSWORD, Hint, Needs, Span, is_ordinary, secret_in
 
 # One of these groups holds the value.
 _QUOTED = r"""(?:\\?"(?P<a>[^"\n]{1,500}?)\\?"|\\?'(?P<b>[^'\n]{1,500}?)\\?')"""
@@ -81,7 +88,8 @@ _LEADS = [
     r"""\\?["']?(?:,| \{| #[^\n]{0,80}+|(?=\s|\\n))(?:\s|\\n){0,60}+"""
     r"""(?:["']?(?:type|description|sensitive|secure|sync)["']? {0,9}[:=]"""
     r"[^\n,]{1,80}+,?\s{1,60}+){0,3}"
-    r"""(?:\\?["']?|--)(?:parameter_?)?(?:value|default)\\?["']?(?: {0,9}[:=] ?| (?=\S))""",
+    r"""(?:\\?["']?|--)(?:parameter_?)?(?:value|default)\\?["']?"""
+    r"(?: {0,9}[:=] ?|(?:(?<=-value)|(?<=-default)) (?=\S))",
     # XML: <add key="X" value="…"/>, <key>X</key><string>…, <property name="X">…
     r"""\\?["'][^<>\n]{0,120}? value=""",
     r"</(?:key|name)>\s{0,60}+<(?:string|value)>",
@@ -112,8 +120,10 @@ _TYPED_INTO = re.compile(
 )
 _LOGIN = re.compile(
     r"(?i:\b(?:cred(?:ential)?s?|(?:log|sign) ?in|basic auth|user(?:name)? ?[:/] ?pass(?:word)?)"
-    r"(?: (?:for|to) [\w.@ -]{1,40}?)?(?: (?:are|is|with|as|using):?|[\"'*]{0,2} ?[:=]))\**"
-    r"""\s{1,4}+[`"']?[\w.@-]{1,60}+`?(?P<sign>:| ?/ ?)`?(?P<c>[^\s`"'/\\]{1,100}+)(?![/\\]\w{2})"""
+    r"(?: (?:for|to) [\w.@ -]{1,40}?)?"
+    r"(?: (?:(?P<verb>are|is)|with|as|using):?|[\"'*]{0,2} ?[:=]))\**"
+    r"""\s{1,4}+[`"']?(?P<user>[\w.@-]{1,60}+)`?(?P<sign>:| ?/ ?)"""
+    r"""`?(?P<c>[^\s`"'/\\]{1,100}+)(?![/\\]\w{2})"""
 )
 
 
@@ -181,7 +191,9 @@ def in_logins(text: str) -> Iterator[Span]:
     """As in "the credentials are bob:…". A slash also joins other things, as in "MD/PhD"."""
     for match in _LOGIN.finditer(text):
         value = match["c"].rstrip(".,;)")
-        is_word = value.islower() and len(value) > 4 and match["sign"] != "/"
+        is_pair = match["sign"] == ":" or (match["verb"] and match["sign"] != "/")
+        is_user = not (is_ordinary(match["user"]) or describes(match["user"]))
+        is_word = is_pair and is_user and value.islower() and len(value) > 4
         if not (value.isdigit() and len(value) < 6):  # a port, or a time
             hint = PASSWORD.at_least(Needs.WORD if is_word else Needs.UNUSUAL)
             yield from _spans(value, hint, match.start("c"))

@@ -113,7 +113,8 @@ def _secrets(
     filled = [bool(cell.text) for cell in _cells(above, mark)]
     is_inside = _is_rule(above) or (len(names) > 1 and filled == list(map(bool, names)))
     columns: list[Hint | None] = []
-    if all(map(_HEADING.fullmatch, names)):
+    is_list = mark == "," and lines[first].startswith(" ") and not names[-1]  # as code wraps one
+    if not is_list and all(map(_HEADING.fullmatch, names)):
         # Prose and code have commas too, and a row of a table of settings looks like a header.
         is_plain = mark in f"{_BARS}\t" or not re.search(rf"^ +[^\d ]|{mark} ", lines[first])
         is_sure = is_ruled if mark == _ALIGNED else is_ruled or (is_plain and not is_inside)

@@ -70,7 +70,7 @@ _ORDINARY_WORD = re.compile(
     r"|alphanumeric|lowercase|uppercase|current|permanent|sufficient|insufficient|enough|okay|gone"
     r"|done|due|stale|broken|better|stronger|longer|shorter|weaker|great|solid|medium|similar|out"
     r"|case-\w+|one-time|single-use|read-only|up-to-date|sure|thanks|sorry|nope|never|later|wait"
-    r"|default|overdue|obsolete|unsure|cancel|skip|stop|help|hello|yeah|yep|nah|dunno|maybe|please|again|bye|hmm+|quit|exit",
+    r"|change|edit|show|hide|default|overdue|obsolete|unsure|cancel|skip|stop|help|hello|yeah|yep|nah|dunno|maybe|please|again|bye|hmm+|quit|exit",
     re.I,
 )
 # Values that are no words, and no secrets either.

@@ -92,7 +92,11 @@ HARMLESS = [
     *("The password is **required**.", "Your password reset ticket is INC0012345."),
     *("The species is identified by 'spots'.", "Password: N/A"),
     *('{"credentials": "PharmD"}', '{"credentials": "MBChB,MRCP"}'),
+    *("Returns the secret value if found.", "sec_key = base64.b64encode(os.urandom(16))"),
+    *("from a import (\n    LooseCookies,\n    StrOrURL,\n)", "auth: _t.AuthType = None"),
     # Logins, markup and Kubernetes
+    *("Log in with email / phone", "credentials: nurse / midwife", "login: failed:timeout"),
+    '<p>Password: <a href="/p">change</a></p>',
     *(
         "credentials: MD/PhD",
         "Credentials: RN / BSN",

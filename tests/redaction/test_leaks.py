@@ -86,8 +86,12 @@ CERTAIN = [
     "kind: Secret\nmetadata:\n  name: db\nstringData:\n  username: ann\n  db: §\ntype: Opaque",
     "items:\n- apiVersion: v1\n  data:\n    a: b1\n  kind: ConfigMap\n"
     '- apiVersion: v1\n  data:\n    db: "§" # live\n  kind: Secret\n',
+    "     1\tkind: Secret\n     2\tstringData:\n     3\t  db: §",
+    '@@ -1 +1 @@\n kind: Secret\n+stringData:\n+  "db": §',
+    "     7→- name: DB_PASSWORD\n     8→  value: §",
+    "<tr><th>Password</th><td>§</td></tr><tr><th>Plan</th><td>Gold</td></tr>",
     # Logins
-    *("the credentials are bob:§.", "Credentials: bob / §", "Log in with `bob:§`", "pw: §"),
+    *("the credentials are bob:§.", "The login is bob / §", "Log in with `bob:§`", "pw: §"),
     *(r"net use Z: \\srv\share § /user:bob", r"net use \\srv\c$ /user:corp\bob §", "HASH_SALT=§"),
     *("net user bob §", "cmdkey /add:srv /user:bob /pass:§", "ann:§@tcp(db:3306)/shop"),
     *("jdbc:oracle:thin:ann/§@db", "wpa_passphrase home §", "sudo -S ls <<< §", "f(password=§)"),
@@ -97,7 +101,14 @@ CERTAIN = [
 ]
 # These hide only a value that looks like a secret.
 LIKELY = [
-    *("my password's §", "password - §", "Password — §", "login: bob/§", "hash_salt: §"),
+    *(
+        "my password's §",
+        "password - §",
+        "Password — §",
+        "login: bob/§",
+        "The secret value is §.",
+        "hash_salt: §",
+    ),
     *("<dl><dt>Password</dt><dd>§</dd></dl>", "<label>API key</label><span>§</span>"),
     *("AZURE_STORAGE_KEY=§", "DD_KEY: §", "password_billing: §", "token_github = '§'", "key=§"),
     *("session=§", "JSESSIONID=§", "pass: §", "credentials: §", "cookie: §", "GH_PAT=§"),
