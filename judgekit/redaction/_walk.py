@@ -15,6 +15,7 @@ from judgekit.redaction._names import describes, hint_in_secret, hint_of, hint_o
 from judgekit.redaction._placed import in_commands
 from judgekit.redaction._tables import hints_for_row
 from judgekit.redaction._values import FIELD, Hint, Needs
+from judgekit.schema import fingerprint
 
 # A model's fields on which records are joined. They stay as they are.
 _JOINED_ON = frozenset(
@@ -146,7 +147,10 @@ class Walk:
                 continue
             inner = f"{path}.{name}"
             new = self.over(old, inner, FIELD if self._is_listed(inner) else hint)
-            if new is not old:
+            if new is not old and name == "entry":
+                # The gate tells violations apart by it, which a placeholder's number does not.
+                changes[name] = f"pattern {fingerprint(old, 6)}"
+            elif new is not old:
                 changes[name] = _still_pattern(new) if name in _PATTERNS else new
         return model.model_copy(update=changes) if changes else model
 

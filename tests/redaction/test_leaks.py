@@ -5,7 +5,7 @@ import json
 import pytest
 
 from judgekit.redaction import Redactor
-from judgekit.schema import PLACEHOLDER, Redaction, Trace
+from judgekit.schema import PLACEHOLDER, Finding, Redaction, Trace
 
 STRONG = ["made-up-Value-42", "x9Kq2mVt7Lp4Zr8w", "9f86d081884c7d659a2feaa0c55ad015"]
 
@@ -188,6 +188,16 @@ def test_password_that_resembles_a_variable_is_hidden(secret):
 @pytest.mark.parametrize("template", ["f(password=§)", "token=§", "GET /a?token=§&page=2"])
 def test_joined_words_that_name_no_variable_are_hidden(template):
     assert_only_the_secret_is_hidden(template, "correct_horse")
+
+
+def test_rule_entries_that_hold_secrets_stay_distinct_and_the_same_in_every_trace():
+    def entry(pattern, *earlier):
+        finding = Finding(rule="forbidden_argument", entry=pattern)
+        return Redactor(Redaction()).redact(*earlier, finding)[-1].entry
+
+    assert "hunter2" not in entry("password=hunter2")
+    assert entry("password=hunter2") == entry("password=hunter2", {"password": "other-42"})
+    assert entry("password=hunter2") != entry("password=hunter3")
 
 
 def test_secret_is_hidden_where_it_is_decoded():
