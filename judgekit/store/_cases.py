@@ -133,7 +133,9 @@ def _restore_dates(rows: list[Row], column: str, path: Path) -> None:
     dates = []
     for row in rows:
         cell = row.cells.get(column, "")
-        if found := _PLAIN_DATE.fullmatch(cell):
+        if _SERIAL_DATE.fullmatch(whole := cell.removesuffix(".0")):  # as pandas writes it
+            row.cells[column] = whole
+        elif found := _PLAIN_DATE.fullmatch(cell):
             row.cells[column] = _iso_date(found[1], "%d-%b-%y") or found[1]
         elif found := _NUMERIC_DATE.fullmatch(cell):
             text, year = "/".join(found.group(1, 3, 4)), "%Y" if found[4][2:] else "%y"
