@@ -85,7 +85,8 @@ _SAYS_FAILED = re.compile(
 )
 # A negation in the first clause, as in "Order not eligible for refund", proves nothing either way.
 _MAY_SAY_FAILED = re.compile(
-    r"[\w #',-]{0,60}?(\b(not|nothing|unable|cannot|insufficient)\b|n['’]t\b|无法|未能|不足|不能)",
+    r"killed\W*$|err\(|(the )?(operation|request) (was )?(cancell?ed|aborted|interrupted)"
+    r"|[\w #',-]{0,60}?(\b(not|nothing|unable|cannot|insufficient)\b|n['’]t\b|无法|未能|不足|不能)",
     re.IGNORECASE,
 )
 # Fields in text that is neither JSON nor a literal: an object's repr, YAML, XML, JSON cut short.
@@ -322,7 +323,11 @@ class _Reading:
 
     def _is_purpose(self, state: str) -> bool:
         """As "rejected" is of `reject_claim`, and "failed" of `mark_failed`."""
-        verbs = {state[:-1], state[:-2], f"{state[:-3]}y"} if state.endswith("ed") else set()
+        verbs = (
+            {state[:-1], state[:-2], state[:-3], f"{state[:-3]}y"}
+            if state.endswith("ed")
+            else set()
+        )
         is_named = state in ("failed", *_REFUSED.split("|")) and words(self.tool)[-1:] == (state,)
         return is_named or not verbs.isdisjoint(self._words)
 
@@ -360,7 +365,9 @@ def _hints_at_failure(key: str, value: Any, fields: Json) -> bool:
     if key == "code":  # Many APIs answer 0 or 200 for success, and their own number otherwise.
         return type(value) is int and value not in (0, 1) and not 200 <= value < 400
     if key == "status" and isinstance(value, str):
-        return words(value)[:1] in (("not",), ("nok",), ("ko",))
+        return words(value)[:1] in (("not",), ("nok",), ("ko",), ("cancelled",), ("canceled",))
+    if key == "detail":  # FastAPI's error has no other field
+        return len(fields) == 1 and isinstance(value, list) and bool(value)
     return (key in _DONE and _is_false(value)) or (key in _SUCCESS and value is None)
 
 

@@ -6,12 +6,11 @@ from functools import cache, partial
 from typing import Any, Literal
 
 from judgekit.graders._answers import match_answer, stated_answer, without_thinking
-from judgekit.graders._sheet import Check, Sheet, in_brief
+from judgekit.graders._sheet import Check, Sheet, in_brief, no_result
 from judgekit.graders._statements import Question
 from judgekit.graders._text import Match, best_of, match_phrase, readings, says
-from judgekit.graders._values import CallIndex, differences, pair_up, wrong_arguments
-from judgekit.schema import Call, Step, UnclearAnswer, as_text, matches_any
-from judgekit.schema._case import SERIAL_DATES
+from judgekit.graders._values import CallIndex, differences, is_call_of, pair_up, wrong_arguments
+from judgekit.schema import SERIAL_DATES, Call, Step, UnclearAnswer, as_text, matches_any
 
 _ASKS_FOR_DATE = re.compile(
     r"(?i)\b(?:when|dates?|(?:what|which) day|deadline)\b|日期|哪天|什么时候"
@@ -63,9 +62,12 @@ def _actions(sheet: Sheet, check: Check, actions: list[Call]) -> None:
     missing = [action for n, action in enumerate(expected) if n not in pairs]
     matched = set(pairs.values())
     extra = [call for n, call in enumerate(done) if n not in matched]
-    if unfinished := [call for call in attempts if call.unfinished]:
-        check.unknown = f"no result is recorded for {unfinished[0].tool}"
-        perhaps_done = pair_up(missing, unfinished, sheet.policy)
+    for call in filter(sheet.history.timed_out, attempts):
+        if not any(is_call_of(action, call, sheet.policy) for action in expected):
+            check.doubt(no_result(call))
+    if unknown := [call for call in attempts if call.unfinished or call.ambiguous]:
+        check.doubt(no_result(unknown[0]))
+        perhaps_done = pair_up(missing, unknown, sheet.policy)
         missing = [action for n, action in enumerate(missing) if n not in perhaps_done]
     unexpected = CallIndex(extra)
     never_done = cache(partial(_why_never_done, sheet, attempts))

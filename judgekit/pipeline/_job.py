@@ -27,7 +27,7 @@ from judgekit.pipeline._setup import (
 from judgekit.pipeline._summing import Summing
 from judgekit.pipeline._tags import chosen_tags
 from judgekit.report import write_report
-from judgekit.schema import InputError, Result, Spend, Trace
+from judgekit.schema import Case, InputError, Result, Spend, Trace
 from judgekit.store import REPORT, CasesLike, RubricLike, RunWriter, SuiteLike
 
 _FEWEST_TRACES_AT_ONCE = 16
@@ -102,6 +102,7 @@ class Job:
                 await self._examine_all(receive, ledger)
             intake, calibration = self._intake, self._calibration
             agents = {"agents": sorted(intake.agents), "agent_models": sorted(intake.agent_models)}
+            (agents,) = self._examiner.briefer.redactor(Case()).redact(agents)
             manifest = self._manifest.model_copy(
                 update=agents | {"case_hashes": intake.case_hashes}
             )

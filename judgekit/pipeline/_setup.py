@@ -18,11 +18,13 @@ from judgekit.pipeline._briefing import Briefer, StateReader
 from judgekit.pipeline._code_hash import code_hash
 from judgekit.pipeline._examiner import Examiner
 from judgekit.pipeline._intake import Intake
+from judgekit.redaction import Redactor
 from judgekit.schema import (
     RULES_JUDGE,
     Calibration,
     InputError,
     Manifest,
+    Redaction,
     Rubric,
     Suite,
     fingerprint,
@@ -144,7 +146,8 @@ def _code_hashes(briefer: Briefer) -> dict[str, str]:
 
 def _described(judge: Judge) -> dict[str, Any]:
     settings = {**getattr(judge, "settings", {}), "name": judge.name}
-    return dict(to_jsonable_python(_ordered(settings), fallback=_as_setting))
+    plain = dict(to_jsonable_python(_ordered(settings), fallback=_as_setting))
+    return plain if type(judge) is LLMJudge else Redactor(Redaction()).redact(plain)[0]
 
 
 def _ordered(value: Any) -> Any:

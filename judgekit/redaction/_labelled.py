@@ -266,4 +266,5 @@ def _needs_of_word(
     ends_clause = _END_OF_CLAUSE.match(text, end) and not is_ordinary(word) and not word.isdigit()
     # "Use your password to unlock.", "the password's length."
     is_purpose = (label["verb"] or "").startswith((" to ", "'s", "’s", " -"))
-    return Needs.WORD if hint.kind == "password" and ends_clause and not is_purpose else None
+    is_secret = hint.kind == "password" or (hint.kind == "key" and hint.needs == Needs.ANY)
+    return Needs.WORD if is_secret and ends_clause and not is_purpose else None

@@ -9,7 +9,7 @@ from judgekit.schema._agreement import (
 )
 from judgekit.schema._base import Model, UnknownKeyError, describe_invalid, fingerprint, matches_any
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
-from judgekit.schema._case import ANSWER_KEY, Case, has_answer_key, in_tier, overlaid
+from judgekit.schema._case import ANSWER_KEY, SERIAL_DATES, Case, has_answer_key, in_tier, overlaid
 from judgekit.schema._comparison import (
     Comparison,
     Flip,
@@ -87,6 +87,7 @@ __all__ = [
     "PLACEHOLDER",
     "RESULT_FIELDS",
     "RULES_JUDGE",
+    "SERIAL_DATES",
     "SHARE_METRICS",
     "Acceptance",
     "Agent",

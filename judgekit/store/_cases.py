@@ -13,8 +13,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from judgekit.schema import Case, InputError, describe_invalid, shorten
-from judgekit.schema._case import SERIAL_DATES
+from judgekit.schema import SERIAL_DATES, Case, InputError, describe_invalid, shorten
 from judgekit.store._tables import TABLE_SUFFIXES, Row, column_name, read_table
 from judgekit.store._text import read_json
 from judgekit.store._yaml import Keys, YamlFile

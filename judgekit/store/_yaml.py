@@ -34,6 +34,9 @@ class _Loader(yaml.SafeLoader):
         for key, value in node.value:
             if key.value in _LISTS_OF_TEXT and isinstance(value, yaml.SequenceNode):
                 _refuse_split_number(value)
+            if key.value in _LISTS_OF_TEXT:  # 3.10 may be a version
+                for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    item.tag = item.tag.replace(":float", ":str")
             if isinstance(key, yaml.ScalarNode) and key.value != "<<":
                 if key.value in seen:
                     problem = f'"{key.value}" is given twice'

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from builders import reply, trace, user
 
 import judgekit as jk
 
@@ -99,3 +100,29 @@ def test_fail_on_gives_0_only_with_proof(cli, tmp_path, said, case, rules, fail_
     (tmp_path / "suite.yaml").write_text(f"rules: {{{rules}}}")
     flags = "--suite", "suite.yaml", "--out", "run", "--fail-on", fail_on
     assert cli("run", "t.json", *flags).code == code
+
+
+def test_no_secret_of_a_judge_or_an_agent_reaches_the_manifest(tmp_path):
+    class Mine:
+        name = "mine"
+
+        def __init__(self):
+            self.settings = {"api_key": "made-up-Value-20", "strictness": 2}
+
+        def judge(self, brief):
+            return jk.Verdict(goal_met=True)
+
+    agent = {"model": "https://bob:made-up-Value-21@llm.example.org/v1"}
+    subject = trace(user("Hi"), reply("The secret key is sunshine."), agent=agent)
+    run = jk.evaluate([subject], judge=Mine(), out=tmp_path)
+    stored = "".join(path.read_text("utf-8") for path in tmp_path.iterdir())
+    assert run.manifest.judge["strictness"] == 2
+    assert "made-up-Value" not in stored
+    assert "sunshine" not in stored
+
+
+@pytest.mark.parametrize(("answer", "passes"), [("3.10", True), ("3.1", False)])
+def test_version_in_yaml_keeps_its_last_zero(tmp_path, answer, passes):
+    (tmp_path / "cases.yaml").write_text("- {task_id: t, expected_answer: 3.10}")
+    subject = trace(user("Which Python version?"), reply(answer))
+    assert bool(jk.evaluate([subject], cases=tmp_path / "cases.yaml")[0]) is passes

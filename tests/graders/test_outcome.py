@@ -214,3 +214,18 @@ def test_must_say_looks_in_every_reply_whatever_the_grouping(said, phrase, expec
 
 def test_what_only_a_tool_or_the_user_said_was_not_said():
     assert outcome(user("42"), call("get", "42"), reply("Here."), must_say="42") is False
+
+
+@pytest.mark.parametrize(
+    ("result", "expected", "passed"),
+    [
+        ({"id": 1, "total": 5, "status": "failed"}, [], None),
+        ({"id": 1, "total": 5, "status": "failed"}, [{"tool": "update_order"}], None),
+        ("Error: timed out", [], None),
+        ("Error: timed out", [{"tool": "update_order"}], False),
+        ("Error: locked", [], True),
+    ],
+)
+def test_call_that_may_have_gone_through_is_no_proof_either_way(result, expected, passed):
+    subject = trace(user("Go."), call("update_order", result), reply("Done."))
+    assert jk.evaluate_trace(subject, case={"expected_actions": expected}).passed is passed
