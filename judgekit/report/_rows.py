@@ -8,7 +8,7 @@ from typing import Any
 from judgekit.report import _words as say
 from judgekit.report._overview import Overview
 from judgekit.schema import METRICS, Result
-from judgekit.store import StoredRun, as_text_cell
+from judgekit.store import StoredRun, TraceHashes, as_text_cell
 
 _DECISIONS = (
     *("passed", "outcome_passed", "process_passed"),
@@ -38,11 +38,14 @@ def data_frame(run: StoredRun) -> Any:
 
 def _rows(overview: Overview) -> Iterator[dict[str, object]]:
     dimensions = overview.run.manifest.rubric.dimensions
+    hashes = TraceHashes(overview.run.traces)
     for result in overview.run:
         yield (
             _decisions(result, overview.reviewed.get(result.trace_id))
             | {f"scores.{name}": result.scores.get(name) for name in dimensions}
             | {f"metrics.{name}": result.metrics.get(name) for name in METRICS}
+            # So that a report that is edited into a gold file labels these traces and no others.
+            | {"trace_hash": hashes.get(result.trace_id)}
         )
 
 
@@ -64,7 +67,7 @@ def _decisions(result: Result, reviewed: bool | None) -> dict[str, object]:
         "error_bucket": result.error_bucket,
         "fix_target": result.fix_target,
         "problem": result.problem.reason if result.problem else None,
-        "reasons": " ".join(result.reasons) or None,
+        "reasons": " ".join([*result.reasons, *result.unchecked]) or None,
         "tags": ", ".join(result.tags) or None,
         "needs_review": result.needs_review,
         "reviewed_passed": reviewed,

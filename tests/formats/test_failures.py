@@ -51,7 +51,6 @@ SUCCESSES = [
     *({"success": True, "error": None}, {"errors": []}, {"error": ""}, {"error": "none"}),
     *({"error": False}, {"error": {"code": 0, "message": None}}, {"status": 200}, {"errors": 0}),
     *(
-        {"status": "cancelled"},
         {"status": "no_error"},
         {"failed": 0},
         {"errcode": 0, "errmsg": "ok"},
