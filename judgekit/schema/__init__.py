@@ -7,7 +7,14 @@ from judgekit.schema._agreement import (
     Dispute,
     views_apart,
 )
-from judgekit.schema._base import Model, UnknownKeyError, describe_invalid, fingerprint, matches_any
+from judgekit.schema._base import (
+    RULES_JUDGE,
+    Model,
+    UnknownKeyError,
+    describe_invalid,
+    fingerprint,
+    matches_any,
+)
 from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
 from judgekit.schema._case import ANSWER_KEY, SERIAL_DATES, Case, has_answer_key, in_tier, overlaid
 from judgekit.schema._comparison import (
@@ -48,7 +55,6 @@ from judgekit.schema._finding import (
 from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
 from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import (
-    RULES_JUDGE,
     Divergence,
     Problem,
     Quadrant,

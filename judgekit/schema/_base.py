@@ -21,12 +21,23 @@ from judgekit.schema._errors import suggestion
 from judgekit.schema._words import shorten
 
 SCHEMA_VERSION = 1
+RULES_JUDGE = "rules"
 
 
 class Model(BaseModel):
     """Immutable data. Validators are built on first use, which keeps the import quick."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True)
+
+
+class Judged(Model):
+    """Data that names its judge."""
+
+    @property
+    def by_rules(self) -> bool:
+        """Rules judged alone: no model read the traces."""
+        judge = self.judge  # type: ignore[attr-defined]
+        return bool((judge["name"] if isinstance(judge, dict) else judge) == RULES_JUDGE)
 
 
 class Settings(Model):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version
+from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Judged, Model, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._display import display_html
 from judgekit.schema._finding import Bucket, Finding, FixTarget
@@ -14,7 +14,6 @@ from judgekit.schema._words import shorten
 
 Status = Literal["ok", "error", "pending"]
 Quadrant = Literal["sound", "good_process_wrong_answer", "lucky_pass", "failed_throughout"]
-RULES_JUDGE = "rules"
 _REMARK_COLUMNS = ("step", "by", "kind", "reason", "quote")
 _DECISIONS = {True: "passed", False: "failed", None: "undecided"}
 
@@ -46,7 +45,7 @@ class Repeats(Model):
     decisions_differ: bool
 
 
-class Result(Model):
+class Result(Judged):
     """The decision on one trace. `None` always means unknown, never a failure or a zero.
 
     >>> print(Result(trace_id="t1", judge="rules", passed=True, outcome_passed=True).explain())
@@ -158,7 +157,7 @@ class Result(Model):
 
 def model_verdict(result: Result) -> Verdict:
     """An empty one where no model gave any: that of the rules only restates the findings."""
-    return result.verdict if result.verdict and result.judge != RULES_JUDGE else Verdict()
+    return result.verdict if result.verdict and not result.by_rules else Verdict()
 
 
 def advice(result: Result) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Version
+from judgekit.schema._base import SCHEMA_VERSION, Judged, Model, Version
 from judgekit.schema._rubric import Rubric
 
 
@@ -32,7 +32,7 @@ class Spend(Model):
         )
 
 
-class Manifest(Model):
+class Manifest(Judged):
     """How a run was made."""
 
     schema_version: Version = SCHEMA_VERSION

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from judgekit.schema._agreement import Crosscheck
-from judgekit.schema._base import SCHEMA_VERSION, Model, Version
+from judgekit.schema._base import SCHEMA_VERSION, Judged, Model, Version
 from judgekit.schema._finding import Bucket, FixTarget
 from judgekit.schema._run import Estimate, Spend
 from judgekit.schema._trace import Notice
@@ -38,7 +38,7 @@ class ProblemCluster(Model):
     example: str
 
 
-class Summary(Model):
+class Summary(Judged):
     """A run in figures. A figure with nothing to rest on is `None`."""
 
     schema_version: Version = SCHEMA_VERSION
