@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judgekit as jk
-from judgekit.schema._run import beside_mark
-from judgekit.store._calibrations import load_calibration
+from judgekit.schema import beside_mark
+from judgekit.store import load_calibration
 
 RUN, GOLD = "judgekit-demo/run", "judgekit-demo/gold.csv"
 

@@ -1,31 +1,52 @@
-"""What a program may rely on, a line each in public_api.txt. No line is ever removed or changed."""
+"""A program that follows the user docs keeps working. public_api.txt lists what they show."""
 
 import inspect
 import re
 import tomllib
+from operator import attrgetter
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import get_args
 
+import pytest
 import typer
+from builders import short_trace
 from pydantic import BaseModel
 
 import judgekit as jk
 import judgekit.integrations
 from judgekit.cli._main import app
-from judgekit.pipeline._options import RunOptions
-from judgekit.schema import Manifest, Suite, Summary
 
-PROMISED = Path(__file__).with_name("public_api.txt")
+ROOT = Path(__file__).parents[2]
+COMMANDS = typer.main.get_command(app).commands
 
 
-def parameters_of(name, function):
-    yield f"{name}()"
-    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
-    for place, each in enumerate(parameters):
-        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
-        default = "" if each.default is each.empty else f"={each.default!r}"
-        position = f" at {place}" if each.kind == each.POSITIONAL_OR_KEYWORD else ""
-        yield f"{name}({stars}{each.name}{default}){position}"
+def pinned():
+    text = Path(__file__).with_name("public_api.txt").read_text("utf-8")
+    return [line for line in re.sub(r"\n +", " ", text).splitlines() if line and line[0] != "#"]
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """An object for each name whose attributes cannot be read from its class."""
+    folder = tmp_path_factory.mktemp("public")
+    run = jk.evaluate([short_trace()], out=folder / "run")
+    with jk.Recorder(folder / "recorded") as recorder:
+        recorder.user("Hello.")
+    with jk.Replay(recorder.path, strict=False) as replay:
+        jk.tool(lambda: None, name="not_recorded")()
+    review = jk.Review(run, "sample")
+    with review.serve("rater") as page:
+        yield {
+            "judgekit": jk,
+            "load_traces": jk.load_traces([short_trace()]),
+            "Run": run,
+            "Review": review,
+            "Review.serve": page,
+            "Recorder": recorder,
+            "Replay": replay,
+            "LeftRecordingError": replay.divergence,
+            "InputError": jk.InputError("cause"),
+        }
 
 
 def models_in(annotation):
@@ -35,91 +56,99 @@ def models_in(annotation):
         yield from models_in(inner)
 
 
-def fields_of(model, seen):
-    """Its fields, and those of every type that is reached through them."""
-    if model not in seen:
-        seen.add(model)
+def check_attributes(path, names, examples):
+    if path in examples:
+        found = dir(examples[path])
+    else:
+        name, _, field = path.partition(".")
+        model = getattr(jk, name)
         model.model_rebuild()
-        for name, field in model.model_fields.items():
-            yield f"{model.__name__}.{name}"
-            for inner in models_in(field.annotation):
-                yield from fields_of(inner, seen)
+        if field:
+            model = next(models_in(model.model_fields[field].annotation))
+        found = [*model.model_fields, *dir(model)]
+    assert set(names.split()) <= set(found)
 
 
-def members_of(name, kind):
-    own = [base for base in kind.__mro__ if base.__module__.startswith("judgekit")]
-    for base in own:
-        if inspect.isfunction(init := vars(base).get("__init__")) and base is not jk.Judge:
-            attributes = re.findall(r"self\.([a-z]\w*)(?::[^=\n]+)? = ", inspect.getsource(init))
-            yield from (f"{name}.{attribute}" for attribute in attributes)
-    if issubclass(kind, Exception):
-        yield from (f"{name} is a {base.__name__}" for base in kind.__mro__[1:-2])
-    elif kind is not jk.Run and any("__init__" in vars(base) for base in own):
-        yield from parameters_of(name, kind)
-    for member in {m for base in own for m in vars(base) if not m.startswith(("_", "model_"))}:
-        value = getattr(kind, member, None)
-        if inspect.isfunction(value):
-            yield from parameters_of(f"{name}.{member}", value)
-        elif not inspect.ismethod(value):  # a class method builds it for judgekit's own use
-            yield f"{name}.{member}"
+def check_arguments(path, arguments):
+    shown = inspect.signature(eval(f"lambda {arguments}: None")).parameters.values()
+    actual = inspect.signature(attrgetter(path)(jk))
+    own = [each for each in actual.parameters.values() if each.name != "self"]
+    required = [
+        each for each in shown if each.default is each.empty and each.kind < each.VAR_POSITIONAL
+    ]
+    actual.replace(parameters=own).bind(*required)
+    for place, each in enumerate(shown):
+        if each.kind == each.KEYWORD_ONLY:
+            actual.bind_partial(**{each.name: None})
+            found = actual.parameters.get(each.name, each)
+        else:
+            found = own[place]
+            assert each.kind in (found.kind, each.POSITIONAL_ONLY)
+            assert found.kind != each.KEYWORD_ONLY
+            assert each.kind == each.POSITIONAL_ONLY or found.name == each.name
+        assert each.default in (..., each.empty, found.default), each.name
 
 
-def python_names():
-    seen = set()
-    for module in jk, judgekit.integrations:
-        for name in module.__all__:
-            value = getattr(module, name)
-            yield f"{module.__name__}.{name}"
-            yield from (members_of if inspect.isclass(value) else parameters_of)(name, value)
-            for model in models_in(value):
-                yield from fields_of(model, seen)
-    for model in Manifest, Suite, Summary:
-        yield from fields_of(model, seen)
-    yield from (f"evaluate(**options): {name}" for name in RunOptions.__annotations__)
+def check_flags(call, flags):
+    name, *arguments = call.split()
+    command = COMMANDS[name]
+    command.make_context(name, [*arguments])
+    options = {flag: each for each in command.params for flag in each.opts + each.secondary_opts}
+    for flag, sign, value in re.findall(r"(--[\w-]+)([=:]?)(\S*)", flags):
+        assert flag in options
+        if sign == "=":
+            assert str(options[flag].default) == value, flag
+        elif sign == ":":
+            command.make_context(name, [*arguments, flag, value])
 
 
-def choices_in(annotation):
-    if get_origin(annotation) is Literal:
-        return get_args(annotation)
-    return [choice for inner in get_args(annotation) for choice in choices_in(inner)]
+def check(line, examples):
+    subjects, sign, rest = re.split(r"(: |\(| < )", line.removeprefix("$ "), maxsplit=1)
+    for subject in subjects.split(", "):
+        if line.startswith("$"):
+            check_flags(subject, rest)
+        elif sign == "(":
+            check_arguments(subject, rest.removesuffix(")"))
+        elif sign == ": ":
+            check_attributes(subject, rest, examples)
+        else:
+            assert issubclass(getattr(jk, subject), getattr(jk, rest))
 
 
-def flags():
-    callbacks = {each.callback.__name__: each.callback for each in app.registered_commands}
-    for name, command in typer.main.get_command(app).commands.items():
-        yield f"$ {name}"
-        annotations = inspect.signature(callbacks[name]).parameters
-        for each in command.params:
-            default = "required" if each.required else f"default {each.default}"
-            for flag in each.opts + each.secondary_opts:
-                yield f"$ {name} {flag}, {default}"
-                choices = choices_in(annotations[each.name].annotation)
-                yield from (f"$ {name} {flag} {choice}" for choice in choices)
+@pytest.mark.parametrize("line", pinned(), ids=lambda line: line[:40])
+def test_what_the_docs_show_still_works(line, examples):
+    check(line, examples)
 
 
-def offered():
-    return {*python_names(), *flags()}
-
-
-def promised():
-    return set(PROMISED.read_text("utf-8").splitlines())
-
-
-def test_every_promise_is_kept():
-    assert sorted(promised() - offered()) == []
-
-
-def test_nothing_becomes_public_by_accident():
-    """To promise something new, add the lines that this prints to public_api.txt."""
-    assert sorted(offered() - promised()) == []
+@pytest.mark.parametrize(
+    "line",
+    [
+        "judgekit: evaluate_all",
+        "Run: verdicts",
+        "Summary.trust: level",
+        "load_run(path)",
+        "load_run(folder, *, strict=...)",
+        "load_traces(source, format=None)",
+        "crosscheck(a)",
+        "LLMJudge(model, *, retries=3)",
+        "JudgeError < InputError",
+        "$ show RUN: --short",
+        "$ report RUN: --most-traces=5",
+        "$ report RUN: --format:pdf",
+        "$ compare BASELINE: --json",
+    ],
+)
+def test_broken_promise_is_noticed(line, examples):
+    with pytest.raises((AssertionError, TypeError, typer.BadParameter)):
+        check(line, examples)
 
 
 def test_manual_lists_every_public_name():
-    page = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
-    commands = [f"judgekit {name}" for name in typer.main.get_command(app).commands]
-    assert [name for name in [*jk.__all__, *commands] if f"`{name}" not in page] == []
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    commands = [f"judgekit {name}" for name in COMMANDS]
+    assert [name for name in [*jk.__all__, *commands] if f"`{name}`" not in page] == []
 
 
 def test_version_is_the_projects():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     assert jk.__version__ == project["project"]["version"]
