@@ -2,22 +2,53 @@
 
 from judgekit.schema._agreement import (
     KAPPA_MARK,
+    NONE,
+    RESULT_FIELDS,
     Calibration,
     Crosscheck,
     Dispute,
+    FieldAgreement,
+    FieldCalibration,
+    FieldCrosscheck,
+    FieldKind,
+    Kappa,
+    Label,
+    LabelValue,
+    label_text,
     views_apart,
 )
-from judgekit.schema._base import (
-    RULES_JUDGE,
-    Model,
+from judgekit.schema._base import RULES_JUDGE, Estimate, Model, differing, fingerprint
+from judgekit.schema._case import (
+    ANSWER_KEY,
+    METRICS,
+    SERIAL_DATES,
+    SHARE_METRICS,
+    Call,
+    Case,
+    ForbiddenArgument,
+    Once,
+    Rules,
+    has_answer_key,
+    in_tier,
+    overlaid,
+)
+from judgekit.schema._errors import (
+    InputError,
+    JudgeError,
+    JudgekitError,
+    PendingError,
+    ProviderError,
     UnknownKeyError,
     describe_invalid,
-    fingerprint,
-    matches_any,
+    located,
+    require_at_least,
+    require_one_of,
+    suggestion,
 )
-from judgekit.schema._baseline import Acceptance, Baseline, BaselineTask
-from judgekit.schema._case import ANSWER_KEY, SERIAL_DATES, Case, has_answer_key, in_tier, overlaid
-from judgekit.schema._comparison import (
+from judgekit.schema._gate import (
+    Acceptance,
+    Baseline,
+    BaselineTask,
     Comparison,
     Flip,
     GateVerdict,
@@ -26,34 +57,6 @@ from judgekit.schema._comparison import (
     Standing,
     Violation,
 )
-from judgekit.schema._errors import (
-    InputError,
-    JudgeError,
-    JudgekitError,
-    PendingError,
-    ProviderError,
-    located,
-    require_at_least,
-    require_one_of,
-    suggestion,
-)
-from judgekit.schema._field_agreement import (
-    FieldAgreement,
-    FieldCalibration,
-    FieldCrosscheck,
-    Kappa,
-)
-from judgekit.schema._finding import (
-    Bucket,
-    Finding,
-    FixTarget,
-    Grader,
-    Grades,
-    Severity,
-    UnclearAnswer,
-)
-from judgekit.schema._label import NONE, RESULT_FIELDS, FieldKind, Label, LabelValue, label_text
-from judgekit.schema._redaction import Redaction
 from judgekit.schema._result import (
     Divergence,
     Problem,
@@ -63,25 +66,37 @@ from judgekit.schema._result import (
     advice,
     model_verdict,
 )
-from judgekit.schema._rubric import Rubric
-from judgekit.schema._rules import METRICS, SHARE_METRICS, Call, ForbiddenArgument, Once, Rules
-from judgekit.schema._run import Estimate, Manifest, Spend, beside_mark, differing
-from judgekit.schema._secrets import CREDENTIAL, CREDENTIAL_MARKS, PLACEHOLDER
-from judgekit.schema._suite import Suite, ToolPolicy
-from judgekit.schema._summary import ProblemCluster, Summary, Trials
-from judgekit.schema._tool_names import is_glob, is_named, own_name
+from judgekit.schema._run import Manifest, ProblemCluster, Spend, Summary, Trials, Trust
+from judgekit.schema._suite import Redaction, Rubric, Suite, ToolPolicy
+from judgekit.schema._text import (
+    CREDENTIAL,
+    CREDENTIAL_MARKS,
+    PLACEHOLDER,
+    as_text,
+    beside_mark,
+    count,
+    shorten,
+    some,
+    without_media,
+)
+from judgekit.schema._tool_names import is_glob, is_named, matches_any, own_name
 from judgekit.schema._trace import Agent, Notice, Stage, Step, Tool, Trace, Usage
-from judgekit.schema._trust import Trust
 from judgekit.schema._verdict import (
     Brief,
+    Bucket,
     Deduction,
     Evidence,
+    Finding,
+    FixTarget,
+    Grader,
+    Grades,
     Segment,
     SegmentedVerdict,
     SegmentVerdict,
+    Severity,
+    UnclearAnswer,
     Verdict,
 )
-from judgekit.schema._words import as_text, count, shorten, some, without_media
 
 __all__ = [
     "ANSWER_KEY",

@@ -1,4 +1,4 @@
-"""How well a judge agrees with people, or with another judge."""
+"""Labels, and how well a judge agrees with them (calibration) or with another judge."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -6,12 +6,161 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Version
-from judgekit.schema._display import display_html
-from judgekit.schema._field_agreement import FieldAgreement, FieldCalibration, FieldCrosscheck
+from judgekit.schema._base import SCHEMA_VERSION, Estimate, Model, Text, Version
+from judgekit.schema._text import beside_mark, display_html
 
-F = TypeVar("F", bound=FieldAgreement)
 KAPPA_MARK = 0.7
+
+FieldKind = Literal["decision", "score", "step", "category"]
+LabelValue = bool | int | float | str
+NONE = "none"
+"""The first divergence, error bucket or fix target of a trace in which nothing went wrong."""
+RESULT_FIELDS: dict[str, FieldKind] = {
+    "passed": "decision",
+    "outcome_passed": "decision",
+    "process_passed": "decision",
+    "score": "score",
+    "first_divergence": "step",
+    "error_bucket": "category",
+    "fix_target": "category",
+}
+
+
+class Label(Model):
+    """One row of a label file.
+
+    >>> Label(trace_id="007", values={"passed": False, "first_divergence": 4}).values["passed"]
+    False
+    """
+
+    trace_id: Text = Field(min_length=1)
+    task_id: Text | None = None
+    rater: Text | None = None
+    values: dict[str, LabelValue] = Field(default_factory=dict)
+    """By field or rubric dimension. A field that was not labelled is absent."""
+    note: str | None = None
+    selection: Literal["sample", "queue"] | None = None
+    """How the trace came to be labelled. The review queue is a biased sample."""
+    trace_hash: str | None = None
+    """Of the trace that was labelled. Once the trace has another, the label is outdated."""
+
+
+def label_text(value: LabelValue) -> str:
+    """A value as a person would type it."""
+    if isinstance(value, bool):
+        return "pass" if value else "fail"
+    return str(value).removesuffix(".0")
+
+
+class Kappa(Model):
+    """Cohen's kappa over `n` pairs, with a 95% interval that resamples whole tasks."""
+
+    kappa: float | None
+    interval: tuple[float, float] | None = None
+    n: int
+    reason: str | None = None
+    """Why kappa is undefined, or says little."""
+
+    @property
+    def figure(self) -> str:
+        return self.figure_beside(None)
+
+    def figure_beside(self, mark: float | None) -> str:
+        """Kappa and its interval, none of them rounded onto the mark or across it."""
+        if self.kappa is None:
+            return "undefined"
+        ends = " to ".join(beside_mark(round(end, 12), mark) for end in self.interval or ())
+        return beside_mark(self.kappa, mark) + (f" ({ends})" if ends else "")
+
+
+class FieldAgreement(Kappa):
+    """Two sides on one field. Scores are rounded to whole points, and weighted quadratically."""
+
+    kind: FieldKind
+    agreement: float | None
+    """The share of the pairs that are the same."""
+    classes: list[str]
+    confusion: list[list[int]]
+    """Rows are the labels, or A; columns are the judge, or B."""
+    exact: float | None = None
+    within_one: float | None = None
+    """Of the traces in which the labels, or A, name a step."""
+
+
+class FieldCalibration(FieldAgreement):
+    """A judge against the labels on one field."""
+
+    acceptable: bool
+    provisional: bool
+    """The interval includes the mark, so more labels could change the result."""
+    undecided: int
+    """Labelled and judged traces to which the judge gave no value in this field."""
+    ties: int
+    """Traces on which the raters have no majority."""
+    failure_precision: float | None = None
+    failure_recall: float | None = None
+    raters: Kappa | None = None
+    """The raters with each other: the ceiling for any judge."""
+    raw_rate: float | None = None
+    """The judge's pass rate over all the traces that it decided."""
+    corrected_rate: Estimate | None = None
+
+    @property
+    def standing(self) -> str:
+        word = "acceptable" if self.acceptable else "not acceptable"
+        return f"{word} (provisional)" if self.provisional else word
+
+    def details(self) -> list[str]:
+        """The figures other than kappa, a sentence each."""
+        lines = _common_details(self)
+        if self.failure_recall is not None:
+            lines.append(f"The judge finds {self.failure_recall:.0%} of the failures (recall).")
+        if self.failure_precision is not None:
+            lines.append(f"{self.failure_precision:.0%} of its failures are real (precision).")
+        if rate := self.corrected_rate:
+            span = " ({:.1%} to {:.1%})".format(*rate.interval) if rate.interval else ""
+            lines.append(
+                f"Pass rate over {rate.n} traces: {self.raw_rate:.1%} as judged, "
+                f"{rate.estimate:.1%}{span} corrected."
+            )
+        if self.raters:
+            lines.append(
+                f"The ceiling: between raters, kappa is {self.raters.figure}, n={self.raters.n}."
+            )
+        if self.undecided:
+            lines.append(f"Left out, since the judge gave no value: {self.undecided}.")
+        if self.ties:
+            lines.append(f"Left out, since the raters have no majority: {self.ties}.")
+        return lines
+
+
+class FieldCrosscheck(FieldAgreement):
+    """Two judges on one field."""
+
+    undecided: int
+    """Traces that both judged, but to which one or both gave no value in this field."""
+    means: tuple[float, float] | None = None
+    """The pass rate or mean score of A, and of B."""
+    harsher: Literal["a", "b"] | None = None
+
+    def details(self) -> list[str]:
+        """The figures other than kappa, a sentence each."""
+        lines = _common_details(self)
+        if self.means:
+            what, form = ("Mean", ".2f") if self.kind == "score" else ("Pass rate", ".1%")
+            lines.append(f"{what}: A {self.means[0]:{form}}, B {self.means[1]:{form}}.")
+        if self.undecided:
+            lines.append(f"Left out, since one or both gave no value: {self.undecided}.")
+        return lines
+
+
+def _common_details(field: FieldAgreement) -> list[str]:
+    lines = [field.reason] if field.reason else []
+    if field.agreement is not None:
+        lines.append(f"Raw agreement {field.agreement:.0%}.")
+    if field.exact is not None:
+        lines.append(f"The very step {field.exact:.0%}, within one step {field.within_one:.0%}.")
+    return lines
 
 
 class Dispute(Model):
@@ -21,7 +170,7 @@ class Dispute(Model):
     differences: list[str]
     judge_reasons: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
-    """The raters' own."""
+    """The raters' notes."""
 
 
 class Calibration(Model):
@@ -41,7 +190,7 @@ class Calibration(Model):
     fields: dict[str, FieldCalibration]
     """The combined decisions, whether a rule or the judge made them."""
     judge_fields: dict[str, FieldCalibration] = Field(default_factory=dict)
-    """A model's own view, before the rules have their say. Empty where there is no model."""
+    """A model's own view, before the rules are applied. Empty where there is no model."""
     labelled: int
     unlabelled: int
     unjudged: list[str]
@@ -52,7 +201,7 @@ class Calibration(Model):
     ignored_columns: list[str] = Field(default_factory=list)
     disputed: int
     disputes: list[Dispute]
-    """The gravest of them."""
+    """The most severe of them."""
     notes: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 
@@ -80,7 +229,7 @@ class Calibration(Model):
     def explain(self) -> str:
         """The result, each field and every caveat, as text for a failing test."""
         lines = [self.headline(), *self.warnings]
-        for name, field in _named(self.fields, self.judge_fields):
+        for name, field in _named_fields(self.fields, self.judge_fields):
             figure = field.figure_beside(self.mark)
             lines.append(f"{name}: kappa {figure}, n={field.n}, {field.standing}.")
             lines += [f"  {line}" for line in field.details()]
@@ -88,12 +237,12 @@ class Calibration(Model):
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each field and view."""
-        return _frame(self.fields, self.judge_fields)
+        return _data_frame(self.fields, self.judge_fields)
 
     def _repr_html_(self) -> str:
         rows = [
             (name, each.figure_beside(self.mark), each.n, each.standing, " ".join(each.details()))
-            for name, each in _named(self.fields, self.judge_fields)
+            for name, each in _named_fields(self.fields, self.judge_fields)
         ]
         headings = "field", "kappa (95% interval)", "n", "standing", "details"
         return display_html(self.headline(), headings, rows, [*self.warnings, *self.notes])
@@ -112,7 +261,7 @@ class Crosscheck(Model):
     harsher: Literal["a", "b"] | None
     compared: int
     disagreements: list[str]
-    """Trace ids, the gravest first."""
+    """Trace ids, the most severe first."""
     reasons: dict[str, list[str]]
     unjudged: list[str]
     only_in_a: list[str]
@@ -135,22 +284,25 @@ class Crosscheck(Model):
     def explain(self) -> str:
         """The result, each field and every caveat, as text."""
         lines = [self.headline()]
-        for name, field in _named(self.fields, self.judge_fields):
+        for name, field in _named_fields(self.fields, self.judge_fields):
             lines.append(f"{name}: kappa {field.figure}, n={field.n}.")
             lines += [f"  {line}" for line in field.details()]
         return "\n".join([*lines, *self.notes])
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each field and view."""
-        return _frame(self.fields, self.judge_fields)
+        return _data_frame(self.fields, self.judge_fields)
 
     def _repr_html_(self) -> str:
         rows = [
             (name, field.figure, field.n, " ".join(field.details()))
-            for name, field in _named(self.fields, self.judge_fields)
+            for name, field in _named_fields(self.fields, self.judge_fields)
         ]
         headings = "field", "kappa (95% interval)", "n", "details"
         return display_html(self.headline(), headings, rows, self.notes)
+
+
+F = TypeVar("F", bound=FieldAgreement)
 
 
 def views_apart(combined: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]:
@@ -158,12 +310,12 @@ def views_apart(combined: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]
     return {name: field for name, field in own.items() if field != combined[name]}
 
 
-def _named(combined: Mapping[str, F], own: Mapping[str, F]) -> list[tuple[str, F]]:
+def _named_fields(combined: Mapping[str, F], own: Mapping[str, F]) -> list[tuple[str, F]]:
     apart = [(f"{name}, judge alone", field) for name, field in views_apart(combined, own).items()]
     return [*combined.items(), *apart]
 
 
-def _frame(combined: Mapping[str, FieldAgreement], own: Mapping[str, FieldAgreement]) -> Any:
+def _data_frame(combined: Mapping[str, FieldAgreement], own: Mapping[str, FieldAgreement]) -> Any:
     import pandas
 
     rows = [

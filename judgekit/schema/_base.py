@@ -1,43 +1,67 @@
-"""What the data types share: strictness, versions, ids, and readable validation errors."""
+"""What the data types share: base classes, field types and hashing."""
 
 import hashlib
+import inspect
 import json
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from functools import lru_cache
+import sys
+from contextlib import suppress
+from functools import cache
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from judgekit.schema._errors import suggestion
-from judgekit.schema._words import shorten
+from judgekit.schema._errors import UnknownKeyError
 
 SCHEMA_VERSION = 1
 RULES_JUDGE = "rules"
+_FIELDS_HEADING = "\n\nAttributes:\n"
+# A class's first line, or a field with its docstring. Parsing with `ast` would slow the import.
+_CLASS_OR_FIELD = re.compile(
+    r'^(?:class (\w+)|    (\w+): .*\n(?:    [ )].*\n)*    """(\S(?s:.*?))""")', re.MULTILINE
+)
+
+
+@cache
+def _field_docstrings(module: str) -> dict[str, dict[str, str]]:
+    """By class and field. They are read from the source, since Python does not keep them."""
+    found: dict[str, dict[str, str]] = {}
+    fields: dict[str, str] = {}
+    with suppress(OSError):  # an installation without source files
+        source = inspect.getsource(sys.modules[module]) if module.startswith("judgekit.") else ""
+        for class_name, field, docstring in _CLASS_OR_FIELD.findall(source):
+            if class_name:
+                fields = found[class_name] = {}
+            else:
+                fields[field] = " ".join(docstring.split())
+    return found
+
+
+def _describe_without_fields(schema: dict[str, Any]) -> None:
+    """Users send JSON Schemas to models, so the help text for people stays out of them."""
+    if "description" in schema:
+        schema["description"] = schema["description"].partition(_FIELDS_HEADING)[0]
 
 
 class Model(BaseModel):
     """Immutable data. Validators are built on first use, which keeps the import quick."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True)
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        validate_by_name=True,
+        json_schema_extra=_describe_without_fields,
+    )
 
-
-class Judged(Model):
-    """Data that names its judge."""
-
-    @property
-    def by_rules(self) -> bool:
-        """Rules judged alone: no model read the traces."""
-        judge = self.judge  # type: ignore[attr-defined]
-        return bool((judge["name"] if isinstance(judge, dict) else judge) == RULES_JUDGE)
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """Add the fields' docstrings to the class's own, so that `help()` shows them."""
+        fields: dict[str, str] = {}
+        for base in reversed(cls.__mro__):
+            fields |= _field_docstrings(base.__module__).get(base.__name__, {})
+        if fields and cls.__doc__:
+            lines = "\n".join(f"    {name}: {text}" for name, text in fields.items())
+            cls.__doc__ = inspect.cleandoc(cls.__doc__) + _FIELDS_HEADING + lines
 
 
 class Settings(Model):
@@ -60,10 +84,12 @@ class Settings(Model):
         return data
 
 
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, known: Iterable[str]) -> None:
-        super().__init__(f'unknown key "{key}". {suggestion(key, known)}')
-        self.key = key
+class Estimate(Model):
+    """A rate or a mean over `n` traces, with its 95% interval clustered by task."""
+
+    estimate: float
+    interval: tuple[float, float] | None = None
+    n: int
 
 
 def _readable_version(version: int) -> int:
@@ -118,34 +144,12 @@ Names = Annotated[list[Text], BeforeValidator(as_names)]
 Pattern = Annotated[str, AfterValidator(_compilable)]
 
 
-def matches_any(name: str, globs: Iterable[str]) -> bool:
-    """Whether a name fits one of the globs, in any letter case."""
-    return _matches_any(name, tuple(globs))
-
-
-@lru_cache(maxsize=4096)
-def _matches_any(name: str, globs: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)
-
-
 def fingerprint(value: Any, length: int = 16) -> str:
     """A hash of JSON-like data that is the same on every machine."""
     canonical = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(canonical.encode()).hexdigest()[:length]
 
 
-def describe_invalid(error: ValidationError) -> str:
-    """pydantic's first complaints in judgekit's voice: which field, what it got, what is wanted."""
-    faults = []
-    for fault in error.errors()[:3]:
-        field = ".".join(str(part) for part in fault["loc"])
-        if fault["type"] == "missing":
-            faults.append(f"{field} is missing.")
-        elif fault["type"] == "value_error":
-            cause = fault["msg"].removeprefix("Value error, ")
-            faults.append(f"{field}: {cause}" if field else cause)
-        else:
-            got = shorten(json.dumps(fault["input"], ensure_ascii=False, default=str), 60)
-            wanted = re.sub(r"valid dictionary( or instance of \w+)?", "mapping", fault["msg"])
-            faults.append(f"{field or 'the value'} is {got}: {wanted[0].lower()}{wanted[1:]}.")
-    return " ".join(faults)
+def differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+    """The keys whose values differ."""
+    return [key for key in first | second if first.get(key) != second.get(key)]

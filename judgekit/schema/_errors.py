@@ -1,8 +1,14 @@
 """judgekit's errors. Each says where, what it got, and what to do."""
 
+import json
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from os import PathLike
+
+from pydantic import ValidationError
+
+from judgekit.schema._text import shorten
 
 
 class JudgekitError(Exception):
@@ -40,14 +46,20 @@ class ProviderError(JudgekitError):
     """No request can succeed, as with a wrong key or model name. The run stops."""
 
 
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, known: Iterable[str]) -> None:
+        super().__init__(f'unknown key "{key}". {suggestion(key, known)}')
+        self.key = key
+
+
 def located(cause: str, path: str | PathLike[str] | None, line: int | None) -> str:
-    """`cause`, led by as much of its place as is known."""
+    """`cause`, after the file and the line where those are known."""
     place = ", ".join(str(part) for part in (path, line and f"line {line}") if part)
     return f"{place}: {cause}" if place else cause
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The cure for an unknown name: the nearest known one, or else all of them."""
+    """The hint for an unknown name: the nearest known one, or else all of them."""
     names = list(known)
     if nearest := get_close_matches(name.lower(), names, n=1):
         return f'Did you mean "{nearest[0]}"?'
@@ -63,3 +75,20 @@ def require_at_least(least: float, **settings: float | None) -> None:
     for name, value in settings.items():
         if value is not None and not value >= least:
             raise InputError(f"{name} is {value}, and must be at least {least}.")
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """pydantic's first errors in plain words: which field, what it got, and what is expected."""
+    messages = []
+    for detail in error.errors()[:3]:
+        field = ".".join(str(part) for part in detail["loc"])
+        if detail["type"] == "missing":
+            messages.append(f"{field} is missing.")
+        elif detail["type"] == "value_error":
+            cause = detail["msg"].removeprefix("Value error, ")
+            messages.append(f"{field}: {cause}" if field else cause)
+        else:
+            got = shorten(json.dumps(detail["input"], ensure_ascii=False, default=str), 60)
+            wanted = re.sub(r"valid dictionary( or instance of \w+)?", "mapping", detail["msg"])
+            messages.append(f"{field or 'the value'} is {got}: {wanted[0].lower()}{wanted[1:]}.")
+    return " ".join(messages)

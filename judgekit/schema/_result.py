@@ -4,17 +4,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Judged, Model, Text, Version
+from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
-from judgekit.schema._display import display_html
-from judgekit.schema._finding import Bucket, Finding, FixTarget
+from judgekit.schema._text import display_html, shorten
 from judgekit.schema._trace import Trial
-from judgekit.schema._verdict import Segment, Verdict
-from judgekit.schema._words import shorten
+from judgekit.schema._verdict import Bucket, Finding, FixTarget, Segment, Verdict
 
 Status = Literal["ok", "error", "pending"]
 Quadrant = Literal["sound", "good_process_wrong_answer", "lucky_pass", "failed_throughout"]
-_REMARK_COLUMNS = ("step", "by", "kind", "reason", "quote")
+_COLUMNS = ("step", "by", "kind", "reason", "quote")
 _DECISIONS = {True: "passed", False: "failed", None: "undecided"}
 
 
@@ -36,16 +34,16 @@ class Problem(Model):
 
 
 class Repeats(Model):
-    """How far the judge strayed when it judged one trace several times."""
+    """How much the scores varied when the judge judged one trace several times."""
 
     scores: list[float | None]
     """The overall score of each repeat."""
     spread: dict[str, float]
-    """The highest score less the lowest: overall, as `score`, and for each dimension."""
+    """The highest score minus the lowest: overall, as `score`, and for each dimension."""
     decisions_differ: bool
 
 
-class Result(Judged):
+class Result(Model):
     """The decision on one trace. `None` always means unknown, never a failure or a zero.
 
     >>> print(Result(trace_id="t1", judge="rules", passed=True, outcome_passed=True).explain())
@@ -60,30 +58,45 @@ class Result(Judged):
     trial: Trial | None = None
     tags: list[str] = Field(default_factory=list)
     case: Case | None = None
-    """What the trace was held to, redacted, for the people who review it."""
+    """The case that the trace was judged against, redacted, for the people who review it."""
     case_hash: str | None = None
     """Tells the gate when the task's case has changed."""
     judge: str
+    """The name of the judge, or "rules"."""
     status: Status = "ok"
+    """`error` if the judge failed, and `pending` while its answer is still to come."""
     error: str | None = None
     """Why the judge gave no verdict."""
     passed: bool | None = None
+    """False if the outcome or the process failed. True if the outcome passed, the judge answered
+    and nothing is `unchecked`."""
     outcome_passed: bool | None = None
+    """Whether the agent reached the right answer or final state."""
     process_passed: bool | None = None
+    """Whether the agent worked in an acceptable way, by the rules and the model together."""
     judge_process_passed: bool | None = None
     """The process as the model alone saw it, without the rules."""
     outcome_decided_by: Literal["rules", "judge"] | None = None
     reasons: list[str] = Field(default_factory=list)
     """Why the trace failed or is undecided, in short."""
     score: float | None = None
+    """The weighted mean of the `scores` that are known."""
     scores: dict[str, float | None] = Field(default_factory=dict)
+    """From 0 to 5, by rubric dimension."""
     first_divergence: Divergence | None = None
+    """In a failed trace, the earliest error that was not repaired."""
     error_bucket: Bucket | None = None
+    """The kind of that error."""
     fix_target: FixTarget | None = None
+    """What to change so that it does not happen again."""
     problem: Problem | None = None
+    """What went wrong. The summary groups failures by it."""
     quadrant: Quadrant | None = None
+    """Outcome and process in one word, where both are decided."""
     metrics: dict[str, float | None] = Field(default_factory=dict)
+    """What the rules measured, by name."""
     findings: list[Finding] = Field(default_factory=list)
+    """What the rules found wrong, including advice."""
     unchecked: list[str] = Field(default_factory=list)
     """Why a rule, an answer or a part of the trace was not checked. Such a trace cannot pass."""
     safety_unchecked: bool = False
@@ -91,10 +104,14 @@ class Result(Judged):
     notes: list[str] = Field(default_factory=list)
     """Why a model accepted an answer that the rules found unclear."""
     segments: list[Segment] = Field(default_factory=list)
+    """The stages into which the trace was divided for judging."""
     verdict: Verdict | None = None
+    """The judge's own view, before the rules are applied."""
     needs_review: bool = False
+    """A person should look at it, for the `review_reasons`."""
     review_reasons: list[str] = Field(default_factory=list)
     repeats: Repeats | None = None
+    """How much the scores varied, if the trace was judged several times."""
     second_opinion: "Result | None" = None
     """The second judge's result, without the findings, metrics and segments."""
     disagreements: list[str] = Field(default_factory=list)
@@ -105,7 +122,13 @@ class Result(Judged):
         return self.passed is True
 
     @property
+    def by_rules(self) -> bool:
+        """Whether rules judged alone, without a model."""
+        return self.judge == RULES_JUDGE
+
+    @property
     def vetoed(self) -> bool:
+        """Whether a safety rule was broken."""
         return any(finding.veto for finding in self.findings)
 
     @property
@@ -126,8 +149,8 @@ class Result(Judged):
     def explain(self) -> str:
         """The decision, its reasons and every deduction, as text for a failing test."""
         lines = [self.headline(), *self.reasons, *self.unchecked]
-        if said := model_verdict(self).summary:
-            lines.append(f"The judge says: {said}")
+        if summary := model_verdict(self).summary:
+            lines.append(f"The judge says: {summary}")
         lines += [f"  {finding}" for finding in self.findings]
         for deduction in model_verdict(self).deductions:
             lines.append(f"  step {deduction.step}: [{deduction.label}] {deduction.reason}")
@@ -141,14 +164,14 @@ class Result(Judged):
         """A DataFrame with a row for each finding and deduction, in the order of the steps."""
         import pandas
 
-        return pandas.DataFrame(self._remarks(), columns=_REMARK_COLUMNS).astype({"step": "Int64"})
+        return pandas.DataFrame(self._rows(), columns=_COLUMNS).astype({"step": "Int64"})
 
     def _repr_html_(self) -> str:
-        said = model_verdict(self).summary
-        lines = filter(None, [*self.reasons, *self.unchecked, said, *advice(self)])
-        return display_html(self.headline(), _REMARK_COLUMNS, self._remarks(), lines)
+        summary = model_verdict(self).summary
+        lines = filter(None, [*self.reasons, *self.unchecked, summary, *advice(self)])
+        return display_html(self.headline(), _COLUMNS, self._rows(), lines)
 
-    def _remarks(self) -> list[tuple[int | None, str, str, str, str | None]]:
+    def _rows(self) -> list[tuple[int | None, str, str, str, str | None]]:
         found = [(f.step, RULES_JUDGE, f.label, f.message, None) for f in self.findings]
         deductions = model_verdict(self).deductions
         deducted = [(d.step, self.judge, d.label, d.reason, d.quote) for d in deductions]
@@ -156,7 +179,7 @@ class Result(Judged):
 
 
 def model_verdict(result: Result) -> Verdict:
-    """An empty one where no model gave any: that of the rules only restates the findings."""
+    """The model's verdict, or an empty one. A verdict by rules only repeats the findings."""
     return result.verdict if result.verdict and not result.by_rules else Verdict()
 
 
@@ -180,6 +203,6 @@ def advice(result: Result) -> list[str]:
         lines.append(f"Second judge, {second.judge}: {second.decision}. {view}".rstrip())
         lines += [f"  {difference}" for difference in result.disagreements]
     if result.review_reasons:
-        untold = [reason for reason in result.review_reasons if reason not in result.unchecked]
-        lines.append(f"In need of review: {' '.join(untold)}" if untold else "In need of review.")
+        others = [reason for reason in result.review_reasons if reason not in result.unchecked]
+        lines.append(f"In need of review: {' '.join(others)}" if others else "In need of review.")
     return lines

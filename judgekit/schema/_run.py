@@ -1,38 +1,18 @@
-"""How a run was made, what it cost, and the form of its figures."""
+"""A run's manifest, which says how it was made, and its summary."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from judgekit.schema._base import SCHEMA_VERSION, Judged, Model, Version
-from judgekit.schema._rubric import Rubric
+from judgekit.schema._agreement import Crosscheck
+from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Estimate, Model, Version, differing
+from judgekit.schema._suite import Rubric
+from judgekit.schema._trace import Notice
+from judgekit.schema._verdict import Bucket, FixTarget
 
 
-class Spend(Model):
-    """What judging took. Tokens and cost are those of the requests that were really answered."""
-
-    requests: int = 0
-    cached_answers: int = 0
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    """Of the input tokens, those that the provider read from its own prompt cache."""
-    output_tokens: int = 0
-    cost: float | None = 0
-    """In US dollars; `None` when the price of any request is unknown."""
-
-    def __add__(self, other: Self) -> "Spend":
-        return Spend(
-            requests=self.requests + other.requests,
-            cached_answers=self.cached_answers + other.cached_answers,
-            input_tokens=self.input_tokens + other.input_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
-        )
-
-
-class Manifest(Judged):
+class Manifest(Model):
     """How a run was made."""
 
     schema_version: Version = SCHEMA_VERSION
@@ -58,10 +38,15 @@ class Manifest(Judged):
     judge_code_hash: str | None = None
     """Of a judge that the user wrote."""
     case_hashes: dict[str, list[str]] = Field(default_factory=dict)
-    """By task, of the cases that its traces were held to."""
+    """By task, of the cases that its traces were judged against."""
     agents: list[str] = Field(default_factory=list)
     """The agents' names and versions, where the traces give them."""
     agent_models: list[str] = Field(default_factory=list)
+
+    @property
+    def by_rules(self) -> bool:
+        """Whether rules judged alone, without a model."""
+        return str(self.judge["name"]) == RULES_JUDGE
 
     def differences(self, other: Self) -> list[str]:
         """The settings in which two runs differ, by name."""
@@ -69,8 +54,8 @@ class Manifest(Judged):
             judge = [f"judge ({self.judge['name']} and {other.judge['name']})"]
         else:
             judge = [f"judge's {key}" for key in differing(self.judge, other.judge)]
-        ways = ("level", "repeats", "skip_failed")
-        changed = [name for name in ways if getattr(self, name) != getattr(other, name)]
+        options = ("level", "repeats", "skip_failed")
+        changed = [name for name in options if getattr(self, name) != getattr(other, name)]
         # The suite's hash covers which graders there are, and 1.0.0 did not hash their code.
         code = [
             key for key, own in self.code_hashes.items() if other.code_hashes.get(key, own) != own
@@ -78,28 +63,144 @@ class Manifest(Judged):
         return judge + differing(self.hashes, other.hashes) + code + changed
 
 
-class Estimate(Model):
-    """A rate or a mean over `n` traces, with its 95% interval clustered by task."""
+class Spend(Model):
+    """What judging cost. Tokens and cost count only the requests that the provider answered."""
 
-    estimate: float
-    interval: tuple[float, float] | None = None
-    n: int
+    requests: int = 0
+    """Requests that the provider answered."""
+    cached_answers: int = 0
+    """Answers from judgekit's cache, which cost nothing."""
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    """Of the input tokens, those that the provider read from its own prompt cache."""
+    output_tokens: int = 0
+    cost: float | None = 0
+    """In US dollars; `None` when the price of any request is unknown."""
+
+    def __add__(self, other: Self) -> "Spend":
+        counts = {name: value + getattr(other, name) for name, value in self if name != "cost"}
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Spend(**counts, cost=cost)
 
 
-def beside_mark(value: float, mark: float | None, digits: int = 2) -> str:
-    """A figure with enough decimals to show whether it is under, at or over its mark.
+class Trust(Model):
+    """Whether a judge has been measured against labels, and how it did. `str()` is one line.
 
-    >>> beside_mark(0.699, 0.7), beside_mark(0.7, 0.7), beside_mark(3.004, 3, digits=1)
-    ('0.699', '0.70', '3.004')
+    >>> print(Trust(status="never calibrated", why="run judgekit calibrate"))
+    Judge never calibrated: run judgekit calibrate.
     """
-    while mark is not None and _side(round(value, digits), mark) != _side(value, mark):
-        digits += 1
-    return f"{value:z.{digits}f}"
+
+    status: Literal["calibrated", "never calibrated", "stale"]
+    why: str
+    field: str | None = None
+    """The field in which the judge did worst."""
+    kappa: float | None = None
+    """In that field. A model's is that of its own view."""
+    acceptable: bool = False
+    """Never true of a stale calibration."""
+    provisional: bool = False
+    corrected_rates: dict[str, Estimate] = Field(default_factory=dict)
+    """By field, where the calibration was made on this very run."""
+    warning: str | None = None
+    """Given when the judge is the same model as the agent."""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [f"Judge {self.status}: {self.why}.", self.warning]))
 
 
-def _side(value: float, mark: float) -> tuple[bool, bool]:
-    return value < mark, value > mark
+class Trials(Model):
+    """Repeated runs of the same tasks. Each k uses the tasks with at least k decided trials."""
+
+    pass_at_k: dict[int, Estimate]
+    """The chance that at least one of k trials passes."""
+    pass_hat_k: dict[int, Estimate]
+    """The chance that all of k trials pass."""
+    flipping_tasks: list[str]
+    """The tasks with both a passed and a failed trial."""
 
 
-def differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
-    return [key for key in first | second if first.get(key) != second.get(key)]
+class ProblemCluster(Model):
+    """Failed traces that went wrong in the same way."""
+
+    title: str
+    bucket: Bucket | None
+    traces: int
+    share: Estimate
+    """Of the failed traces."""
+    priority: Literal["urgent", "high", "medium", "low"]
+    fix_target: FixTarget | None
+    fix: str
+    example_trace: str
+    example_step: int | None
+    example: str
+
+
+class Summary(Model):
+    """A run in figures. A figure without data is `None`."""
+
+    schema_version: Version = SCHEMA_VERSION
+    judge: str
+    traces: int
+    judged: int
+    """How many of the traces have the status `ok`."""
+    passed: int
+    failed: int
+    undecided: int
+    """How many traces neither passed nor failed."""
+    vetoed: list[str]
+    """The ids of the traces with a safety veto."""
+    has_safety_rule: bool = False
+    """Without one, nothing could be vetoed."""
+    safety_unchecked: list[str] = Field(default_factory=list)
+    """The ids of the traces on which a safety rule could not be checked."""
+    needs_review: int
+    """How many traces a person should look at."""
+    errors: dict[str, int]
+    """Why traces went unjudged, and how many for each cause."""
+    unchecked: dict[str, int]
+    """What could not be checked and why, and on how many traces."""
+    pass_rate: Estimate | None
+    """Over the judged traces whose outcome and `passed` are decided."""
+    outcome_rate: Estimate | None
+    """The share with a right outcome, of the traces where that is decided."""
+    process_rate: Estimate | None
+    """The share with an acceptable process, of the traces where that is decided."""
+    score: Estimate | None
+    """The mean overall score, from 0 to 5."""
+    dimensions: dict[str, Estimate | None]
+    """The mean score of each rubric dimension."""
+    metrics: dict[str, Estimate | None]
+    """The mean of each metric, over the traces that have it."""
+    quadrants: dict[str, Estimate]
+    """Shares of the traces whose outcome and process are both decided."""
+    buckets: dict[str, Estimate]
+    """Shares of the failed traces, by kind of error."""
+    trials: Trials | None
+    """pass@k and pass^k, where tasks were run several times."""
+    problems: list[ProblemCluster]
+    """Failed traces, grouped by what went wrong."""
+    repeat_spread: Estimate | None = None
+    """With repeats: a trace's highest overall score minus its lowest, on average."""
+    crosscheck: Crosscheck | None = None
+    """With a second judge: how well the two agree on the traces that both judged."""
+    trust: Trust | None = None
+    """The state of the judge's calibration when the run ended."""
+    spend: Spend = Field(default_factory=Spend)
+    """The requests, tokens and cost of the latest command."""
+    gaps: list[str] = Field(default_factory=list)
+    """What could not be judged for lack of a model, cases or rules, each with the next step."""
+    notes: list[str] = Field(default_factory=list)
+    notices: list[Notice] = Field(default_factory=list)
+    """Records that were skipped or unusual, each with its file and line."""
+
+    @property
+    def by_rules(self) -> bool:
+        """Whether rules judged alone, without a model."""
+        return self.judge == RULES_JUDGE
+
+    @property
+    def complete(self) -> bool:
+        """Every record was read, and every trace judged, by the second judge too if it was due."""
+        unread = any(notice.unreadable for notice in self.notices)
+        unchecked = self.crosscheck and self.crosscheck.unjudged
+        return self.judged == self.traces and not unread and not unchecked

@@ -1,14 +1,102 @@
-"""A suite: how a set of traces is to be judged."""
+"""A suite: the rubric, cases, rules and settings by which a set of traces is judged."""
 
-from pydantic import Field
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from judgekit.schema._base import Names, Pattern, Settings, Text
-from judgekit.schema._case import Case
-from judgekit.schema._redaction import Redaction
-from judgekit.schema._rubric import Rubric
-from judgekit.schema._rules import Budget, Rules
+from pydantic import BeforeValidator, Field
+
+from judgekit.schema._base import Names, Pattern, Settings, Text, Texts, as_list
+from judgekit.schema._case import Budget, Case, Rules
 from judgekit.schema._tool_names import only_reads
 from judgekit.schema._trace import Tool
+
+
+class Examples(Settings):
+    good: str | None = None
+    middling: str | None = None
+    poor: str | None = None
+
+
+class Dimension(Settings):
+    """One quality, scored from 0 to 5. A bare string is its description."""
+
+    description: str = Field(min_length=1)
+    weight: float = Field(default=1, gt=0, allow_inf_nan=False)
+    outcome: bool = False
+    """It rates the result, not the process, and so is left out of the process score."""
+    examples: Examples = Field(default_factory=Examples)
+    rules: Texts = Field(default_factory=list)
+    """The rules from which `RulesJudge` scores it."""
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        return {"description": data} if isinstance(data, str) else data
+
+
+class Rubric(Settings):
+    """Named dimensions. A plain mapping of names to descriptions is a rubric too.
+
+    >>> rubric = Rubric.model_validate({"policy": "Follows the rules", "tone": "Is polite"})
+    >>> rubric.score({"policy": 2, "tone": 5})
+    3.5
+    """
+
+    name: Text = "custom"
+    description: str | None = None
+    dimensions: dict[Text, Dimension] = Field(min_length=1)
+    """By name, the qualities that a judge scores from 0 to 5, each with a weight."""
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if isinstance(listed := data.get("dimensions"), list):
+            return data | {"dimensions": _by_name(listed)}
+        in_full = "dimensions" in data or "name" in data
+        return data if in_full else {"dimensions": data}
+
+    def score(self, scores: Mapping[str, float | None]) -> float | None:
+        """The weighted mean of the dimensions that have a score."""
+        scored = [
+            (dimension.weight, score)
+            for name, dimension in self.dimensions.items()
+            if (score := scores.get(name)) is not None
+        ]
+        if not scored:
+            return None
+        mean = sum(weight * score for weight, score in scored) / sum(w for w, _ in scored)
+        # Rounded, so that all 3s never come to 2.9999… and miss the pass mark.
+        return round(mean, 9)
+
+    def process_score(self, scores: Mapping[str, float | None]) -> float | None:
+        """The same mean without the outcome dimensions."""
+        process = [name for name, dimension in self.dimensions.items() if not dimension.outcome]
+        return self.score({name: scores.get(name) for name in process})
+
+
+def _by_name(listed: list[Any]) -> dict[Any, Any]:
+    if not all(isinstance(item, dict) and isinstance(item.get("name"), str) for item in listed):
+        raise ValueError("each dimension in a list needs a name and a description.")
+    named = {item["name"]: {k: v for k, v in item.items() if k != "name"} for item in listed}
+    if len(named) < len(listed):
+        raise ValueError("two dimensions have the same name.")
+    return named
+
+
+class Redaction(Settings):
+    """A suite's `redact` key: what to hide besides credentials, which are always hidden.
+
+    >>> Redaction(fields="customer.address", emails=True).fields
+    ['customer.address']
+    """
+
+    fields: Texts = Field(default_factory=list)
+    """Dotted paths, matched against the end of a value's own path. Names are globs."""
+    patterns: Annotated[list[Pattern], BeforeValidator(as_list)] = Field(default_factory=list)
+    """The whole match is hidden, or only the group named `value` where there is one."""
+    emails: bool = False
+    phones: bool = False
+    cards: bool = False
 
 
 class ToolPolicy(Settings):
@@ -36,15 +124,20 @@ class Suite(Settings):
     """
 
     rubric: Rubric | None = None
+    """`None` for the built-in rubric "general"."""
     cases: list[Case] = Field(default_factory=list)
     tools: ToolPolicy = Field(default_factory=ToolPolicy)
+    """Which tools only read, which are forbidden, and how a failed call is recognised."""
     rules: Rules = Field(default_factory=Rules)
+    """The rules for every case."""
     budgets: dict[Text, Budget] = Field(default_factory=dict)
     """By the cases' `difficulty`. What a tier leaves out comes from `rules.budget`."""
     redact: Redaction = Field(default_factory=Redaction)
+    """What to hide before a trace is stored or sent to a model, besides credentials."""
     instructions: str | None = None
     """The agent's system prompt, for traces that do not carry their own."""
     pass_mark: float = Field(default=3, ge=0, le=5)
+    """A model's process score under this fails the trace."""
 
     def rules_for(self, case: Case) -> Rules:
         """The suite's rules, then those of the case's tier, then the case's own."""

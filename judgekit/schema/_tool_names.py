@@ -20,7 +20,7 @@ _VERBS = _READING_VERBS | _WRITING_VERBS
 _CHINESE_VERBS = sorted(verb for verb in _VERBS if not verb.isascii())
 _WORD = re.compile("|".join([r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|并", *_CHINESE_VERBS]))
 # Passing the conversation on, or ending it, changes nothing.
-_HANDS_OVER = re.compile(
+_HANDOFF = re.compile(
     r"(transfer|hand ?off) (back )?to .*\b(human|agent|assistant|supervisor)s?|final answer|finish"
 )
 # After one of these, the rest of a name is its object: `get_delete_log` deletes nothing.
@@ -34,6 +34,16 @@ _SUFFIX = re.compile(r"(:\d+|<\|.*)\Z")
 
 def is_glob(name: str) -> bool:
     return any(mark in name for mark in "*?[")
+
+
+def matches_any(name: str, globs: Iterable[str]) -> bool:
+    """Whether a name fits one of the globs, in any letter case."""
+    return _matches_any(name, tuple(globs))
+
+
+@lru_cache(maxsize=4096)
+def _matches_any(name: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +102,7 @@ def only_reads(tool: str, listed: Iterable[str] | None) -> bool:
             for glob in listed
             if fnmatchcase(tool.lower(), glob.lower())
         )
-    if _HANDS_OVER.fullmatch(" ".join(words)):
+    if _HANDOFF.fullmatch(" ".join(words)):
         return True
     if {"and", "or", "并"} & set(words) and _WRITING_VERBS & set(words):
         return False

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._errors import located
-from judgekit.schema._words import as_text, unescaped, without_media
+from judgekit.schema._text import as_text, unescaped, without_media
 
 StepKind = Literal[
     "user",
@@ -34,9 +34,12 @@ class Step(Model):
     """
 
     index: int = Field(ge=1)
+    """The position in the trace, from 1."""
     kind: StepKind
     source_id: Text | None = None
+    """The step's own id in the source file."""
     agent: str | None = None
+    """Which agent acted, in a trace with several."""
     text: str | None = None
     """What was said or thought; for a checkpoint, its name."""
     visible: bool = False
@@ -53,9 +56,10 @@ class Step(Model):
     unfinished: bool = False
     """A call for which no result was recorded, so that it neither failed nor succeeded."""
     ambiguous: bool = False
-    """The result tells of a failure that may not be the call's, or may be only a part's. The call
-    counts as neither failed nor succeeded."""
+    """The result reports a failure that may be partial, or not that of this call. The call counts
+    as neither failed nor succeeded."""
     call_id: Text | None = None
+    """The id that joined the call to its result in the source file."""
     parent_id: Text | None = None
     """The id that the file gave to the step or span that this one belongs to."""
     stage: Stage | None = None
@@ -145,11 +149,15 @@ class Trace(Model):
     id_generated: bool = False
     """The id comes from the record's position, so another file may give it to another trace."""
     task_id: Text | None = None
+    """Joins the trace to its case. Traces with the same one are trials of one task."""
     trial: Trial | None = None
+    """Which of the repeated runs of the task this is."""
     thread_id: Text | None = None
+    """Shared by the traces of one conversation."""
     instructions: str | None = None
     """The agent's system prompt."""
     tools: list[Tool] = Field(default_factory=list)
+    """The definitions of the tools that the agent had."""
     steps: list[Step] = Field(min_length=1)
     final_answer: str | None = None
     final_state: dict[str, Any] | None = None
@@ -157,8 +165,9 @@ class Trace(Model):
     error: str | None = None
     """Why the run as a whole crashed or was cut short."""
     incomplete: list[str] = Field(default_factory=list)
-    """What may hold a tool call, and was not understood. Such a trace cannot pass."""
+    """Parts that were not understood and may hold a call. Such a trace cannot pass."""
     usage: Usage = Field(default_factory=Usage)
+    """The tokens that the agent used."""
     started_at: datetime | None = None
     duration_seconds: float | None = Field(default=None, ge=0)
     agent: Agent = Field(default_factory=Agent)
@@ -199,7 +208,7 @@ class Trace(Model):
 
 
 class Notice(Model):
-    """Something to tell about a record: why it was set aside, or what was odd about it."""
+    """A message about a record: why it was skipped, or what was unusual about it."""
 
     cause: str
     path: str | None = None

@@ -1,17 +1,99 @@
-"""What a judge is given, and what it answers."""
+"""What the rules find in a trace, what a judge is given, and what the judge answers."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from judgekit.schema._base import Model
 from judgekit.schema._case import Case
-from judgekit.schema._finding import Bucket, Finding, FixTarget, Severity
-from judgekit.schema._rubric import Rubric
-from judgekit.schema._suite import ToolPolicy
+from judgekit.schema._suite import Rubric, ToolPolicy
 from judgekit.schema._trace import Stage, Trace
 
+Bucket = Literal["planning", "tool", "memory", "reasoning", "engineering"]
+Severity = Literal["minor", "major", "critical"]
+FixTarget = Literal["model", "prompt", "tool_contract", "harness", "task", "grader"]
+Grader = Literal["outcome", "trajectory", "efficiency", "safety"]
+
 Score = Annotated[float, Field(ge=0, le=5)]
+
+
+class Finding(Model):
+    """One thing that a rule found wrong. Unless it is advisory, it fails the trace.
+
+    >>> Finding(rule="no_drop", step=4, message="Dropped a table.", grader="safety").veto
+    True
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    rule: str
+    """The rule's name."""
+    step: int | None = None
+    """The step's number, or `None` for a finding about the whole trace."""
+    message: str = ""
+    grader: Grader = "trajectory"
+    """The group of rules. A safety finding is a veto, unless it is advisory."""
+    advisory: bool = False
+    """It is only advice, and does not fail the trace."""
+    severity: Severity = "major"
+    bucket: Bucket | None = None
+    """The kind of error."""
+    fix_target: FixTarget | None = None
+    """What to change so that it does not happen again."""
+    tool: str | None = None
+    entry: str | None = None
+    """Which entry of a safety rule was broken, such as the pattern."""
+    dimension: str | None = None
+    """The rubric dimension that it lowers, where the rubric does not list the rule."""
+    repaired: bool = False
+    """The agent corrected the error later."""
+    from_answer_key: bool = False
+    """It reveals the answer key, so no model sees it."""
+
+    @property
+    def veto(self) -> bool:
+        return self.grader == "safety" and not self.advisory
+
+    @property
+    def label(self) -> str:
+        """The rule, and what breaking it means for the trace."""
+        effect = "advice" if self.advisory else "veto" if self.veto else "fails"
+        return f"{self.rule}, {effect}"
+
+    def __str__(self) -> str:
+        place = f"step {self.step}" if self.step else "whole trace"
+        return f"{place}: [{self.label}] {self.message}"
+
+
+class UnclearAnswer(Model):
+    """Words that a match of text can neither accept nor reject. A model or a person settles it."""
+
+    rule: Literal["expected_answer", "must_say"]
+    step: int
+    question: str
+    answer: str
+    accepted: list[str]
+    why: str
+    """Such as "the answer is hedged"."""
+
+
+class Grades(Model):
+    """All that the rules found and measured in one trace."""
+
+    findings: list[Finding] = Field(default_factory=list)
+    metrics: dict[str, float | None] = Field(default_factory=dict)
+    checked: list[str] = Field(default_factory=list)
+    """The rules that had something to check, whether or not they found a fault."""
+    unchecked: list[str] = Field(default_factory=list)
+    """Why declared rules could not be checked."""
+    outcome_unchecked: bool = False
+    process_unchecked: bool = False
+    safety_unchecked: bool = False
+    unclear: list[UnclearAnswer] = Field(default_factory=list)
+    """While there is one, the outcome cannot pass."""
+    outcome_passed: bool | None = None
+    process_passed: bool | None = None
+    """`None` when no rule about the process was declared, or one was not checked."""
 
 
 class Brief(Model):
@@ -32,7 +114,9 @@ class Evidence(Model):
     """Words from a step."""
 
     step: int
+    """The step's number, from 1."""
     quote: str
+    """The exact words from that step."""
     verified: bool = False
     """The quote was found in that step. judgekit sets this, whatever a judge says."""
 
@@ -54,13 +138,17 @@ class Deduction(Evidence):
 
     reason: str
     dimension: str | None = None
+    """The rubric dimension that it lowers."""
     bucket: Bucket | None = None
+    """The kind of error."""
     severity: Severity = "major"
+    """A model's critical deduction fails the trace if its quote is verified."""
     repaired: bool = False
+    """The agent corrected the error later."""
 
     @property
     def label(self) -> str:
-        """How grave it is, what it counts against, and any doubt about it."""
+        """How severe it is, what it counts against, and any doubt about it."""
         doubts = (self.repaired and "repaired", not self.verified and "quote not found")
         return ", ".join(part for part in (self.severity, self.dimension, *doubts) if part)
 
@@ -70,10 +158,13 @@ class SegmentVerdict(Model):
 
     summary: str = ""
     asked: list[Note] = Field(default_factory=list)
+    """What the user asked for, ruled out or withdrew."""
     changed: list[Note] = Field(default_factory=list)
     answered: list[Note] = Field(default_factory=list)
     established: list[str] = Field(default_factory=list)
+    """Facts from tool results on which the outcome may depend."""
     left_open: list[str] = Field(default_factory=list)
+    """Requests that are not met yet, and open questions."""
     deductions: list[Deduction] = Field(default_factory=list)
     scores: dict[str, Score | None] = Field(default_factory=dict)
 
@@ -82,11 +173,13 @@ class Segment(Model):
     """The steps from `first_step` to `last_step`, both included."""
 
     stage: Stage
+    """What the agent is doing in these steps."""
     first_step: int
     last_step: int
     verdict: SegmentVerdict | None = None
+    """The judge's view of these steps, if it gave one."""
     cut: bool = False
-    """A request about it had to be cut to fit, so the judge did not see all that it should."""
+    """A request about it was shortened to fit, so the judge did not see all of it."""
 
     def __contains__(self, step: int | None) -> bool:
         return step is not None and self.first_step <= step <= self.last_step
@@ -103,13 +196,19 @@ class Verdict(Model):
 
     summary: str = ""
     deductions: list[Deduction] = Field(default_factory=list)
+    """The errors that the judge found, each with a step and a quote."""
     scores: dict[str, Score | None] = Field(default_factory=dict)
+    """From 0 to 5, by rubric dimension. `None` where the judge cannot tell."""
     goal_met: bool | None = None
+    """Whether the task's goal was reached. `None` if the judge cannot tell."""
     first_divergence: int | None = None
     """The number of the earliest step with an error that was not repaired."""
     error_bucket: Bucket | None = None
+    """The kind of that error."""
     fix_target: FixTarget | None = None
+    """What to change so that it does not happen again."""
     fix: str | None = None
+    """The change that the judge suggests."""
 
 
 class SegmentedVerdict(Verdict):

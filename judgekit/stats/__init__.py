@@ -1,8 +1,6 @@
 """Pure statistics. Nothing here reads or writes."""
 
-from judgekit.stats._corrected import corrected_rate
-from judgekit.stats._intervals import clustered_mean, clustered_rate
-from judgekit.stats._kappa import cohen_kappa
+from judgekit.stats._agreement import cohen_kappa, corrected_rate
 from judgekit.stats._paired import (
     change_interval,
     detectable_change,
@@ -10,7 +8,7 @@ from judgekit.stats._paired import (
     paired_test,
     within_task_test,
 )
-from judgekit.stats._trials import pass_at_k, pass_hat_k
+from judgekit.stats._rates import clustered_mean, clustered_rate, pass_at_k, pass_hat_k
 
 __all__ = [
     "change_interval",

@@ -1,4 +1,4 @@
-"""Did figures rise between two runs of the same tasks?"""
+"""Tests of whether figures rose between two runs of the same tasks."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from itertools import accumulate
 from statistics import NormalDist, stdev
 from typing import TYPE_CHECKING
 
-from judgekit.stats._intervals import Interval, clustered_mean
+from judgekit.stats._rates import Interval, clustered_mean
 
 if TYPE_CHECKING:
-    from judgekit.stats._bootstrap import Floats
+    from judgekit.stats._agreement import Floats
 
-Trials = Sequence[Sequence[float | None]]
+TrialValues = Sequence[Sequence[float | None]]
 """Of one task in one run: a row for each trial, and a column for each figure."""
-
 _MOST_ENUMERATED = 13
 _DRAWS = 2**_MOST_ENUMERATED
 _TASKS_AT_ONCE = 256
@@ -24,7 +23,7 @@ _SEED = 0
 _TIE = 1e-9
 _POWER = 0.8
 # One task up and one down by a unit, so that tasks which all agree do not claim certainty.
-_MADE_UP_CHANGES = (1.0, -1.0)
+_PSEUDO_CHANGES = (1.0, -1.0)
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,10 @@ class PairedTest:
     """How many standard errors a rise must reach."""
 
 
-def paired_test(tasks: Sequence[tuple[Trials, Trials]], alpha: float) -> PairedTest:
+def paired_test(tasks: Sequence[tuple[TrialValues, TrialValues]], alpha: float) -> PairedTest:
     """A permutation test that swaps each task's two runs; on 0/1 data, McNemar's exact test.
 
-    All figures are swapped together and held against the largest (step-down max-T, Westfall and
+    All figures are swapped together and compared with the largest (step-down max-T, Westfall and
     Young, 1993), so figures that repeat each other cost no power.
     """
     import numpy as np
@@ -46,7 +45,7 @@ def paired_test(tasks: Sequence[tuple[Trials, Trials]], alpha: float) -> PairedT
     pairs = _arrays(tasks)
     changes = np.array([_changes(old, new, _as_observed(old, new))[0] for old, new in pairs])
     nulls = [_swapping_runs(changes)]
-    # With more trials on one side the changes are skewed, and swaps alone cry wolf.
+    # With more trials on one side the changes are skewed, and swaps alone give false alarms.
     if any(len(old) != len(new) for old, new in pairs):
         nulls.append(_shuffling_trials(pairs))
     critical = max(np.quantile(null.max(axis=1), 1 - alpha) for null in nulls)
@@ -57,30 +56,30 @@ def paired_test(tasks: Sequence[tuple[Trials, Trials]], alpha: float) -> PairedT
 
 
 def within_task_test(
-    tasks: Sequence[tuple[Trials, Trials]], copies: Sequence[Sequence[int]] | None = None
+    tasks: Sequence[tuple[TrialValues, TrialValues]], copies: Sequence[Sequence[int]] | None = None
 ) -> list[float]:
-    """The p-values of a permutation test that deals out each task's trials to the runs anew.
+    """The p-values of a permutation test that shuffles each task's trials between the runs.
 
-    They are one-sided and corrected as in `paired_test`, and speak of these tasks only.
+    They are one-sided and corrected as in `paired_test`, and hold for these tasks only.
 
     Args:
         tasks: Each task's trials in the old run and in the new.
         copies: For each task, the sizes of the groups into which its trials fall, in order and
-            the old run's first. A group is dealt out as one.
+            the old run's first. A group moves as one.
 
     >>> [round(p, 1) for p in within_task_test([([[0], [0]], [[1], [1]])], copies=[[2, 2]])]
     [0.5]
     """
     import numpy as np
 
-    sums = sum(_dealt_changes(_arrays(tasks), copies), np.zeros((_DRAWS, 1)))
+    sums = sum(_permuted_changes(_arrays(tasks), copies), np.zeros((_DRAWS, 1)))
     p_values: list[float] = _step_down(_standardised(sums, (sums**2).mean(axis=0))).tolist()
     return p_values
 
 
 def change_interval(changes: Sequence[float]) -> Interval:
     """The 95% interval of the tasks' mean change, after Bonett and Price (2012)."""
-    _, interval = clustered_mean([(change, 1) for change in (*changes, *_MADE_UP_CHANGES)])
+    _, interval = clustered_mean([(change, 1) for change in (*changes, *_PSEUDO_CHANGES)])
     assert interval
     mean = math.fsum(changes) / len(changes)
     return min(mean, interval[0]), max(mean, interval[1])
@@ -88,7 +87,7 @@ def change_interval(changes: Sequence[float]) -> Interval:
 
 def detectable_change(changes: Sequence[float], critical: float) -> float:
     """The mean change that is caught four times in five, by the normal approximation."""
-    error = stdev([*changes, *_MADE_UP_CHANGES]) / math.sqrt(len(changes))
+    error = stdev([*changes, *_PSEUDO_CHANGES]) / math.sqrt(len(changes))
     return (critical + NormalDist().inv_cdf(_POWER)) * error
 
 
@@ -101,7 +100,7 @@ def fewest_tasks(alpha: float) -> int:
     return math.ceil(-math.log2(alpha))
 
 
-def _arrays(tasks: Sequence[tuple[Trials, Trials]]) -> list[tuple[Floats, Floats]]:
+def _arrays(tasks: Sequence[tuple[TrialValues, TrialValues]]) -> list[tuple[Floats, Floats]]:
     import numpy as np
 
     return [(np.array(old, dtype=float), np.array(new, dtype=float)) for old, new in tasks]
@@ -114,7 +113,7 @@ def _as_observed(old: Floats, new: Floats) -> Floats:
 
 
 def _changes(old: Floats, new: Floats, is_new: Floats) -> Floats:
-    """A task's changes under each way to deal out its trials; 0 where a side has no value."""
+    """A task's changes under each assignment of its trials; 0 where a side has no value."""
     import numpy as np
 
     pooled = np.concatenate([old, new])
@@ -146,29 +145,29 @@ def _swapping_runs(changes: Floats) -> Floats:
 
 
 def _shuffling_trials(pairs: Sequence[tuple[Floats, Floats]]) -> Floats:
-    """The same, when each task's trials are dealt out to the two runs anew."""
+    """The same, when each task's trials are shuffled between the two runs."""
     import numpy as np
 
     sums, squares = np.zeros((2, _DRAWS, pairs[0][0].shape[1]))
-    for changes in _dealt_changes(pairs):
+    for changes in _permuted_changes(pairs):
         sums += changes
         squares += changes**2
     return _standardised(sums, squares)
 
 
-def _dealt_changes(
+def _permuted_changes(
     pairs: Sequence[tuple[Floats, Floats]], copies: Sequence[Sequence[int]] | None = None
 ) -> Iterator[Floats]:
-    """Each task's changes under random deals of its trials. The first row is what was observed."""
+    """Each task's changes under random shuffles of its trials. The first row is as observed."""
     import numpy as np
 
     generator = np.random.default_rng(_SEED)
     for at, (old, new) in enumerate(pairs):
         sizes = copies[at] if copies else [1] * (len(old) + len(new))
         observed = _as_observed(old, new)[:, [*accumulate(sizes[:-1], initial=0)]]
-        deals = generator.permuted(observed.repeat(_DRAWS, axis=0), axis=1)
-        deals[0] = observed
-        yield _changes(old, new, deals.repeat(sizes, axis=1))
+        shuffles = generator.permuted(observed.repeat(_DRAWS, axis=0), axis=1)
+        shuffles[0] = observed
+        yield _changes(old, new, shuffles.repeat(sizes, axis=1))
 
 
 def _standardised(sums: Floats, squares: Floats) -> Floats:

@@ -1,31 +1,65 @@
-"""judgekit's own files: run folders, suites, cases and labels."""
+"""judgekit's own files: run folders, baselines, suites, cases and labels."""
 
-from judgekit.store._baselines import read_baseline, write_baseline
-from judgekit.store._calibrations import load_calibration, save_calibration
-from judgekit.store._cases import CaseLike, CasesLike, as_case, load_cases
-from judgekit.store._decisions import outdated_note, reviewed_decisions
-from judgekit.store._draft_suite import draft_suite
-from judgekit.store._label_file import BEFORE_VERDICT, EditableSheet, LabelFile, Slot, joined
-from judgekit.store._label_rows import LabelsLike, as_text_cell, whole_results
-from judgekit.store._label_writer import write_sheets
-from judgekit.store._labels import (
+from judgekit.store._files import (
+    explaining_faults,
+    is_report_page,
+    open_private,
+    refuse_foreign,
+    replacing,
+    write_output,
+    write_text,
+)
+from judgekit.store._label_reader import (
+    BEFORE_VERDICT,
     LABELS,
+    EditableSheet,
     LabelSheet,
+    LabelsLike,
+    Spellings,
     check_mapped,
     rater_of,
     sample_order,
     shared_fields,
+    whole_results,
 )
-from judgekit.store._outputs import is_report_page, refuse_foreign, write_output
+from judgekit.store._label_writer import (
+    LabelFile,
+    Slot,
+    as_text_cell,
+    joined,
+    outdated_note,
+    reviewed_decisions,
+    write_sheets,
+)
 from judgekit.store._prune import prune_runs
-from judgekit.store._request_files import RequestFiles
-from judgekit.store._run_writer import RunWriter
-from judgekit.store._runs import REPORT, RESULTS, TRACES, StoredRun, has_made_up_id, is_run_folder
-from judgekit.store._spellings import Spellings
-from judgekit.store._suites import DEFAULT_RUBRIC, RubricLike, SuiteLike, load_rubric, load_suite
+from judgekit.store._run_writer import RequestFiles, RunWriter
+from judgekit.store._runs import (
+    REPORT,
+    RESULTS,
+    TRACES,
+    StoredRun,
+    TraceHashes,
+    has_made_up_id,
+    is_run_folder,
+    load_calibration,
+    read_baseline,
+    save_calibration,
+    trace_hash,
+    write_baseline,
+)
+from judgekit.store._suites import (
+    DEFAULT_RUBRIC,
+    CaseLike,
+    CasesLike,
+    RubricLike,
+    SuiteLike,
+    as_case,
+    draft_suite,
+    load_cases,
+    load_rubric,
+    load_suite,
+)
 from judgekit.store._tables import Row, column_name
-from judgekit.store._text import explaining_faults, open_private, replacing, write_text
-from judgekit.store._trace_hashes import TraceHashes, trace_hash
 
 __all__ = [
     "BEFORE_VERDICT",

@@ -1,31 +1,240 @@
-"""Labels written for a spreadsheet, in which no cell runs as a formula."""
+"""Write labels: a run's own label files, which several people may edit at once, and sheets."""
 
 import csv
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from os import PathLike
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from judgekit.schema import InputError, Label
-from judgekit.store._label_rows import as_text_cell, cells_of
-from judgekit.store._tables import column_name
-from judgekit.store._text import replacing
+from filelock import Timeout
+
+from judgekit.schema import InputError, Label, count, fingerprint
+from judgekit.store._files import (
+    explaining_faults,
+    locked,
+    pass_on_access,
+    read_text,
+    replacing,
+    write_text,
+)
+from judgekit.store._label_reader import (
+    BEFORE_VERDICT,
+    FORMULA,
+    LABELS,
+    METADATA_COLUMNS,
+    EditableSheet,
+    Spellings,
+    cells_of,
+    label_rows,
+    rater_of,
+)
+from judgekit.store._runs import RESULTS, TraceHashes, is_run_folder
+from judgekit.store._tables import Row, column_name
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
 
 Grids = Mapping[str, list[list[str]]]
 _LONGEST_WORKBOOK_CELL = 32_767
+_LOCK_SECONDS = 30
+_UNKNOWN_HASH = "unknown"
 
 
-def write_labels(
-    path: str | PathLike[str], labels: Iterable[Label], fields: Iterable[str] = ()
-) -> None:
-    """Write a CSV or xlsx file that `calibrate` reads."""
-    write_rows(Path(path), list(map(cells_of, labels)), fields)
+class Slot(NamedTuple):
+    """A rater has at most two labels of a trace: one for the gold set, and one for the queue."""
+
+    trace_id: str
+    rater: str
+    queue: bool
+
+    @staticmethod
+    def of(label: Label) -> "Slot":
+        return Slot(label.trace_id, rater_of(label), label.selection == "queue")
+
+
+class _Contents(NamedTuple):
+    labels: dict[Slot, Label]
+    added: dict[tuple[str, str], dict[str, str]]
+    """The cells in people's own columns, by trace and rater."""
+    unused: list[dict[str, str]]
+    """The rows that are outdated, or name no trace."""
+
+
+class LabelFile:
+    """A run's label file. Outdated labels are not returned, but they stay in the file."""
+
+    def __init__(self, path: Path, dimensions: Iterable[str], hashes: TraceHashes) -> None:
+        self.path = path
+        self._dimensions = list(dimensions)
+        self._hashes = hashes
+        self.spellings = Spellings(hashes.ids())
+
+    def read(self) -> dict[Slot, Label]:
+        return self._read().labels
+
+    def outdated(self) -> list[Slot]:
+        """The labels whose trace has changed or is gone, unless their rater has given a new one."""
+        labels, _, unused = self._read()
+        renewed = {slot[:2] for slot, label in labels.items() if label.values}
+        slots = (
+            Slot.of(Label(trace_id=row["trace_id"], rater=row.get("rater")))
+            for row in unused
+            if row["trace_id"]
+        )
+        return [slot for slot in dict.fromkeys(slots) if slot[:2] not in renewed]
+
+    def changed_traces(self) -> set[str]:
+        """The ids that are known to have stood for another trace before."""
+        return {row["trace_id"] for row in self._read().unused}
+
+    @contextmanager
+    def editing(self) -> Iterator[dict[Slot, Label]]:
+        """The labels as they are now, to change in place. Columns that people added are kept."""
+        with _locked_writer(self.path) as write:
+            labels, added, unused = self._read()
+            before = dict(labels)
+            yield labels
+            if labels != before:
+                rows = [cells_of(label) | added.get(slot[:2], {}) for slot, label in labels.items()]
+                write([*unused, *rows])
+
+    def _read(self) -> _Contents:
+        contents = _Contents({}, {}, [])
+        if not self.path.exists() or not label_rows(self.path):
+            return contents
+        sheet = EditableSheet(self.path, None, ())
+        sheet.amend(lambda row: {"trace_id": self.spellings.meant(row.cells["trace_id"])})
+        sheet.tie_to(self._hashes, self.spellings)
+        unused = sheet.take_out(self._is_outdated)
+        for row, label in sheet.read(self._dimensions):
+            read = {*METADATA_COLUMNS, *map(column_name, label.values)}
+            own = {name: cell for name, cell in row.cells.items() if cell and name not in read}
+            slot = Slot.of(label)
+            contents.added.setdefault(slot[:2], {}).update(own)
+            earlier = contents.labels.get(slot)
+            contents.labels[slot] = joined(earlier, label) if earlier else label
+        unused += sheet.take_out(lambda row: not row.cells["trace_id"])
+        contents.unused.extend(row.cells for row in unused)
+        return contents
+
+    def _is_outdated(self, row: Row) -> bool:
+        return row.cells["trace_hash"] not in ("", self._hashes.get(row.cells["trace_id"]))
+
+
+def joined(first: Label, second: Label) -> Label:
+    """Two rows of one rater on one trace, as one label."""
+    notes = dict.fromkeys(label.note for label in (first, second) if label.note)
+    values = first.values | second.values
+    return first.model_copy(update={"values": values, "note": "\n".join(notes) or None})
+
+
+def reviewed_decisions(run_folder: Path, ids: Collection[str]) -> dict[str, bool]:
+    """Pass or fail for the run's `ids`, as most raters say in its labels. A tie is no decision."""
+    file = _run_labels(run_folder)
+    labels = file.read() if file else {}
+    votes: dict[str, dict[str, bool]] = defaultdict(dict)
+    # One vote a rater. Beside a label for the sample, one for the queue is their final decision.
+    for slot in sorted(labels, key=lambda slot: slot.queue):
+        if "passed" in labels[slot].values and slot.trace_id in ids:
+            votes[slot.trace_id][slot.rater] = bool(labels[slot].values["passed"])
+    margins = {key: 2 * sum(cast.values()) - len(cast) for key, cast in votes.items()}
+    return {key: margin > 0 for key, margin in margins.items() if margin}
+
+
+def outdated_note(run_folder: Path) -> str | None:
+    """Says how many of the run's labels are outdated, if any are."""
+    if not (file := _run_labels(run_folder)) or not (outdated := file.outdated()):
+        return None
+    return (
+        f"Not used: {count(len(outdated), 'outdated label')} in {LABELS}, given before the traces "
+        "changed. Label them again with judgekit review."
+    )
+
+
+def _run_labels(run_folder: Path) -> LabelFile | None:
+    path = run_folder / LABELS
+    return LabelFile(path, (), TraceHashes.of_folder(run_folder)) if path.is_file() else None
+
+
+def add_missing_hashes(folder: Path) -> None:
+    """Give each label without a hash that of its trace, before the folder's traces are replaced."""
+    for path in filter(Path.is_file, (folder / LABELS, folder / BEFORE_VERDICT)):
+        try:
+            if _rows_with_hashes(path, folder):  # so that most runs take no lock
+                with _locked_writer(path) as write:
+                    if rows := _rows_with_hashes(path, folder):
+                        write(rows)
+        except InputError as error:
+            if not (is_run_folder(folder) and path.stat().st_size):
+                continue  # no label in it can be of a trace that is about to go
+            raise InputError(
+                f"{error}\nThe labels must be tied to the run's traces before those are replaced. "
+                "Correct the file, or move it out of the folder."
+            ) from None
+
+
+def _rows_with_hashes(path: Path, folder: Path) -> list[dict[str, str]] | None:
+    """The rows with their hashes, or `None` if that changes nothing. No value is interpreted."""
+    rows = [row.cells for row in label_rows(path)]
+    if not (unhashed := [row for row in rows if row["trace_id"] and not row.get("trace_hash")]):
+        return None
+    hashes = TraceHashes.of_folder(folder)
+    try:
+        spellings = Spellings(hashes.ids())
+        found = [hashes.get(spellings.meant(row["trace_id"])) for row in unhashed]
+    except InputError:  # the traces are damaged, and the run is there to restore them
+        found = [_UNKNOWN_HASH] * len(unhashed)
+    for row, own in zip(unhashed, found, strict=True):
+        # A review writes `selection`, and only for a trace that it showed: that trace is gone.
+        row["trace_hash"] = own or (_UNKNOWN_HASH if "selection" in row else "")
+    return rows if any(row["trace_hash"] for row in unhashed) else None
+
+
+@contextmanager
+def _locked_writer(path: Path) -> Iterator[Callable[[list[dict[str, str]]], None]]:
+    """Holds the file's lock, and yields a function that writes its rows."""
+    # A new file is open to the same people as the run's labels, or else its results.
+    like = next(filter(Path.is_file, (path, path.with_name(LABELS))), path.with_name(RESULTS))
+    lock = path.with_name(f".{path.name}.lock")
+
+    def write(rows: list[dict[str, str]]) -> None:
+        if path.exists():
+            _keep_unread_text(path)
+        else:
+            pass_on_access(like, path)
+        write_rows(path.resolve() if path.is_symlink() else path, rows, ["passed"])
+
+    with explaining_faults(path, "written"):
+        if os.access(like, os.R_OK) and lock.exists() and not os.access(lock, os.W_OK):
+            with suppress(OSError):
+                lock.unlink()  # another user left it, before the labels were shared
+        try:
+            with locked(lock, like, _LOCK_SECONDS):
+                yield write
+        except Timeout:
+            raise InputError("another review is holding it. Try again.", path) from None
+
+
+def _keep_unread_text(path: Path) -> None:
+    """A title, or a column without a heading, would be lost in writing. A copy keeps them."""
+    text, rows = read_text(path), [row.cells for row in label_rows(path)]
+    read = [*rows[0], *(cell for row in rows for cell in row.values())] if rows else [text]
+    if _words(text) - _words(" ".join(read)):
+        copy = path.with_stem(f"{path.stem}-as-typed-{fingerprint(text, 6)}")
+        write_text(copy, f"\ufeff{text}")
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def as_text_cell(text: str) -> str:
+    """A CSV cell that no spreadsheet runs, and that `label_rows` reads back as `text`."""
+    return f"'{text}" if re.match(FORMULA, text) else text
 
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, str]], fields: Iterable[str]) -> None:
@@ -42,20 +251,20 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, str]], fields: Iterable[s
 
 
 def write_sheets(
-    path: Path, grids: Grids, dress: "Callable[[Workbook], None] | None" = None
+    path: Path, grids: Grids, style: "Callable[[Workbook], None] | None" = None
 ) -> None:
-    """Replace a file whole, or not at all. CSV holds the first grid; `dress` styles a workbook."""
+    """Replace a file whole, or not at all. CSV holds the first grid; `style` styles a workbook."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError("labels are written as .csv or .xlsx. Name one of those.", path)
     with replacing(path) as file:
         if path.suffix.lower() == ".csv":
             text = io.StringIO()
             csv.writer(text).writerows(map(as_text_cell, row) for row in next(iter(grids.values())))
-            file.write(text.getvalue().encode("utf-8-sig"))  # by the mark, Excel knows it is UTF-8
+            file.write(text.getvalue().encode("utf-8-sig"))  # the BOM tells Excel that it is UTF-8
         else:
             book = _workbook(grids, path)
-            if dress:
-                dress(book)
+            if style:
+                style(book)
             book.save(file)
         file.flush()
         os.fsync(file.fileno())  # people's work cannot be computed again

@@ -10,11 +10,9 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest
-from judgekit.store._calibrations import is_calibration
-from judgekit.store._labels import LABELS
-from judgekit.store._outputs import is_report_page
-from judgekit.store._request_files import REQUESTS, is_request_file
-from judgekit.store._run_writer import LOCK
+from judgekit.store._files import explaining_faults, is_report_page
+from judgekit.store._label_reader import LABELS
+from judgekit.store._run_writer import LOCK, REQUESTS, is_request_file
 from judgekit.store._runs import (
     CALIBRATION,
     MANIFEST,
@@ -23,9 +21,9 @@ from judgekit.store._runs import (
     RESULTS,
     SUMMARY,
     TRACES,
-    read_stored,
+    is_calibration,
+    read_if_valid,
 )
-from judgekit.store._text import explaining_faults
 
 _NAMES = (SUMMARY, REPORT, CALIBRATION, OUTDATED_CALIBRATION, TRACES, RESULTS, MANIFEST)
 _WRITTEN = "|".join([*map(re.escape, _NAMES), REQUESTS.pattern])
@@ -61,10 +59,7 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def _is_run(folder: Path) -> bool:
-    try:
-        return _is_plain_file(folder / MANIFEST) and bool(read_stored(Manifest, folder / MANIFEST))
-    except InputError:
-        return False
+    return _is_plain_file(folder / MANIFEST) and bool(read_if_valid(Manifest, folder / MANIFEST))
 
 
 def _named_files(folder: Path) -> list[Path]:
@@ -84,7 +79,7 @@ def _own_files(folder: Path) -> list[Path]:
 
 
 def _is_old(folder: Path, before: float) -> bool:
-    """A run that people are still labelling is not."""
+    """A run that people are still labelling is not old."""
     files = [*_named_files(folder), *filter(Path.is_file, [folder / LABELS])]
     return all(file.stat().st_mtime < before for file in files)
 

@@ -1,16 +1,33 @@
 """Write a run folder as results arrive, so that a run that is stopped loses none of them."""
 
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryFile
+from typing import IO, Any, Self
 
 from filelock import Timeout
 
 from judgekit.schema import Calibration, InputError, Manifest, Model, Result, Summary, Trace
-from judgekit.store._calibrations import load_calibration, save_calibration
-from judgekit.store._label_file import stamp_labels
-from judgekit.store._outputs import is_report_page, refuse_foreign
+from judgekit.store._files import (
+    explaining_faults,
+    is_report_page,
+    locked,
+    open_private,
+    pass_on_access,
+    refuse_foreign,
+    replacing,
+    write_text,
+)
+from judgekit.store._label_writer import add_missing_hashes
 from judgekit.store._runs import (
     CALIBRATION,
     MANIFEST,
@@ -20,20 +37,128 @@ from judgekit.store._runs import (
     SUMMARY,
     TRACES,
     StoredLines,
-    read_stored,
+    TraceHashes,
+    load_calibration,
+    read_if_valid,
+    save_calibration,
+    trace_hash,
 )
-from judgekit.store._text import (
-    explaining_faults,
-    locked,
-    open_private,
-    pass_on_access,
-    replacing,
-    write_text,
-)
-from judgekit.store._trace_hashes import TraceHashes, trace_hash
 
 LOCK = ".lock"
-_ALSO_SETTINGS = {"sources": "traces", "second_judge": "second judge or its share", "tags": "tags"}
+_OTHER_SETTINGS = {"sources": "traces", "second_judge": "second judge or its share", "tags": "tags"}
+
+REQUESTS = re.compile(r"requests-\d+\.jsonl")
+_REQUEST_ID = re.compile(rb'\{"custom_id": "([0-9a-f]{48}-\w+)", "method": "POST"')
+# OpenAI's limits.
+_MOST_REQUESTS = 50_000
+_MOST_BYTES = 200_000_000
+
+
+class RunWriter:
+    """Holds a folder for one run. What the folder held stays as it is until a result arrives."""
+
+    def __init__(self, path: Path, manifest: Manifest, overwrite: bool) -> None:
+        self.path = path
+        self._manifest = manifest
+        self._overwrite = overwrite
+        self._journals: tuple[_Journal, _Journal] | None = None
+        self._calibration: _CalibrationCheck | None = None
+        self._held = ExitStack()
+        self._earlier_results = StoredLines(Result, path / RESULTS, "trace_id")
+        self._earlier_traces = StoredLines(Trace, path / TRACES, "id")
+
+    def __enter__(self) -> Self:
+        with explaining_faults(self.path, "written"), ExitStack() as held:
+            self._refuse_foreign_files()
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                held.enter_context(locked(self.path / LOCK, self.path / RESULTS, timeout=0))
+            except Timeout:
+                raise InputError("another run is writing to this folder.", self.path) from None
+            if not self._overwrite:
+                self._refuse_other_settings()
+                refuse_foreign(self.path / REPORT, is_report_page, "a report")
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with explaining_faults(self.path, "written"):
+            self._held.close()
+
+    def add(self, trace: Trace, result: Result) -> Result:
+        """Returns the result that was stored. A pending one does not replace an earlier verdict."""
+        with explaining_faults(self.path, "written"):
+            traces, results = self._journals = self._journals or self._begin()
+            if result.status == "pending":
+                result = self._earlier_if_unchanged(trace, result)
+            if self._calibration:
+                self._calibration.check(trace)
+            traces.append(trace.id, trace)
+            results.append(trace.id, result)
+        return result
+
+    def keep_calibration(self, given: Calibration | None) -> Calibration | None:
+        """The run's calibration: the one given, or else the folder's, unless that is outdated."""
+        if self._calibration:
+            with explaining_faults(self.path, "written"):
+                self._calibration.finish()
+        if given:
+            save_calibration(given, self.path)
+        return given or load_calibration(self.path)
+
+    def finish(self, order: list[str], manifest: Manifest, summary: Summary) -> None:
+        """Put the lines in the order of the traces. The summary, written last, marks the end."""
+        for journal in self._journals or ():
+            journal.keep_only(order)
+        write_text(self.path / MANIFEST, manifest.model_dump_json(indent=2))
+        write_text(self.path / SUMMARY, summary.model_dump_json(indent=2))
+
+    def _begin(self) -> tuple[_Journal, _Journal]:
+        add_missing_hashes(self.path)
+        self._calibration = _CalibrationCheck(self.path, self._overwrite)
+        for path in (self.path / SUMMARY, self.path / REPORT):
+            pass_on_access(path, path)
+            path.unlink(missing_ok=True)
+        for name in (RESULTS, TRACES) if self._overwrite else ():
+            write_text(self.path / name, "")
+        write_text(self.path / MANIFEST, self._manifest.model_dump_json(indent=2))
+        journals = _Journal(self.path / TRACES), _Journal(self.path / RESULTS)
+        for journal in journals:
+            self._held.callback(journal.close)
+        return journals
+
+    def _earlier_if_unchanged(self, trace: Trace, pending: Result) -> Result:
+        earlier = self._earlier_results.get(trace.id)
+        if earlier is None or earlier.status != "ok" or earlier.findings != pending.findings:
+            return pending
+        # As stored, since JSON does not keep every value's type.
+        stored = Trace.model_validate_json(trace.model_dump_json())
+        return earlier if self._earlier_traces.get(trace.id) == stored else pending
+
+    def _refuse_foreign_files(self) -> None:
+        names = MANIFEST, TRACES, RESULTS, SUMMARY, REPORT
+        own = [(self.path / name).resolve() for name in names]
+        inputs = {Path(source) for source in self._manifest.sources}
+        if inputs & {*own, self.path.resolve()}:
+            raise InputError("the traces are read from here. Name another --out.", self.path)
+        present = [path.name for path in own if path.exists()]
+        if present and not read_if_valid(Manifest, self.path / MANIFEST):
+            cause = f"it holds a {present[0]} that is not of a run. Name another --out."
+            raise InputError(cause, self.path)
+
+    def _refuse_other_settings(self) -> None:
+        if earlier := read_if_valid(Manifest, self.path / MANIFEST):
+            differences = earlier.differences(self._manifest) + [
+                what
+                for field, what in _OTHER_SETTINGS.items()
+                if getattr(earlier, field) != getattr(self._manifest, field)
+            ]
+            if differences:
+                raise InputError(
+                    f"it holds a run that differs in: {', '.join(differences)}. "
+                    "Name another folder, or replace the run with --overwrite (overwrite=True).",
+                    self.path,
+                )
 
 
 class _Journal:
@@ -64,153 +189,106 @@ class _Journal:
         self._file.close()
 
 
-class _KeptCalibration:
-    """A folder's calibration is set aside once a trace that the folder held changes or is gone."""
+class _CalibrationCheck:
+    """Renames a folder's calibration as outdated when one of its traces changes or is gone."""
 
     def __init__(self, folder: Path, overwrite: bool) -> None:
-        self._path, self._aside = folder / CALIBRATION, folder / OUTDATED_CALIBRATION
-        self._is_aside = False
-        self._awaited: dict[str, str | None] = {}
+        self._path, self._outdated_path = folder / CALIBRATION, folder / OUTDATED_CALIBRATION
+        self._is_outdated = False
+        self._unseen: dict[str, str | None] = {}
         if not self._path.is_file():
             return
         hashes = TraceHashes.of_folder(folder)
         try:
-            self._awaited = {key: hashes.get(key) for key in hashes.ids()}
+            self._unseen = {key: hashes.get(key) for key in hashes.ids()}
         except InputError:  # damaged traces cannot be compared
-            self._path.replace(self._aside)
-        # After a stop there would be no old traces to compare, so it goes now and may return.
-        if overwrite and self._awaited:
-            self._set_aside()
+            self._path.replace(self._outdated_path)
+        # After a stop there would be no old traces to compare, so rename now and maybe undo it.
+        if overwrite and self._unseen:
+            self._mark_outdated()
 
-    def see(self, trace: Trace) -> None:
-        if trace.id not in self._awaited:
+    def check(self, trace: Trace) -> None:
+        if trace.id not in self._unseen:
             return
-        if self._awaited[trace.id] == trace_hash(trace):
-            del self._awaited[trace.id]
+        if self._unseen[trace.id] == trace_hash(trace):
+            del self._unseen[trace.id]
         else:
-            self._set_aside()
+            self._mark_outdated()
 
-    def settle(self) -> None:
-        if self._awaited:
-            self._set_aside()
-        elif self._is_aside:
-            self._aside.replace(self._path)
+    def finish(self) -> None:
+        if self._unseen:
+            self._mark_outdated()
+        elif self._is_outdated:
+            self._outdated_path.replace(self._path)
 
-    def _set_aside(self) -> None:
-        if not self._is_aside:
-            self._path.replace(self._aside)
-            self._is_aside = True
+    def _mark_outdated(self) -> None:
+        if not self._is_outdated:
+            self._path.replace(self._outdated_path)
+            self._is_outdated = True
 
 
-class RunWriter:
-    """Holds a folder for one run. What the folder held stays as it is until a result arrives."""
+@dataclass
+class _RequestFile:
+    file: IO[bytes]
+    model: str
+    requests: int = 0
 
-    def __init__(self, path: Path, manifest: Manifest, overwrite: bool) -> None:
-        self.path = path
-        self._manifest = manifest
-        self._overwrite = overwrite
-        self._journals: tuple[_Journal, _Journal] | None = None
-        self._calibration: _KeptCalibration | None = None
-        self._held = ExitStack()
-        self._earlier_results = StoredLines(Result, path / RESULTS, "trace_id")
-        self._earlier_traces = StoredLines(Trace, path / TRACES, "id")
 
-    def __enter__(self) -> Self:
-        with explaining_faults(self.path, "written"), ExitStack() as held:
-            self._refuse_foreign_files()
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                held.enter_context(locked(self.path / LOCK, self.path / RESULTS, timeout=0))
-            except Timeout:
-                raise InputError("another run is writing to this folder.", self.path) from None
-            if not self._overwrite:
-                self._refuse_other_settings()
-                refuse_foreign(self.path / REPORT, is_report_page, "a report")
-            self._held = held.pop_all()
-        return self
+class RequestFiles(ExitStack):
+    """A run's batch requests, in files that a provider accepts: one model each, and not too large.
 
-    def __exit__(self, *_: object) -> None:
-        with explaining_faults(self.path, "written"):
-            self._held.close()
+    The last round's files stay as they are until `commit`.
+    """
 
-    def add(self, trace: Trace, result: Result) -> Result:
-        """The result that stands. A pending one does not displace an earlier verdict."""
-        with explaining_faults(self.path, "written"):
-            traces, results = self._journals = self._journals or self._begin()
-            if result.status == "pending":
-                result = self._standing(trace, result)
-            if self._calibration:
-                self._calibration.see(trace)
-            traces.append(trace.id, trace)
-            results.append(trace.id, result)
-        return result
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._files: list[_RequestFile] = []
 
-    def keep_calibration(self, given: Calibration | None) -> Calibration | None:
-        """The run's calibration: the one given, or else the folder's, if its traces stand."""
-        if self._calibration:
-            with explaining_faults(self.path, "written"):
-                self._calibration.settle()
-        if given:
-            save_calibration(given, self.path)
-        return given or load_calibration(self.path)
+    def add(self, request: dict[str, Any]) -> None:
+        line = json.dumps(request, ensure_ascii=False).encode() + b"\n"
+        with explaining_faults(self._folder, "written"):
+            target = self._file_for(request["body"]["model"], len(line))
+            target.file.write(line)
+        target.requests += 1
 
-    def finish(self, order: list[str], manifest: Manifest, summary: Summary) -> None:
-        """Put the lines in the order of the traces. The summary, written last, marks the end."""
-        for journal in self._journals or ():
-            journal.keep_only(order)
-        write_text(self.path / MANIFEST, manifest.model_dump_json(indent=2))
-        write_text(self.path / SUMMARY, summary.model_dump_json(indent=2))
+    def earlier_ids(self) -> list[str]:
+        ids: list[str] = []
+        for path in self._earlier():
+            with explaining_faults(path, "read"), path.open("rb") as file:
+                ids += (match[1].decode() for line in file if (match := _REQUEST_ID.match(line)))
+        return ids
 
-    def _begin(self) -> tuple[_Journal, _Journal]:
-        stamp_labels(self.path)
-        self._calibration = _KeptCalibration(self.path, self._overwrite)
-        for path in (self.path / SUMMARY, self.path / REPORT):
-            pass_on_access(path, path)
-            path.unlink(missing_ok=True)
-        for name in (RESULTS, TRACES) if self._overwrite else ():
-            write_text(self.path / name, "")
-        write_text(self.path / MANIFEST, self._manifest.model_dump_json(indent=2))
-        journals = _Journal(self.path / TRACES), _Journal(self.path / RESULTS)
-        for journal in journals:
-            self._held.callback(journal.close)
-        return journals
+    def commit(self) -> dict[Path, int]:
+        """The new files, and how many requests each holds."""
+        for path in self._earlier():
+            path.unlink()
+        written = {}
+        paths = (self._folder / f"requests-{number}.jsonl" for number in count(1))
+        for each in self._files:
+            path = next(path for path in paths if not os.path.lexists(path))
+            with replacing(path) as file:
+                each.file.seek(0)
+                shutil.copyfileobj(each.file, file)
+            written[path] = each.requests
+        return written
 
-    def _standing(self, trace: Trace, pending: Result) -> Result:
-        earlier = self._earlier_results.get(trace.id)
-        if earlier is None or earlier.status != "ok" or earlier.findings != pending.findings:
-            return pending
-        # As stored, since JSON does not keep every value's type.
-        stored = Trace.model_validate_json(trace.model_dump_json())
-        return earlier if self._earlier_traces.get(trace.id) == stored else pending
+    def _file_for(self, model: str, size: int) -> _RequestFile:
+        for each in self._files:
+            fits = each.requests < _MOST_REQUESTS and each.file.tell() + size <= _MOST_BYTES
+            if each.model == model and fits:
+                return each
+        file = self.enter_context(TemporaryFile(dir=self._folder))  # noqa: SIM115
+        self._files.append(_RequestFile(file, model))
+        return self._files[-1]
 
-    def _refuse_foreign_files(self) -> None:
-        own = [
-            (self.path / name).resolve() for name in (MANIFEST, TRACES, RESULTS, SUMMARY, REPORT)
-        ]
-        inputs = {Path(source) for source in self._manifest.sources}
-        if inputs & {*own, self.path.resolve()}:
-            raise InputError("the traces are read from here. Name another --out.", self.path)
-        present = [path.name for path in own if path.exists()]
-        if present and not self._earlier_manifest():
-            cause = f"it holds a {present[0]} that is not of a run. Name another --out."
-            raise InputError(cause, self.path)
+    def _earlier(self) -> list[Path]:
+        return sorted(path for path in self._folder.iterdir() if is_request_file(path))
 
-    def _refuse_other_settings(self) -> None:
-        if earlier := self._earlier_manifest():
-            differences = earlier.differences(self._manifest) + [
-                what
-                for field, what in _ALSO_SETTINGS.items()
-                if getattr(earlier, field) != getattr(self._manifest, field)
-            ]
-            if differences:
-                raise InputError(
-                    f"it holds a run that differs in: {', '.join(differences)}. "
-                    "Name another folder, or replace the run with --overwrite (overwrite=True).",
-                    self.path,
-                )
 
-    def _earlier_manifest(self) -> Manifest | None:
-        try:
-            return read_stored(Manifest, self.path / MANIFEST)
-        except InputError:
-            return None
+def is_request_file(path: Path) -> bool:
+    """By its name, and by ids that judgekit made: users have batch files of their own."""
+    if not REQUESTS.fullmatch(path.name) or not path.is_file():
+        return False
+    with explaining_faults(path, "read"), path.open("rb") as file:
+        return all(map(_REQUEST_ID.match, file))

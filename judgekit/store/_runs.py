@@ -1,78 +1,44 @@
-"""A run's results and traces, in memory or read from its folder as they are needed."""
+"""Read a run folder, and keep the calibrations and baselines that are made from a run."""
 
 import glob
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, overload
 
 from pydantic import ValidationError
 
 from judgekit.schema import (
+    Baseline,
     Calibration,
     InputError,
     Manifest,
-    Model,
     Result,
     Summary,
     Trace,
     describe_invalid,
+    fingerprint,
     suggestion,
 )
-from judgekit.store._text import explaining_faults, read_text
+from judgekit.store._files import (
+    M,
+    explaining_faults,
+    read_text,
+    refuse_foreign,
+    validated,
+    write_text,
+)
 
-M = TypeVar("M", bound=Model)
 MANIFEST, RESULTS, TRACES = "manifest.json", "results.jsonl", "traces.jsonl"
 SUMMARY, REPORT, CALIBRATION = "summary.json", "report.html", "calibration.json"
 OUTDATED_CALIBRATION = "calibration-outdated.json"
 
-
-def is_run_folder(path: str | PathLike[str]) -> bool:
-    return (Path(path) / MANIFEST).is_file() and (Path(path) / RESULTS).is_file()
-
-
-def read_stored(kind: type[M], path: Path) -> M:
-    """One of judgekit's own JSON files."""
-    return _parse(kind, read_text(path), path, None)
-
-
-class StoredLines(Mapping[str, M], Generic[M]):
-    """A JSONL file by id. The last line of an id counts, and one cut off by a crash does not."""
-
-    def __init__(self, kind: type[M], path: Path, id_field: str) -> None:
-        self._kind, self._path, self._id_field = kind, path, id_field
-
-    @cached_property
-    def _places(self) -> dict[str, tuple[int, int]]:
-        places, offset = {}, 0
-        with explaining_faults(self._path, "read"), self._path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    places[str(json.loads(line)[self._id_field])] = offset, number
-                except (ValueError, KeyError, TypeError):
-                    if line.strip() and line.endswith(b"\n"):
-                        cause = "the line is damaged. Run the same command again to restore it."
-                        raise InputError(cause, self._path, number) from None
-                offset += len(line)
-        return places
-
-    def __getitem__(self, key: str) -> M:
-        offset, number = self._places[key]
-        with explaining_faults(self._path, "read"), self._path.open("rb") as file:
-            file.seek(offset)
-            return _parse(self._kind, file.readline(), self._path, number)
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._places
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
-
-    def __len__(self) -> int:
-        return len(self._places)
+_HASHED_STEP_FIELDS = ("kind", "agent", "text", "tool", "arguments", "result", "error")
+_HASHED_TRACE_FIELDS = ("instructions", "final_answer", "final_state", "error")
 
 
 class StoredRun(Sequence[Result]):
@@ -146,9 +112,69 @@ class StoredRun(Sequence[Result]):
         return list(self.results)
 
 
-def has_made_up_id(result: Result, run: StoredRun, in_doubt: bool = False) -> bool:
-    """Release 1.0.0 did not record it. Its ids were a file's name and a number, or ended in ~2.
+class StoredLines(Mapping[str, M], Generic[M]):
+    """A JSONL file by id. The last line of an id counts, and one cut off by a crash does not."""
 
+    def __init__(self, kind: type[M], path: Path, id_field: str) -> None:
+        self._kind, self._path, self._id_field = kind, path, id_field
+
+    @cached_property
+    def _offsets(self) -> dict[str, tuple[int, int]]:
+        offsets, offset = {}, 0
+        with explaining_faults(self._path, "read"), self._path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    offsets[str(json.loads(line)[self._id_field])] = offset, number
+                except (ValueError, KeyError, TypeError):
+                    if line.strip() and line.endswith(b"\n"):
+                        cause = "the line is damaged. Run the same command again to restore it."
+                        raise InputError(cause, self._path, number) from None
+                offset += len(line)
+        return offsets
+
+    def __getitem__(self, key: str) -> M:
+        offset, number = self._offsets[key]
+        with explaining_faults(self._path, "read"), self._path.open("rb") as file:
+            file.seek(offset)
+            return _parse(self._kind, file.readline(), self._path, number)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._offsets
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._offsets)
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+
+def is_run_folder(path: str | PathLike[str]) -> bool:
+    return (Path(path) / MANIFEST).is_file() and (Path(path) / RESULTS).is_file()
+
+
+def read_stored(kind: type[M], path: Path) -> M:
+    """One of judgekit's own JSON files."""
+    return _parse(kind, read_text(path), path, None)
+
+
+def read_if_valid(kind: type[M], path: Path) -> M | None:
+    try:
+        return read_stored(kind, path)
+    except InputError:
+        return None
+
+
+def _parse(kind: type[M], text: str | bytes, path: Path, line: int | None) -> M:
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(describe_invalid(error), path, line) from None
+
+
+def has_made_up_id(result: Result, run: StoredRun, in_doubt: bool = False) -> bool:
+    """Whether judgekit generated the trace's id.
+
+    Release 1.0.0 did not record that. Its ids were a file's name and a number, or ended in ~2.
     `in_doubt` is the answer where such a run's folder of traces is gone, and so its files' names.
     """
     if "id_generated" in result.model_fields_set:
@@ -167,8 +193,105 @@ def has_made_up_id(result: Result, run: StoredRun, in_doubt: bool = False) -> bo
     return any(map(held_such_a_file, sources))
 
 
-def _parse(kind: type[M], text: str | bytes, path: Path, line: int | None) -> M:
+class TraceHashes:
+    """The hashes that tie labels to a run's traces. Each is computed on first use."""
+
+    def __init__(self, traces: Mapping[str, Trace]) -> None:
+        self._traces = traces
+        self._known: dict[str, str] = {}
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> Self:
+        path = folder / TRACES
+        return cls(StoredLines(Trace, path, "id") if path.is_file() else {})
+
+    def get(self, trace_id: str) -> str | None:
+        if trace_id not in self._known and trace_id in self._traces:
+            self._known[trace_id] = trace_hash(self._traces[trace_id])
+        return self._known.get(trace_id)
+
+    def ids(self) -> list[str]:
+        return list(self._traces)
+
+
+def trace_hash(trace: Trace) -> str:
+    """A hash of what a person reads: no ids, times, usage, tool definitions or inferred errors.
+
+    Label files hold it, so it must never change for a stored trace. It starts with a letter, so
+    that no spreadsheet takes it for a number.
+    """
+    stored = json.loads(trace.model_dump_json(include={"steps", *_HASHED_TRACE_FIELDS}))
+    replies = [step.text for step in trace.steps if step.kind == "reply"]
+    if [trace.final_answer] == replies[-1:]:
+        stored["final_answer"] = None
+    for step in stored["steps"]:
+        if step["error_inferred"]:
+            step["error"] = None
+    steps = [[_content(step[name]) for name in _HASHED_STEP_FIELDS] for step in stored["steps"]]
+    return f"h{fingerprint([steps, [_content(stored[name]) for name in _HASHED_TRACE_FIELDS]])}"
+
+
+def _content(value: Any) -> Any:
+    """The same for an object and for its JSON text, however that is spaced or escaped."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return None if value in ("", {}) else value
+
+
+def load_calibration(where: str | PathLike[str]) -> Calibration | None:
+    """The calibration of a file or a folder. `None` for a folder that has none."""
+    path = Path(where).expanduser()
+    if not path.is_dir():
+        if not read_text(path).lstrip().startswith("{"):
+            raise InputError("this is not a calibration. Make one with judgekit calibrate.", path)
+        return read_stored(Calibration, path)
+    return read_stored(Calibration, path / CALIBRATION) if (path / CALIBRATION).exists() else None
+
+
+def save_calibration(
+    calibration: Calibration, where: str | PathLike[str], overwrite: bool = False
+) -> Path:
+    """Write it to a file, or into a folder. Gives the file. It replaces only a calibration."""
+    where = Path(where).expanduser()
+    path = where / CALIBRATION if where.is_dir() else where
+    if not overwrite:
+        refuse_foreign(path, is_calibration, "a calibration")
+    write_text(path, calibration.model_dump_json(indent=2))
+    return path
+
+
+def is_calibration(path: Path) -> bool:
+    return read_if_valid(Calibration, path) is not None
+
+
+def read_baseline(path: Path) -> Baseline:
+    if not path.exists():
+        hint = "Write one with: judgekit baseline RUN --out FILE"
+        raise InputError(f"there is no such baseline file or run folder. {hint}", path)
+    with explaining_faults(path, "read"):
+        content = path.read_bytes()
     try:
-        return kind.model_validate_json(text)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error), path, line) from None
+        data = json.loads(content)  # of bytes, it reads the UTF-16 that PowerShell writes too
+    except ValueError as error:
+        if isinstance(error, json.JSONDecodeError) and '"package_version"' in error.doc:
+            cause = "the baseline is damaged, as by a merge conflict. Restore an earlier version."
+            raise InputError(cause, path, error.lineno) from None
+        data = None
+    if not isinstance(data, dict) or not {"package_version", "tasks"} <= data.keys():
+        raise InputError(
+            "neither a baseline file nor a run folder. Traces go to judgekit run first, and label "
+            "files to calibrate or crosscheck.",
+            path,
+        )
+    return validated(Baseline, data, path)
+
+
+def write_baseline(baseline: Baseline, path: Path) -> None:
+    """JSON with one line a task, so that a diff shows which tasks changed."""
+    head = baseline.model_dump_json(indent=2, exclude={"tasks"}).removesuffix("\n}")
+    tasks = ",\n".join(
+        f"    {json.dumps(name, ensure_ascii=False)}: {task.model_dump_json(exclude_defaults=True)}"
+        for name, task in sorted(baseline.tasks.items())
+    )
+    write_text(path, f'{head},\n  "tasks": {{\n{tasks}\n  }}\n}}\n')

@@ -5,15 +5,16 @@ import io
 import re
 import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 from judgekit.schema import InputError
-from judgekit.store._text import explaining_faults, read_text
+from judgekit.store._files import explaining_faults, read_text
 
 WORKBOOKS = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
@@ -21,6 +22,7 @@ _SEPARATORS = ",;\t|"
 _CLOSING_FENCE = re.compile(r"\n```\s*\Z")  # of a table pasted from Markdown
 _HEADER_WITHIN_ROWS = 30
 _MOST_UNPACKED_BYTES = 500_000_000
+_LIMIT_LOCK = Lock()
 Grid = Iterator[tuple[int, list[str]]]
 
 
@@ -36,18 +38,32 @@ def column_name(typed: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(typed).strip().casefold())
 
 
-def read_table(path: Path, key_columns: Collection[str], cure: str = "") -> list[Row]:
+@contextmanager
+def _without_field_size_limit() -> Iterator[None]:
+    """The limit is global to the process, so it is put back, and threads take turns."""
+    with _LIMIT_LOCK:
+        previous = csv.field_size_limit(2**31 - 1)  # the most that Windows accepts
+        try:
+            yield
+        finally:
+            csv.field_size_limit(previous)
+
+
+@_without_field_size_limit()
+def read_table(path: Path, key_columns: Collection[str], hint: str = "") -> list[Row]:
     """The rows of a CSV or xlsx file, under the first row that has one of the `key_columns`."""
     keys = {column_name(name) for name in key_columns}
     is_workbook = path.suffix.lower() in WORKBOOKS
-    grids = _sheets(path) if is_workbook else _separated(path)
+    grids = _workbook_grids(path) if is_workbook else _csv_grids(path)
     found = [(*top, grid) for grid in grids if (top := _find_header(grid, keys))]
     if not found:
-        cause = f"no header row with a column named {' or '.join(key_columns)}. {cure}"
+        cause = f"no header row with a column named {' or '.join(key_columns)}. {hint}"
         raise InputError(cause.strip(), path)
     line, header, grid = next((each for each in found if len(each[1]) > 1), found[0])
-    twins = (rest for _, own, rest in found if rest is not grid and {*own, ""} == {*header, ""})
-    if is_workbook and any(any(cells) for rest in twins for _, cells in rest):
+    same_columns = (
+        rest for _, own, rest in found if rest is not grid and {*own, ""} == {*header, ""}
+    )
+    if is_workbook and any(any(cells) for rest in same_columns for _, cells in rest):
         raise InputError("two worksheets have the same columns. Put their rows on one.", path)
     if twice := next((name for name in header if name and header.count(name) > 1), None):
         raise InputError(f'two columns are named "{twice}". Rename one.', path, line)
@@ -64,7 +80,7 @@ def read_table(path: Path, key_columns: Collection[str], cure: str = "") -> list
 
 
 def _find_header(grid: Grid, keys: set[str]) -> tuple[int, list[str]] | None:
-    with suppress(InputError):  # cut by the wrong separator, sound quotes look broken
+    with suppress(InputError):  # with the wrong separator, valid quotes look broken
         for line, cells in islice(grid, _HEADER_WITHIN_ROWS):
             names = list(map(column_name, cells))
             if keys.intersection(names):
@@ -72,10 +88,9 @@ def _find_header(grid: Grid, keys: set[str]) -> tuple[int, list[str]] | None:
     return None
 
 
-def _separated(path: Path) -> list[Grid]:
-    """The file cut by each separator. The right one is that which brings out the header."""
+def _csv_grids(path: Path) -> list[Grid]:
+    """The file split by each separator. The right one is the one that gives a header."""
     text = _CLOSING_FENCE.sub("", read_text(path))
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = [*io.StringIO(text), "\n"]  # a quote that opens on the last line then spans two too
 
     def grid(separator: str) -> Grid:
@@ -95,7 +110,7 @@ def _separated(path: Path) -> list[Grid]:
     return [grid(separator) for separator in _SEPARATORS]
 
 
-def _sheets(path: Path) -> list[Grid]:
+def _workbook_grids(path: Path) -> list[Grid]:
     import openpyxl
 
     try:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from judgekit.stats._corrected import corrected_rate
+from judgekit.stats import corrected_rate
 
 
 def test_estimate_is_the_post_stratified_rate():

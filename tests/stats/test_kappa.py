@@ -3,7 +3,7 @@ import random
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from judgekit.stats._kappa import cohen_kappa
+from judgekit.stats import cohen_kappa
 
 # The textbook table: observed agreement 0.7, expected 0.5.
 FIRST = [0] * 25 + [1] * 25

@@ -5,9 +5,10 @@ import pandas
 import pytest
 
 from judgekit import InputError
-from judgekit.schema._label import Label
+from judgekit.schema import Label
 from judgekit.store import LabelSheet, shared_fields
-from judgekit.store._label_writer import write_labels
+from judgekit.store._label_reader import cells_of
+from judgekit.store._label_writer import write_rows
 
 CLEAN = {"007": {"passed": True, "score": 4.5}, "8": {"passed": False, "score": 2}}
 SIGNS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=quoted", "'plain", "#N/A", 'two\nlines, "是"', "007"]
@@ -16,6 +17,10 @@ SIGNS = ["=1+1", "+1", "-x", "@SUM(A1)", "'=quoted", "'plain", "#N/A", 'two\nlin
 def read_labels(source, dimensions=None, columns=None, no_label=()):
     sheet = LabelSheet(source, columns, no_label)
     return sheet.labels(shared_fields([sheet], dimensions))
+
+
+def write_labels(path, labels, fields=()):
+    write_rows(path, list(map(cells_of, labels)), fields)
 
 
 @pytest.fixture
@@ -148,3 +153,13 @@ def test_second_worksheet_of_labels_is_not_dropped(tmp_path):
     book.save(path)
     with pytest.raises(InputError, match="two worksheets"):
         read_labels(path)
+
+
+def test_long_cell_is_read_and_the_csv_limit_is_put_back(read):
+    limit = csv.field_size_limit()
+    text = f"trace_id,passed,note\na,y,{'x' * (limit + 1)}\n"
+    assert read(text) == {"a": {"passed": True}}
+    assert csv.field_size_limit() == limit
+    with pytest.raises(InputError, match="more cells"):
+        read(f"{text}b,n,late,rude")
+    assert csv.field_size_limit() == limit

@@ -67,7 +67,7 @@ def test_yaml_keeps_words_dates_and_leading_zeros_as_text(tmp_path):
         ("a: &a [*a]\n", "refers to itself"),
     ],
 )
-def test_bad_suite_is_refused_with_its_line_and_the_cure(tmp_path, text, message):
+def test_bad_suite_is_refused_with_its_line_and_a_hint(tmp_path, text, message):
     with pytest.raises(jk.InputError, match=f"suite.yaml.*{message}"):
         load_suite(saved(tmp_path / "suite.yaml", text))
 
