@@ -1,21 +1,21 @@
-"""The judges, and the segmenter and evidence check that they share."""
+"""The judges, and the segmenter and quote check that they share."""
 
-from judgekit.judges._evidence import QuoteChecker, misquotes_in
-from judgekit.judges._llm_judge import LLMJudge
-from judgekit.judges._protocol import Judge
-from judgekit.judges._rules_judge import RulesJudge
+from judgekit.judges._custom_judge import JudgeLike, as_judge
+from judgekit.judges._evidence import misquotes_in
+from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS
+from judgekit.judges._judge import BaseJudge, Judge, RulesJudge
+from judgekit.judges._llm_judge import DEFAULT_EXTRA_REQUESTS, LLMJudge
 from judgekit.judges._segmenter import segment
-from judgekit.judges._together import together
-from judgekit.judges._tokens import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
 
 __all__ = [
     "DEFAULT_EXTRA_REQUESTS",
     "DEFAULT_REQUEST_TOKENS",
+    "BaseJudge",
     "Judge",
+    "JudgeLike",
     "LLMJudge",
-    "QuoteChecker",
     "RulesJudge",
+    "as_judge",
     "misquotes_in",
     "segment",
-    "together",
 ]

@@ -1,5 +1,6 @@
 """Check quotes against the steps that they name."""
 
+import json
 import re
 import unicodedata
 from typing import TypeVar, cast
@@ -10,9 +11,9 @@ E = TypeVar("E", bound=Evidence)
 V = TypeVar("V", bound=Verdict | SegmentVerdict)
 
 QUOTING_FIELDS = ("asked", "changed", "answered", "deductions")
-_GRAVITY = {"minor": 0, "major": 1, "critical": 2}
+_SEVERITY = {"minor": 0, "major": 1, "critical": 2}
 _FEWEST_LETTERS = 4
-_UNICODE_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_UNICODE_ESCAPE = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
 _SPACE_OR_ESCAPE = re.compile(r"\\+[nrt]?|\s+")
 
 
@@ -51,10 +52,10 @@ def misquotes_in(verdict: Verdict | SegmentVerdict) -> list[Evidence]:
 
 
 def distinct(deductions: list[Deduction]) -> list[Deduction]:
-    """Deductions in step order. Of those that say the same, the gravest is kept."""
-    by_gravity = sorted(deductions, key=lambda deduction: _GRAVITY[deduction.severity])
-    kept = {(each.step, _bare(each.quote), each.dimension): each for each in by_gravity}
-    return sorted(kept.values(), key=lambda each: (each.step, -_GRAVITY[each.severity]))
+    """Deductions in step order. Of those that say the same, the most severe is kept."""
+    by_severity = sorted(deductions, key=lambda deduction: _SEVERITY[deduction.severity])
+    kept = {(each.step, _bare(each.quote), each.dimension): each for each in by_severity}
+    return sorted(kept.values(), key=lambda each: (each.step, -_SEVERITY[each.severity]))
 
 
 def _says_enough(quote: str, step: Step) -> bool:
@@ -73,7 +74,10 @@ def _says_enough(quote: str, step: Step) -> bool:
 
 def _bare(text: str) -> str:
     if "\\u" in text:
-        text = _UNICODE_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text)
-        # Joins the two halves in which JSON escapes an emoji.
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = _UNICODE_ESCAPE.sub(_unescaped, text)
     return _SPACE_OR_ESCAPE.sub("", text)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    """Text that was escaped twice has more backslashes."""
+    return str(json.loads('"' + re.sub(r"\\+", r"\\", escapes[0]) + '"'))

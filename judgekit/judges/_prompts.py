@@ -1,18 +1,65 @@
-"""The Jinja templates: judgekit's own, and a user's in their place."""
+"""Write the requests for one trace from the Jinja templates, each within the token budget."""
 
 import json
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import jinja2
 
-from judgekit.schema import InputError, fingerprint
+from judgekit.judges._excerpts import (
+    SEGMENT_SHARE,
+    Excerpt,
+    ShownStep,
+    StepTexts,
+    clip,
+    count_tokens,
+    fit,
+    piece,
+    split,
+    step_tokens,
+)
+from judgekit.llm import Messages
+from judgekit.schema import (
+    Brief,
+    Evidence,
+    Finding,
+    InputError,
+    JudgeError,
+    Segment,
+    as_text,
+    fingerprint,
+)
+
+# The templates' own words, beside the rubric; and the least that must be left for the trace.
+_TEMPLATE_TOKENS = 1000
+_LEAST_SPACE = 800
+# Shares of the space. The rest, with what the steps leave over, is for the instructions and task.
+_STEPS, _CONTEXT, _FINDINGS, _MISQUOTE, _INVALID = 0.5, 0.1, 0.04, 0.08, 0.04
+_SETTING = 1 - _STEPS - _CONTEXT - _FINDINGS - _MISQUOTE - _INVALID
+_FEWEST_STEPS = 0.15
+_SHRINK_TO = 0.7
+_REPEATED_REQUEST_LENGTH = 1000
+_SETTING_NAMES = {
+    "request": "the user's first request",
+    "goal": "the goal",
+    "success_criteria": "the success criteria",
+    "reference": "the reference path",
+    "instructions": "the agent's instructions",
+    "tools": "the agent's tools",
+    "ending": "the error that ended the run",
+}
+_END_OF_SHARED = uuid4().hex
 
 
-class Prompts:
+class Templates:
+    """judgekit's own templates, and a user's in their place."""
+
     def __init__(self, folder: str | PathLike[str] | None = None) -> None:
         self._folder = Path(folder).expanduser() if folder else None
         sources = _templates_in(Path(str(files("judgekit.prompts"))))
@@ -57,3 +104,192 @@ def _fence(text: str) -> str:
     """Tags that carry the text's own hash, which the text therefore cannot hold."""
     mark = fingerprint(text, length=8)
     return f"<data {mark}>\n{text.strip()}\n</data {mark}>"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A request's messages, as the templates give them."""
+
+    messages: Messages
+    shared_length: int
+    cuts: tuple[str, ...] = ()
+    """The texts of which no request shows all, such as "step 4"."""
+
+    @property
+    def tokens(self) -> int:
+        return sum(count_tokens(message["content"]) for message in self.messages)
+
+
+class PromptWriter:
+    def __init__(self, brief: Brief, templates: Templates, language: str, budget: int) -> None:
+        self._brief = brief
+        self._templates = templates
+        self._language = language
+        self._budget = budget
+        self._texts = StepTexts(brief.trace)
+        self._system = templates.render("system.j2", rubric=brief.rubric, language=language)
+        names = count_tokens(as_text(list(brief.rubric.dimensions)))
+        self._space = budget - count_tokens(self._system) - _TEMPLATE_TOKENS - 4 * names
+        if self._space < _LEAST_SPACE:
+            raise JudgeError(
+                f"A request of {budget} tokens has no room for the trace beside the rubric. "
+                "Raise max_request_tokens (--max-request-tokens), or use a larger model."
+            )
+        self.capacity = min(int(budget * SEGMENT_SHARE), self._share(_STEPS))
+        """The tokens that one segment's own steps may take."""
+
+    def smaller_than(self, tokens: int) -> "PromptWriter":
+        """A writer for a model that found a request of this size too long."""
+        budget = int(_SHRINK_TO * min(self._budget, tokens + _TEMPLATE_TOKENS))
+        return PromptWriter(self._brief, self._templates, self._language, budget)
+
+    @property
+    def capacity_beside_setting(self) -> int:
+        """The capacity at which a long setting fits whole, if that leaves the steps enough."""
+        left = self._share(_SETTING + _STEPS) - _tokens_in(self._setting.values())
+        return min(left, self.capacity) if left >= self._share(_FEWEST_STEPS) else self.capacity
+
+    def for_segment(self, own: Segment, capacity: int, most: int) -> list[Prompt]:
+        """One request, or up to `most`: each part of the setting beside each of the steps."""
+        space = self._share(_SETTING + _STEPS)
+        settings = self._setting_parts(own, space - min(capacity, self.tokens_of(own)), most)
+        space -= max(sum(text.tokens for text in setting.values()) for setting in settings)
+        parts = self._texts.own_steps(own, space, most // len(settings))
+        context = self._texts.earlier_steps(own, self._share(_CONTEXT))
+        return [
+            self._with_steps("segment.j2", own, setting, steps, context=context)
+            for setting in settings
+            for steps in parts
+        ]
+
+    def for_whole(self, whole: Segment) -> Prompt | None:
+        """`None` where the steps are too many to show even a line of each."""
+        space, size = self._share(_SETTING + _STEPS + _CONTEXT), self.tokens_of(whole)
+        (setting,) = self._setting_parts(whole, max(self._share(_SETTING), space - size), 1)
+        space -= sum(text.tokens for text in setting.values())
+        if space < min(50 * whole.last_step, size):
+            return None
+        (steps,) = self._texts.own_steps(whole, space, 1)
+        return self._with_steps("whole.j2", whole, setting, steps)
+
+    def for_aggregate(self, judged: list[Segment], is_final: bool) -> Prompt:
+        """The task, the findings and the verdicts. Nothing else of the trace."""
+        texts = [as_text(s.verdict.model_dump()) for s in judged if s.verdict]
+        excerpts = fit(texts, self._share(_STEPS + _CONTEXT) - 30 * len(texts))
+        verdicts = [
+            {"first_step": s.first_step, "last_step": s.last_step, "stage": s.stage, "text": text}
+            for s, text in zip(judged, excerpts, strict=True)
+        ]
+        covered = range(judged[0].first_step, judged[-1].last_step + 1)
+        findings = [f for f in self._brief.findings if is_final or f.step in covered]
+        task = self._task()
+        prompt = self._render(
+            "aggregate.j2",
+            setting=dict(zip(task, fit(list(task.values()), self._share(_SETTING)), strict=True)),
+            verdicts=verdicts,
+            findings=self._findings(findings),
+            is_final=is_final,
+        )
+        is_cut = any(excerpt.cut for excerpt in excerpts)
+        return replace(prompt, cuts=("the segments' verdicts",) if is_cut else ())
+
+    def after_invalid(self, reply: str, error: str, attempt: int) -> Messages:
+        request = self._templates.render("invalid.j2", fault=error, attempt=attempt)
+        return self._follow_up(reply, request, self._share(_INVALID))
+
+    def after_misquotes(self, answer: str, misquotes: list[Evidence]) -> Messages:
+        space = self._share(_MISQUOTE)
+        quotes = fit([misquote.quote for misquote in misquotes], space // 3)
+        listed = [{"step": m.step, "quote": q.head} for m, q in zip(misquotes, quotes, strict=True)]
+        return self._follow_up(
+            answer, self._templates.render("misquote.j2", misquotes=listed), space
+        )
+
+    def _follow_up(self, reply: str, request: str, space: int) -> Messages:
+        said = clip(reply, space - count_tokens(request))
+        return [
+            # Some providers refuse an empty message.
+            {"role": "assistant", "content": said.head + ("…" + said.tail) * bool(said.cut) or "…"},
+            {"role": "user", "content": request},
+        ]
+
+    def _with_steps(
+        self,
+        template: str,
+        segment: Segment,
+        setting: dict[str, Excerpt],
+        steps: list[ShownStep],
+        **values: Any,
+    ) -> Prompt:
+        findings = [
+            finding
+            for finding in self._brief.findings
+            if finding.step in segment or (finding.step is None and template == "whole.j2")
+        ]
+        prompt = self._render(
+            template,
+            segment=segment,
+            setting=setting,
+            steps=steps,
+            is_last=segment.last_step == len(self._brief.trace.steps),
+            findings=self._findings(findings),
+            ending=setting["ending"],
+            **values,
+        )
+        cuts = [_SETTING_NAMES[name] for name, text in setting.items() if text.cut]
+        cuts += [f"step {step.index}" for step in steps if step.text.cut]
+        return replace(prompt, cuts=tuple(cuts))
+
+    def _render(self, template: str, **values: Any) -> Prompt:
+        dimensions = list(self._brief.rubric.dimensions)
+        shared, _, own = self._templates.render(
+            template, dimensions=dimensions, end_of_shared=_END_OF_SHARED, **values
+        ).rpartition(_END_OF_SHARED)
+        system = {"role": "system", "content": self._system}
+        return Prompt([system, {"role": "user", "content": shared + own}], len(shared))
+
+    def _task(self) -> dict[str, str]:
+        trace, case = self._brief.trace, self._brief.case
+        return {
+            "request": trace.request.content if trace.request else "",
+            "goal": case.goal or "",
+            "success_criteria": "\n".join(case.success_criteria),
+            "reference": "\n".join(
+                f"{c.tool}({as_text(c.arguments)})" for c in case.reference or []
+            ),
+        }
+
+    @cached_property
+    def _setting(self) -> dict[str, str]:
+        """The task, and the agent's instructions and tools."""
+        trace = self._brief.trace
+        tools = "\n".join(as_text(tool.model_dump(exclude_none=True)) for tool in trace.tools)
+        return self._task() | {"instructions": trace.instructions or "", "tools": tools}
+
+    def _setting_parts(self, own: Segment, space: int, most: int) -> list[dict[str, Excerpt]]:
+        texts, request = dict(self._setting), self._brief.trace.request
+        is_last = own.last_step == len(self._brief.trace.steps)
+        texts["ending"] = (self._brief.trace.error or "") if is_last else ""
+        if request and request.index > own.last_step:
+            texts["request"] = ""
+        elif request and request.index in own and _tokens_in(texts.values()) > space:
+            # It is read in full as a step.
+            texts["request"] = piece(texts["request"], 0, _REPEATED_REQUEST_LENGTH)
+        parts = split(list(texts.values()), space, most)
+        return [dict(zip(texts, part, strict=True)) for part in parts]
+
+    def _findings(self, findings: list[Finding]) -> Excerpt:
+        severest_first = sorted(findings, key=lambda finding: finding.advisory)
+        return clip("\n".join(map(str, severest_first)), self._share(_FINDINGS * 3 / 4))
+
+    def tokens_of(self, segment: Segment) -> int:
+        return sum(
+            map(step_tokens, self._brief.trace.steps[segment.first_step - 1 : segment.last_step])
+        )
+
+    def _share(self, share: float) -> int:
+        return int(self._space * share)
+
+
+def _tokens_in(texts: Iterable[str]) -> int:
+    return sum(map(count_tokens, texts))

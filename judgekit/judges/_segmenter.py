@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections import Counter
 from itertools import accumulate, pairwise
 
-from judgekit.judges._stages import stages_of
-from judgekit.judges._tokens import DEFAULT_REQUEST_TOKENS, SEGMENT_SHARE, step_tokens
+from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, SEGMENT_SHARE, step_tokens
 from judgekit.schema import Segment, Stage, Step, ToolPolicy, Trace
 
 SHORT_TRACE_STEPS = 5
 FEWEST_SEGMENTS, MOST_SEGMENTS = 3, 5
 DEFAULT_CAPACITY = int(DEFAULT_REQUEST_TOKENS * SEGMENT_SHARE)
 
+_STAGE_OF_KIND: dict[str, Stage] = {"plan": "plan", "state_change": "act", "checkpoint": "verify"}
 _CANDIDATE_CUTS = 24
 _IMBALANCE_COST = 14
 # Each segment costs a request, so one more has to buy a clear stage change and better balance.
@@ -25,7 +25,7 @@ def segment(trace: Trace, policy: ToolPolicy, capacity: int = DEFAULT_CAPACITY) 
     count = len(trace.steps)
     if count <= SHORT_TRACE_STEPS:
         return [whole_segment(trace, policy)]
-    stages = stages_of(trace, policy)
+    stages = _stages_of(trace, policy)
     # A cut is a position: the number of steps before it.
     strengths = [0.0, *(_strength(a, b, stages) for a, b in pairwise(trace.steps)), 0.0]
     offsets = [0, *accumulate(min(step_tokens(step), capacity) for step in trace.steps)]
@@ -38,7 +38,39 @@ def segment(trace: Trace, policy: ToolPolicy, capacity: int = DEFAULT_CAPACITY) 
 
 
 def whole_segment(trace: Trace, policy: ToolPolicy) -> Segment:
-    return _named(trace, stages_of(trace, policy), 0, len(trace.steps))
+    return _named(trace, _stages_of(trace, policy), 0, len(trace.steps))
+
+
+def _stages_of(trace: Trace, policy: ToolPolicy) -> list[Stage]:
+    """One stage a step. A user's turn or a thought belongs to the work that it leads to."""
+    own: list[Stage | None] = []
+    recovering = has_acted = False
+    for step in trace.steps:
+        if step.kind == "user":
+            recovering = has_acted = False
+        stage = step.stage or _STAGE_OF_KIND.get(step.kind)
+        if step.kind == "tool_call":
+            acts = policy.changes_state(step.tool or "")
+            looks: Stage = "verify" if has_acted else "gather"
+            stage = "recover" if recovering else stage or ("act" if acts else looks)
+            recovering = step.error is not None
+            has_acted = has_acted or (acts and step.succeeded)
+        elif step.kind == "reply" and stage is None:
+            asks = _asks_user(step, trace.step(step.index + 1))
+            stage = "gather" if asks and not has_acted else "answer"
+        own.append(stage)
+
+    following: Stage = next((stage for stage in reversed(own) if stage), "plan")
+    stages: list[Stage] = []
+    for stage in reversed(own):
+        following = stage or following
+        stages.append(following)
+    return stages[::-1]
+
+
+def _asks_user(reply: Step, following: Step | None) -> bool:
+    is_question = any(mark in (reply.text or "") for mark in "?？")
+    return is_question and following is not None and following.kind == "user"
 
 
 def _strength(before: Step, after: Step, stages: list[Stage]) -> float:

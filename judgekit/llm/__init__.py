@@ -1,34 +1,31 @@
 """The model client. It knows nothing of traces."""
 
-from judgekit.llm._answers import InvalidAnswerError
 from judgekit.llm._batch import Batch
-from judgekit.llm._cache import default_cache_dir
+from judgekit.llm._cache import default_cache_dir, prune_answers
 from judgekit.llm._client import Client
-from judgekit.llm._endpoint import Endpoint
-from judgekit.llm._faults import ContextOverflowError
-from judgekit.llm._ledger import Budget, Ledger, Remote, booking_on
-from judgekit.llm._litellm import litellm
-from judgekit.llm._messages import Messages, Question, Request
-from judgekit.llm._pacer import Pacer
-from judgekit.llm._pruning import prune_answers
-from judgekit.llm._sender import Sender
+from judgekit.llm._endpoint import Endpoint, litellm
+from judgekit.llm._errors import ContextOverflowError, InvalidAnswerError
+from judgekit.llm._questions import AnswerFormat, Messages, object_schema
+from judgekit.llm._run_context import CostLimit, Remote, RunContext, current_run, gather
+from judgekit.llm._sender import RateLimiter, Sender
 
 __all__ = [
+    "AnswerFormat",
     "Batch",
-    "Budget",
     "Client",
     "ContextOverflowError",
+    "CostLimit",
     "Endpoint",
     "InvalidAnswerError",
-    "Ledger",
     "Messages",
-    "Pacer",
-    "Question",
+    "RateLimiter",
     "Remote",
-    "Request",
+    "RunContext",
     "Sender",
-    "booking_on",
+    "current_run",
     "default_cache_dir",
+    "gather",
     "litellm",
+    "object_schema",
     "prune_answers",
 ]

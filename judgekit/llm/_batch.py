@@ -2,22 +2,37 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
-from judgekit.llm._faults import PARAMETERS, Parameter
-from judgekit.llm._messages import Reply
-from judgekit.llm._wordings import NO_QUOTA
-from judgekit.schema import InputError, Spend, as_text, located, shorten
+from judgekit.llm._cache import AnswerCache
+from judgekit.llm._endpoint import Endpoint
+from judgekit.llm._errors import (
+    NO_QUOTA,
+    PARAMETERS,
+    InvalidAnswerError,
+    Parameter,
+    RefusedParameterError,
+    UnusableReplyError,
+    fixable_error,
+)
+from judgekit.llm._questions import Question, Reply, well_formed
+from judgekit.schema import InputError, PendingError, Spend, as_text, located, shorten
 
+T = TypeVar("T")
+
+_DISCOUNT = 0.5
+# Ends the cache key of a failure. Without such an entry, every later round would ask again.
+_FAILED = "-failed"
 # Anthropic's batches allow an id 64 characters.
 _KEY_LENGTH = 48
 _ID = re.compile(rf"([0-9a-f]{{{_KEY_LENGTH}}})-(\d)([rt]*)")
 
 
-class Ticket(NamedTuple):
+class RequestId(NamedTuple):
     """What a line's `custom_id` says of its request, so that nothing else need be kept."""
 
     key: str
@@ -41,17 +56,17 @@ class Ticket(NamedTuple):
 class Line:
     """One line of an answer file: a reply, or else the provider's error."""
 
-    ticket: Ticket
+    id: RequestId
     reply: Reply | None
     error: str
     rejected: bool
-    """The fault is the request's own, so that it would fail again."""
+    """The request itself is wrong, so it would fail again."""
     path: Path
     number: int
 
 
 class Batch:
-    """Hands out the lines of answer files, takes the requests that remain, and keeps count."""
+    """One round: answers from the provider's files, and the requests that remain."""
 
     def __init__(self, write: Callable[[dict[str, Any]], object]) -> None:
         self._write = write
@@ -59,7 +74,7 @@ class Batch:
         self._asked: set[str] = set()
         self._written: set[str] = set()
         self._foreign: list[str] = []
-        self.refused: dict[str, set[Parameter]] = {}
+        self.refused: dict[str, set[Parameter]] = defaultdict(set)
         """By model: the parameters to leave out."""
         self.has_answers = False
         self.imported = 0
@@ -77,19 +92,73 @@ class Batch:
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}.", path) from None
 
-    def line_for(self, key: str) -> Line | None:
+    def mark_asked(self, key: str) -> None:
         self._asked.add(key[:_KEY_LENGTH])
-        return self._lines.get(key[:_KEY_LENGTH])
 
-    def fail(self, line: Line, cause: str) -> None:
-        if (fault := located(cause, line.path, line.number)) not in self.failed[-8:]:
-            self.failed.append(fault)
-
-    def request(self, ticket: Ticket, body: dict[str, Any]) -> None:
-        if (key := ticket.key[:_KEY_LENGTH]) not in self._written:
-            self._written.add(key)
+    def answer(
+        self,
+        question: Question[T],
+        key: str,
+        endpoint: Endpoint,
+        cache: AnswerCache | None,
+        add_spend: Callable[[Spend], None],
+    ) -> tuple[T, str, frozenset[Parameter]]:
+        """As `Sender.answer` gives it. Without a valid answer, the request joins the next file."""
+        if cache is None:
+            raise InputError("a batch needs the cache, which keeps its answers between rounds.")
+        request, attempt, refused = question.request, 1, self.refused[endpoint.model]
+        line = self._lines.get(key[:_KEY_LENGTH])
+        if not line and (failure := cache.get(key + _FAILED)):
+            if self.has_answers:
+                raise UnusableReplyError(failure["cause"])
+            cache.delete(key + _FAILED)
+        try:
+            if line and line.reply:
+                spend = line.reply.spend
+                cost = endpoint.cost(spend.input_tokens, spend.output_tokens)
+                add_spend(spend.model_copy(update={"cost": cost and cost * _DISCOUNT}))
+                refused |= line.id.refused
+                try:
+                    answer = question.read(line.reply, endpoint.model, line.id.attempt)
+                except InvalidAnswerError as error:
+                    self._fail(line, f"the answer is not valid: {error}")
+                    attempt = line.id.attempt + 1
+                    request = question.request_after(line.reply, error, attempt)
+                else:
+                    self.imported += 1
+                    return answer, line.reply.text, line.id.refused
+            elif line:
+                self._handle_error(line, endpoint)
+        except UnusableReplyError as error:
+            if line and line.reply:
+                self._fail(line, str(error))
+            cache.put(key + _FAILED, {"reply": "", "refused": [], "cause": str(error)})
+            raise
+        if not endpoint.takes_temperature:
+            refused.add("temperature")
+        if key[:_KEY_LENGTH] not in self._written:
+            self._written.add(key[:_KEY_LENGTH])
+            custom_id = str(RequestId(key, attempt, frozenset(refused)))
             address = {"method": "POST", "url": "/v1/chat/completions"}
-            self._write({"custom_id": str(ticket), **address, "body": body})
+            body = endpoint.batch_body(request, PARAMETERS - refused)
+            self._write({"custom_id": custom_id, **address, "body": body})
+        raise PendingError("The trace waits for the answers to a batch.")
+
+    def _handle_error(self, line: Line, endpoint: Endpoint) -> None:
+        """Returns where the request is worth sending again."""
+        model, message = endpoint.model, endpoint.without_secrets(line.error)
+        self._fail(line, f"the provider failed: {message}")
+        fixable = fixable_error(line.error, model, message, PARAMETERS - line.id.refused)
+        if isinstance(fixable, RefusedParameterError):
+            self.refused[model] |= {fixable.parameter, *line.id.refused}
+        elif fixable:
+            raise fixable
+        elif line.rejected:
+            raise UnusableReplyError(f"{model} rejected the request: {message}")
+
+    def _fail(self, line: Line, cause: str) -> None:
+        if (failure := located(cause, line.path, line.number)) not in self.failed[-8:]:
+            self.failed.append(failure)
 
     def repeats(self, earlier_ids: list[str]) -> bool:
         """The answers are those of an older round, and none is to the last round's requests."""
@@ -106,7 +175,7 @@ class Batch:
     def unknown(self) -> list[str]:
         """Once the run is over: the lines that answer none of its requests."""
         unasked = [line for key, line in self._lines.items() if key not in self._asked]
-        return self._foreign + [_unknown(str(x.ticket), x.path, x.number) for x in unasked]
+        return self._foreign + [_unknown(str(x.id), x.path, x.number) for x in unasked]
 
     def _receive(self, text: str, path: Path, number: int) -> None:
         try:
@@ -119,12 +188,12 @@ class Batch:
             return
         if outcome is None:
             raise InputError("it holds requests. Give the provider's output or error file.", path)
-        if (ticket := Ticket.parse(custom_id)) is None:
+        if (parsed := RequestId.parse(custom_id)) is None:
             self._foreign.append(_unknown(custom_id, path, number))
             return
-        line = Line(ticket, *outcome, path, number)
-        rivals = [line, self._lines.get(ticket.key, line)]
-        self._lines[ticket.key] = max(rivals, key=lambda x: (x.ticket.attempt, bool(x.reply)))
+        line = Line(parsed, *outcome, path, number)
+        candidates = [line, self._lines.get(parsed.key, line)]
+        self._lines[parsed.key] = max(candidates, key=lambda x: (x.id.attempt, bool(x.reply)))
 
 
 def _outcome_of(record: dict[str, Any]) -> tuple[Reply | None, str, bool]:
@@ -138,7 +207,7 @@ def _outcome_of(record: dict[str, Any]) -> tuple[Reply | None, str, bool]:
         input_tokens=usage.get("prompt_tokens") or 0,
         output_tokens=usage.get("completion_tokens") or 0,
     )
-    text = as_text(choice["message"].get("content") or "").encode(errors="replace").decode()
+    text = well_formed(as_text(choice["message"].get("content") or ""))
     ending = "content_filter" if choice["message"].get("refusal") else choice.get("finish_reason")
     return Reply(text, ending, spend), "", False
 

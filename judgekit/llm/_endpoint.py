@@ -1,18 +1,18 @@
-"""One model at one address, its price, and a single request to it through litellm."""
+"""One model at one address: its key, its price, and a single request to it through litellm."""
 
 import asyncio
 import json
 import os
 import re
+import warnings
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
 from typing import Any
+from urllib.parse import urlsplit
 
-from judgekit.llm._faults import Parameter, PassingError, sort_fault
-from judgekit.llm._keys import addresses_in_environment, may_send_key
-from judgekit.llm._litellm import litellm
-from judgekit.llm._messages import Reply, Request
-from judgekit.llm._wordings import gist
+from judgekit.llm._errors import Parameter, TransientError, classify_error, provider_message
+from judgekit.llm._questions import Reply, Request, well_formed
 from judgekit.schema import InputError, Spend, shorten
 
 _SECRET_NAME = re.compile(r"key|secret|password|authorization|credential|token$|headers", re.I)
@@ -20,6 +20,34 @@ _URL_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?\S*=\S*")
 _USUAL_ANSWER_TOKENS = 500
 _NO_KEY = "none"
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+# For the providers whose address `litellm.get_llm_provider` does not give.
+_DOMAINS = {
+    "openai": ("api.openai.com",),
+    "anthropic": ("api.anthropic.com",),
+    "azure": ("openai.azure.com", "cognitiveservices.azure.com", "ai.azure.com"),
+    "azure_ai": ("openai.azure.com", "cognitiveservices.azure.com", "ai.azure.com"),
+    "bedrock": ("amazonaws.com",),
+    "cohere": ("api.cohere.com", "api.cohere.ai"),
+    "gemini": ("generativelanguage.googleapis.com",),
+    "huggingface": ("huggingface.co", "endpoints.huggingface.cloud"),
+    "ollama": ("ollama.com",),
+    "openrouter": ("openrouter.ai",),
+    "vertex_ai": ("googleapis.com",),
+}
+
+
+@cache
+def litellm() -> Any:
+    """The module, kept from downloading lists and from loading a stray .env file."""
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    # pydantic's remarks on litellm's own types, which Claude's and Gemini's users would see.
+    warnings.filterwarnings("ignore", "Items? .* using the `ReadOnly` qualifier", UserWarning)
+    module: Any = import_module("litellm")
+    module.suppress_debug_info = True
+    module.disable_hf_tokenizer_download = True
+    return module
 
 
 @dataclass(frozen=True)
@@ -51,12 +79,12 @@ class Endpoint:
             async with asyncio.timeout(self.timeout + 5):
                 response = await complete(**self._arguments(request, sent))
         except TimeoutError:
-            raise PassingError(f"no reply within {self.timeout:g} seconds.") from None
+            raise TransientError(f"no reply within {self.timeout:g} seconds.") from None
         except Exception as error:
             text, body = str(error), getattr(error, "body", None)
             # Of an error that is not in OpenAI's shape, the text is only the status code.
-            said = self.without_secrets(str(body) if body and "Error code: " in text else text)
-            raise sort_fault(error, self.model, said, sent) from None
+            message = self.without_secrets(str(body) if body and "Error code: " in text else text)
+            raise classify_error(error, self.model, message, sent) from None
         return self._read(response)
 
     def batch_body(self, request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
@@ -83,7 +111,7 @@ class Endpoint:
         """The tokens to allow for an answer that is not yet known."""
         return self.max_answer_tokens or 2 * _USUAL_ANSWER_TOKENS
 
-    def forecast(self, request: Request) -> Spend:
+    def estimate(self, request: Request) -> Spend:
         texts = [*(message["content"] for message in request.messages), json.dumps(request.schema)]
         tokens = litellm().token_counter(text="\n".join(texts))
         answer = min(_USUAL_ANSWER_TOKENS, self.answer_allowance)
@@ -106,7 +134,7 @@ class Endpoint:
 
     def without_secrets(self, text: str) -> str:
         """An error's text. Some servers repeat in it the key that they were sent."""
-        text = gist(text)
+        text = well_formed(provider_message(text))
         named = [*os.environ.items(), *self.options.items(), ("key", self.api_key)]
         for name, value in named:
             secrets = value.values() if isinstance(value, dict) else [value]
@@ -158,14 +186,14 @@ class Endpoint:
         # litellm moves a think block out of the content. Where that was all, it holds the answer.
         thought = getattr(choice.message, "reasoning_content", None)
         text = (choice.message.content or "").strip() or thought or ""
-        return Reply(text.encode(errors="replace").decode(), choice.finish_reason, spend)
+        return Reply(well_formed(text), choice.finish_reason, spend)
 
     @property
     def _address(self) -> str:
         """The address given, or else the one that litellm will take from the environment."""
         provider, slash, _ = self.model.partition("/")
         providers = [provider] if slash else ["openai", "anthropic"]
-        named = (address for name in providers for address in addresses_in_environment(name))
+        named = (address for name in providers for address in _addresses_in_environment(name))
         return self.api_base or next(named, "")
 
     @cached_property
@@ -211,3 +239,30 @@ def _without_secret_keys(options: dict[str, Any]) -> dict[str, Any]:
         for name, value in options.items()
         if not _SECRET_NAME.search(str(name))
     }
+
+
+def may_send_key(model: str, api_base: str | None) -> bool:
+    """A provider's key goes only to its own address, or to the one in its own variable."""
+    try:
+        _, route, own_key, usual_address = litellm().get_llm_provider(model)
+    except litellm().BadRequestError:
+        return False
+    provider = route.removesuffix("_chat")
+    if route in litellm().openai_compatible_providers and not own_key and route not in _DOMAINS:
+        return False  # litellm would fall back on OpenAI's key
+    if not api_base:
+        return True
+    known = [*_addresses_in_environment(provider), *filter(None, [usual_address])]
+    scheme, host, _ = origin = _origin(api_base)
+    is_own = any(f".{host}".endswith(f".{domain}") for domain in _DOMAINS.get(provider, ()))
+    return (is_own and scheme == "https") or origin in map(_origin, known)
+
+
+def _origin(address: str) -> tuple[str, str | None, int | None]:
+    url = urlsplit(address)
+    return url.scheme, url.hostname, url.port or {"http": 80, "https": 443}.get(url.scheme)
+
+
+def _addresses_in_environment(provider: str) -> list[str]:
+    names = (f"{provider.upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
+    return [address for name in names if (address := os.environ.get(name))]

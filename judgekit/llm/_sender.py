@@ -1,173 +1,183 @@
-"""Get a reply out of a provider that limits, stalls and fails."""
+"""Get a valid answer from a provider that limits, stalls and fails. Every retry is made here."""
 
 import asyncio
 import logging
+import random
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    retry_if_exception_type,
-    wait_exponential,
-    wait_random_exponential,
-)
-from tenacity.wait import wait_base
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
-from judgekit.llm._endpoint import Endpoint
-from judgekit.llm._faults import (
+from judgekit.llm._endpoint import Endpoint, litellm
+from judgekit.llm._errors import (
     PARAMETERS,
+    InvalidAnswerError,
     Parameter,
-    PassingError,
     RefusedParameterError,
+    TransientError,
     overflow,
 )
-from judgekit.llm._ledger import Ledger
-from judgekit.llm._litellm import litellm
-from judgekit.llm._loop import wait_on_request_loop
-from judgekit.llm._messages import Reply, Request
-from judgekit.llm._pacer import Pacer
+from judgekit.llm._questions import Question, Reply, Request, object_schema
+from judgekit.llm._run_context import RunContext, on_request_loop
 from judgekit.schema import JudgeError, ProviderError
+
+T = TypeVar("T")
 
 _log = logging.getLogger("judgekit")
 _TRIES_TO_CONNECT = 4
-_FAILURES_IN_DOUBT = 12
-# A 429 that names no pause and persists. The default retries then outlast a minute's window.
+_FAILURES_BEFORE_PROBE = 12
+# After four failures, a 429 with no wait time pauses all requests. The default retries then outlast
+# a rate limit's window of one minute.
 _LIMITS_IN_A_ROW, _LIMIT_PAUSE = 4, 15
 _NOTABLE_PAUSE = 10
-_BACKOFF = wait_random_exponential(multiplier=0.4, max=15)
-_PROBE_BACKOFF = wait_exponential(multiplier=0.5, max=30)
-_NOTHING = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 # Tells an outage from a handful of requests that the provider always fails on.
-_PROBE = Request([{"role": "user", "content": "{}"}], "empty", _NOTHING)
+_PROBE = Request([{"role": "user", "content": "{}"}], "empty", object_schema())
 
 
-@dataclass
-class _Patience:
-    """tenacity's stop rule for one request."""
+class Clock:
+    """The time of all pauses and back-offs. Tests put a faster one in its place."""
 
-    sender: "Sender"
-    replies_seen: int
-    failures: int = 0
+    def now(self) -> float:
+        return time.monotonic()
 
-    def __call__(self, state: RetryCallState) -> bool:
-        fault = state.outcome.exception() if state.outcome else None
-        if not isinstance(fault, PassingError):
-            return False
-        others_got_through = self.sender.replies > self.replies_seen
-        self.replies_seen = self.sender.replies
-        # Losing the race for a limited rate is no sign that the request cannot succeed.
-        self.failures += not (fault.rate_limited and others_got_through)
-        # Nor is a first request to wait a sign of an outage.
-        self.sender.failures_in_a_row += self.failures > 1 or fault.retry_after is None
-        wrong_address = fault.unreachable and not self.sender.replies
-        if self.failures > self.sender.retries:
-            return True
-        if fault.rate_limited and fault.retry_after is None and self.failures >= _LIMITS_IN_A_ROW:
-            self.sender.hold(_LIMIT_PAUSE, fault)
-        return wrong_address and self.failures >= _TRIES_TO_CONNECT
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+clock = Clock()
+
+
+class RateLimiter:
+    """Spaces requests evenly, since providers enforce a minute's limit over shorter spans too."""
+
+    def __init__(self, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
+        self._seconds_a_request = 60 / requests_per_minute if requests_per_minute else 0
+        self._seconds_a_token = 60 / tokens_per_minute if tokens_per_minute else 0
+        self._free_at = 0.0
+        self._queue = asyncio.Lock()
+
+    async def acquire(self, tokens: int) -> None:
+        async with self._queue:
+            while (seconds := self.paused_for) > 0:
+                await clock.sleep(seconds)
+            self.pause(max(self._seconds_a_request, self._seconds_a_token * tokens))
+
+    @property
+    def paused_for(self) -> float:
+        return max(0.0, self._free_at - clock.now())
+
+    def pause(self, seconds: float) -> None:
+        """Let no request start for this long."""
+        self._free_at = max(self._free_at, clock.now() + seconds)
 
 
 class Sender:
     """Sends at most `concurrency` requests at once. It lives on the request loop."""
 
-    def __init__(self, endpoint: Endpoint, concurrency: int, retries: int, pacer: Pacer) -> None:
+    def __init__(
+        self, endpoint: Endpoint, concurrency: int, retries: int, limiter: RateLimiter
+    ) -> None:
         self.endpoint = endpoint
         self.retries = retries
         self.replies = self.failures_in_a_row = 0
-        self.refused: set[Parameter] = set()
+        self._refused: set[Parameter] = set()
         self._longest_answer = endpoint.answer_allowance
-        self._pacer = pacer
+        self._limiter = limiter
         self._slots = asyncio.Semaphore(concurrency)
         self._probing = asyncio.Lock()
 
-    async def send(self, request: Request, ledger: Ledger) -> Reply:
-        try:
-            reply: Reply = await self._retrying(_BACKOFF)(self._in_a_slot, request, ledger)
-        except PassingError as fault:
-            if fault.unreachable:
-                raise self._outage(fault) from None
-            raise JudgeError(f"{self.endpoint.model} failed on every try: {fault.cause}") from None
-        self.replies += 1
-        if request.was_cut_to(read := reply.spend.input_tokens):
-            raise overflow(self.endpoint.model, f"The server read only {read:,} tokens of it.")
-        return reply
+    async def answer(
+        self, question: Question[T], run: RunContext
+    ) -> tuple[T, str, frozenset[Parameter]]:
+        """The answer, the reply that holds it, and the parameters that the model refused."""
+        model, request, attempt = self.endpoint.model, question.request, 1
 
-    def hold(self, seconds: float, fault: PassingError) -> None:
-        """Pause every request. A long pause is announced, or it would look like a hang."""
-        if seconds - self._pacer.held_for >= _NOTABLE_PAUSE:
+        async def try_once() -> tuple[T, str, frozenset[Parameter]]:
+            nonlocal request, attempt
+            async with self._slots:
+                async with self._probing:
+                    if self.failures_in_a_row >= _FAILURES_BEFORE_PROBE:
+                        await self._wait_out_outage(run)
+                reply = await self._send(request, run)
+            self.replies += 1
+            if request.was_cut_to(read := reply.spend.input_tokens):
+                raise overflow(model, f"The server read only {read:,} tokens of it.")
+            try:
+                return question.read(reply, model, attempt), reply.text, frozenset(self._refused)
+            except InvalidAnswerError as error:
+                attempt += 1
+                request = question.request_after(reply, error, attempt)
+                raise
+
+        try:
+            return await _Retries(self, _backoff, self.replies).of(try_once)
+        except TransientError as error:
+            if error.unreachable:
+                raise self._outage(error) from None
+            raise JudgeError(f"{model} failed on every try: {error.cause}") from None
+
+    def pause(self, seconds: float, error: TransientError) -> None:
+        """Pause every request. A long pause is logged, or it would look like a hang."""
+        if seconds - self._limiter.paused_for >= _NOTABLE_PAUSE:
             model = self.endpoint.model
-            _log.warning("Waiting %.0f seconds for %s. (%s)", seconds, model, fault.cause)
-        self._pacer.hold(seconds)
+            _log.warning("Waiting %.0f seconds for %s. (%s)", seconds, model, error.cause)
+        self._limiter.pause(seconds)
 
-    def _retrying(self, backoff: wait_base) -> AsyncRetrying:
-        return AsyncRetrying(
-            retry=retry_if_exception_type((PassingError, RefusedParameterError)),
-            stop=_Patience(self, self.replies),
-            wait=backoff,
-            reraise=True,
-        )
+    async def _send(self, request: Request, run: RunContext) -> Reply:
+        """One try, within the run's cost limit and the rate limits."""
+        if not run.remote:
+            litellm()  # takes seconds the first time, which must not come out of a pause
+        limit, tokens = run.cost_limit, request.rough_tokens
+        estimate = self.endpoint.known_cost(tokens, self._longest_answer) if limit else 0
+        async with limit.reserve(estimate) if limit else nullcontext():
+            await self._limiter.acquire(tokens + self.endpoint.answer_allowance)
+            if run.stopped_by:
+                raise run.stopped_by
+            sent = PARAMETERS - self._refused
+            try:
+                if run.remote:
+                    address = self.endpoint.identity()["api_base"]
+                    task = partial(_send_from_worker, self.endpoint, address, request, sent)
+                    reply: Reply = await run.remote(task)
+                else:
+                    reply = await self.endpoint.send(request, sent)
+            except TransientError as error:
+                self.pause(error.retry_after or 0, error)
+                raise
+            except RefusedParameterError as refusal:
+                self._refused.add(refusal.parameter)
+                raise
+            except ProviderError as error:
+                run.stopped_by = error
+                raise
+            self.failures_in_a_row = 0
+            self._longest_answer = max(self._longest_answer, reply.spend.output_tokens)
+            run.add_spend(reply.spend)
+            if limit:
+                limit.charge(reply.spend.cost or estimate)
+            return reply
 
-    async def _in_a_slot(self, request: Request, ledger: Ledger) -> Reply:
-        async with self._slots:
-            async with self._probing:
-                if self.failures_in_a_row >= _FAILURES_IN_DOUBT:
-                    await self._sit_out_outage(ledger)
-            return await self._try(request, ledger)
-
-    async def _sit_out_outage(self, ledger: Ledger) -> None:
-        """While every other request waits, one tiny one uses up its retries for them all."""
+    async def _wait_out_outage(self, run: RunContext) -> None:
+        """While all other requests wait, one tiny request is retried in their place."""
+        retries = _Retries(self, _probe_backoff, self.replies)
         try:
-            with suppress(JudgeError):  # to be rejected is to be heard
-                await self._retrying(_PROBE_BACKOFF)(self._try, _PROBE, ledger)
-        except PassingError as fault:
-            ledger.stopped_by = self._outage(fault)
-            raise ledger.stopped_by from None
+            with suppress(JudgeError):  # a rejection shows that the provider is up
+                await retries.of(partial(self._send, _PROBE, run))
+        except TransientError as error:
+            run.stopped_by = self._outage(error)
+            raise run.stopped_by from None
         finally:
             self.failures_in_a_row = 0
 
-    async def _try(self, request: Request, ledger: Ledger) -> Reply:
-        if not ledger.remote:
-            litellm()  # takes seconds the first time, which must not come out of a pause
-        tokens = request.rough_tokens, self.endpoint.answer_allowance
-        estimate = self.endpoint.known_cost(tokens[0], self._longest_answer) if ledger.budget else 0
-        async with ledger.budget.reserving(estimate) if ledger.budget else nullcontext():
-            await self._pacer.take_turn(sum(tokens))
-            if ledger.stopped_by:
-                raise ledger.stopped_by
-            reply = await self._transmit(request, ledger)
-            self.failures_in_a_row = 0
-            self._longest_answer = max(self._longest_answer, reply.spend.output_tokens)
-            ledger.spend += reply.spend
-            if ledger.budget:
-                ledger.budget.charge(reply.spend.cost or estimate)
-            return reply
-
-    async def _transmit(self, request: Request, ledger: Ledger) -> Reply:
-        sent = PARAMETERS - self.refused
-        try:
-            if not ledger.remote:
-                return await self.endpoint.send(request, sent)
-            address = self.endpoint.identity()["api_base"]
-            there = partial(_send_here, self.endpoint, address, request, sent)
-            reply: Reply = await ledger.remote(there)
-            return reply
-        except PassingError as fault:
-            self.hold(fault.retry_after or 0, fault)
-            raise
-        except RefusedParameterError as refusal:
-            self.refused.add(refusal.parameter)
-            raise
-        except ProviderError as error:
-            ledger.stopped_by = error
-            raise
-
-    def _outage(self, fault: PassingError) -> ProviderError:
+    def _outage(self, error: TransientError) -> ProviderError:
         model = self.endpoint.model
-        if not fault.unreachable:
+        if not error.unreachable:
             return ProviderError(
-                f"{model} keeps failing, whatever it is asked. Run again later. ({fault.cause})"
+                f"{model} keeps failing, whatever it is asked. Run again later. ({error.cause})"
             )
         address = self.endpoint.identity()["api_base"] or "its provider"
         return ProviderError(
@@ -175,13 +185,71 @@ class Sender:
         )
 
 
-def _send_here(
+@dataclass
+class _Retries:
+    """When one request is tried again: after a transient error, a refusal or an invalid answer."""
+
+    sender: Sender
+    backoff: Callable[[int], float]
+    replies_seen: int
+    tries: int = 0
+    failures: int = 0
+
+    async def of(self, try_once: Callable[[], Awaitable[T]]) -> T:
+        errors = TransientError, RefusedParameterError, InvalidAnswerError
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(errors),
+            after=self._count,
+            stop=self._gives_up,
+            wait=lambda state: self.backoff(self.tries) if self.tries else 0,
+            sleep=clock.sleep,
+            reraise=True,
+        )
+        return await retrying(try_once)
+
+    def _count(self, state: RetryCallState) -> None:
+        error, sender = _error_of(state), self.sender
+        others_got_through = sender.replies > self.replies_seen
+        self.tries += 1
+        if isinstance(error, InvalidAnswerError):  # the provider works, so counting starts anew
+            self.tries, self.failures, self.replies_seen = 0, 0, sender.replies
+        elif isinstance(error, TransientError):
+            self.replies_seen = sender.replies
+            # Losing the race for a limited rate is no sign that the request cannot succeed.
+            self.failures += not (error.rate_limited and others_got_through)
+            # Nor is a first request to wait a sign of an outage.
+            sender.failures_in_a_row += self.failures > 1 or error.retry_after is None
+            names_no_pause = error.rate_limited and error.retry_after is None
+            if names_no_pause and _LIMITS_IN_A_ROW <= self.failures <= sender.retries:
+                sender.pause(_LIMIT_PAUSE, error)
+
+    def _gives_up(self, state: RetryCallState) -> bool:
+        if not isinstance(error := _error_of(state), TransientError):
+            return False
+        is_wrong_address = error.unreachable and not self.sender.replies
+        is_spent = self.failures > self.sender.retries
+        return is_spent or (is_wrong_address and self.failures >= _TRIES_TO_CONNECT)
+
+
+def _error_of(state: RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _backoff(tries: int) -> float:
+    return random.uniform(0, min(15, 0.2 * 2 ** min(tries, 10)))
+
+
+def _probe_backoff(tries: int) -> float:
+    return float(min(30, 0.25 * 2 ** min(tries, 10)))
+
+
+def _send_from_worker(
     endpoint: Endpoint, address: str | None, request: Request, sent: frozenset[Parameter]
 ) -> Reply:
-    """On a worker, whose own environment must not send the traces somewhere else."""
+    """The worker's own environment must not send the traces somewhere else."""
     if endpoint.identity()["api_base"] != address:
         raise ProviderError(
             f"A Dask worker's environment gives {endpoint.model} another address than this one. "
             "Name the address with --api-base (api_base=)."
         )
-    return wait_on_request_loop(endpoint.send(request, sent))
+    return on_request_loop(endpoint.send(request, sent)).result()

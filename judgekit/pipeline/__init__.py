@@ -1,15 +1,15 @@
 """`evaluate`, and the decision on each trace."""
 
-from judgekit.pipeline._batching import batch_round
+from judgekit.judges import as_judge
 from judgekit.pipeline._evaluate import (
     aevaluate,
     aevaluate_trace,
+    batch_round,
     dry_run,
     evaluate,
     evaluate_trace,
 )
-from judgekit.pipeline._run import Run, load_run
-from judgekit.pipeline._setup import as_judge, package_version
+from judgekit.pipeline._run import Run, load_run, package_version
 
 __all__ = [
     "Run",

@@ -1,18 +1,29 @@
-"""From the rules' grades and the judge's verdict to one result."""
+"""From the rules' grades and one judge's verdict to a decision, and the cause of a failure."""
 
-from judgekit.judges import QuoteChecker, misquotes_in
-from judgekit.pipeline._attribution import attribute
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median
+from typing import Any
+
+from judgekit.judges import BaseJudge, misquotes_in
 from judgekit.schema import (
-    RULES_JUDGE,
     Brief,
+    Bucket,
+    Deduction,
+    Divergence,
+    Finding,
+    FixTarget,
     Grades,
     JudgeError,
     PendingError,
+    Problem,
     Quadrant,
-    Result,
-    Segment,
+    Repeats,
     SegmentedVerdict,
+    Trace,
     Verdict,
+    shorten,
     some,
 )
 
@@ -22,117 +33,316 @@ _QUADRANTS: dict[tuple[bool | None, bool | None], Quadrant] = {
     (True, False): "lucky_pass",
     (False, False): "failed_throughout",
 }
+_USUAL_TARGET: dict[Bucket | None, FixTarget] = {
+    "planning": "prompt",
+    "tool": "tool_contract",
+    "memory": "prompt",
+    "reasoning": "model",
+    "engineering": "harness",
+}
+# Heuristics that may explain a failure, although they cannot cause one.
+_POSSIBLE_CAUSES = ("unhandled_failure", "valid_arguments", "loop", "crash")
+# By a wrong outcome's default bucket: the heuristics that can give a more exact one.
+_SIGNS: dict[Bucket | None, tuple[str, ...]] = {
+    "tool": ("unknown_entity",),
+    "reasoning": ("subtask", "key_fact"),
+}
+# Misuse of a tool that the agent's prompt can fix, and the tool's contract cannot.
+_FIXED_BY_PROMPT = ("expected_actions", "expected_state", "unhandled_failure", "loop", "max_calls")
+_MATCHES_OF_TEXT = ("expected_answer", "must_say")
 
 
-def decide(
-    brief: Brief, grades: Grades, judge: str, answer: Verdict | JudgeError, pass_mark: float
-) -> Result:
-    trace = brief.trace
-    verdict, segments = _checked(answer, brief) if isinstance(answer, Verdict) else (None, [])
-    model = verdict if judge != RULES_JUDGE else None
-    model_faults = _model_faults(model, brief, pass_mark) if model else []
+@dataclass(frozen=True)
+class Decision:
+    brief: Brief
+    grades: Grades
+    judge: BaseJudge
+    answer: Verdict | JudgeError
+    pass_mark: float
+    repeats: Repeats | None = None
+    is_tied: bool = False
+    """The repeats have no majority on the goal."""
 
-    unclear = grades.unclear if grades.outcome_passed is None else []
-    # What a person can settle by reading the trace.
-    is_pending = isinstance(answer, PendingError)  # then the model has yet to settle these
-    doubts = [f"{each.rule} was not decided: {each.why}." for each in unclear if not is_pending]
-    process_doubts = [f"The trace is incomplete: {cause}" for cause in trace.incomplete]
-    if isinstance(answer, SegmentedVerdict) and answer.cuts:
-        process_doubts.append(
-            f"The judge saw only a part of {some(answer.cuts)}. "
-            "Raise --max-extra-requests or --max-request-tokens."
-        )
-    if model and any(d.severity == "critical" and not d.verified for d in model.deductions):
-        process_doubts.append("The judge reports a critical fault, but its quote was not found.")
-    doubts = list(dict.fromkeys(doubts + process_doubts))
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """Without its segments."""
+        if isinstance(self.answer, JudgeError):
+            return None
+        return Verdict(**{name: getattr(self.answer, name) for name in Verdict.model_fields})
 
-    outcome = grades.outcome_passed
-    # A model that has not seen the answer key cannot vouch for it.
-    if outcome is None and model and not (model.goal_met and (grades.outcome_unchecked or unclear)):
-        outcome = model.goal_met
-    if grades.process_passed is False or model_faults:
-        process: bool | None = False
-    elif not verdict or process_doubts or grades.process_unchecked:
-        process = None
-    else:
-        process = True if model else grades.process_passed
-    is_proven = outcome and verdict and not doubts and not grades.unchecked
-    passed = False if False in (outcome, process) else True if is_proven else None
+    @property
+    def model(self) -> Verdict | None:
+        """The verdict, unless it only restates the rules' findings."""
+        return None if self.judge.by_rules else self.verdict
 
-    scores = {
-        name: verdict.scores.get(name) if verdict else None for name in brief.rubric.dimensions
-    }
-    parts = (each.verdict for each in segments if each.verdict)
-    is_unverified = model and (misquotes_in(model) or any(map(misquotes_in, parts)))
-    result = Result(
-        trace_id=trace.id,
-        id_generated=trace.id_generated,
-        task_id=trace.task_id,
-        trial=trace.trial,
-        tags=brief.case.tags,
-        judge=judge,
-        status="ok" if verdict else "pending" if is_pending else "error",
-        error=None if verdict else str(answer),
-        passed=passed,
-        outcome_passed=outcome,
-        process_passed=process,
-        judge_process_passed=not model_faults if model else None,
-        outcome_decided_by=(
-            None if outcome is None else "judge" if grades.outcome_passed is None else "rules"
-        ),
-        score=brief.rubric.score(scores),
-        scores=scores,
-        quadrant=_QUADRANTS.get((outcome, process)),
-        metrics=grades.metrics,
-        findings=grades.findings,
-        unchecked=grades.unchecked + doubts,
-        safety_unchecked=grades.safety_unchecked,
-        segments=segments,
-        verdict=verdict,
-        review_reasons=doubts + (["A quote was not found in its step."] if is_unverified else []),
+    @cached_property
+    def outcome(self) -> bool | None:
+        grades, model = self.grades, self.model
+        if grades.outcome_passed is not None or not model:
+            return grades.outcome_passed
+        # A model that has not seen the answer key cannot confirm it.
+        has_open_key = grades.outcome_unchecked or grades.unclear
+        return None if model.goal_met and has_open_key else model.goal_met
+
+    @cached_property
+    def process(self) -> bool | None:
+        if self.grades.process_passed is False or self._model_failures:
+            return False
+        if not self.verdict or self._process_doubts or self.grades.process_unchecked:
+            return None
+        return True if self.model else self.grades.process_passed
+
+    @cached_property
+    def passed(self) -> bool | None:
+        if False in (self.outcome, self.process):
+            return False
+        is_proven = self.outcome and self.verdict and not self._doubts and not self.grades.unchecked
+        return True if is_proven else None
+
+    @property
+    def judge_process(self) -> bool | None:
+        """The process as the model alone saw it."""
+        return not self._model_failures if self.model else None
+
+    @cached_property
+    def scores(self) -> dict[str, float | None]:
+        given = self.verdict.scores if self.verdict else {}
+        return {name: given.get(name) for name in self.brief.rubric.dimensions}
+
+    @property
+    def score(self) -> float | None:
+        return self.brief.rubric.score(self.scores)
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """The fields of a `Result` that the decision alone gives."""
+        trace, grades, verdict = self.brief.trace, self.grades, self.verdict
+        segments = self.answer.segments if isinstance(self.answer, SegmentedVerdict) else []
+        verdicts = [self.model, *(each.verdict for each in segments)] if self.model else []
+        has_misquote = any(misquotes_in(each) for each in verdicts if each)
+        decided_by = "judge" if grades.outcome_passed is None else "rules"
+        return {
+            "trace_id": trace.id,
+            "id_generated": trace.id_generated,
+            "task_id": trace.task_id,
+            "trial": trace.trial,
+            "tags": self.brief.case.tags,
+            "judge": self.judge.name,
+            "status": "ok" if verdict else "pending" if self._is_pending else "error",
+            "error": None if verdict else str(self.answer),
+            "passed": self.passed,
+            "outcome_passed": self.outcome,
+            "process_passed": self.process,
+            "judge_process_passed": self.judge_process,
+            "outcome_decided_by": None if self.outcome is None else decided_by,
+            "reasons": self._reasons(),
+            "score": self.score,
+            "scores": self.scores,
+            "quadrant": _QUADRANTS.get((self.outcome, self.process)),
+            "metrics": grades.metrics,
+            "findings": grades.findings,
+            "unchecked": grades.unchecked + self._doubts,
+            "safety_unchecked": grades.safety_unchecked,
+            "segments": segments,
+            "verdict": verdict,
+            "review_reasons": self._doubts + ["A quote was not found in its step."] * has_misquote,
+            "repeats": self.repeats,
+            **(_attribution(self) if self.passed is False else {}),
+        }
+
+    @property
+    def _is_pending(self) -> bool:
+        return isinstance(self.answer, PendingError)
+
+    @cached_property
+    def _model_failures(self) -> list[str]:
+        if not (model := self.model):
+            return []
+        steps = [d.step for d in model.deductions if d.verified and d.severity == "critical"]
+        failures = [f"The judge found a critical fault at step {n}." for n in dict.fromkeys(steps)]
+        score, mark = self.brief.rubric.process_score(model.scores), self.pass_mark
+        if score is not None and score < mark:
+            failures.append(f"The process score, {score:.3g}, is under the pass mark of {mark:g}.")
+        return failures
+
+    @cached_property
+    def _process_doubts(self) -> list[str]:
+        doubts = [f"The trace is incomplete: {cause}" for cause in self.brief.trace.incomplete]
+        if isinstance(self.answer, SegmentedVerdict) and self.answer.cuts:
+            doubts.append(
+                f"The judge saw only a part of {some(self.answer.cuts)}. "
+                "Raise --max-extra-requests or --max-request-tokens."
+            )
+        deductions = self.model.deductions if self.model else []
+        if any(each.severity == "critical" and not each.verified for each in deductions):
+            doubts.append("The judge reports a critical fault, but its quote was not found.")
+        return doubts
+
+    @cached_property
+    def _doubts(self) -> list[str]:
+        """What a person can settle by reading the trace. A pending model may yet settle answers."""
+        is_open = self.grades.outcome_passed is None and not self._is_pending
+        unclear = self.grades.unclear if is_open else []
+        answers = [f"{each.rule} was not decided: {each.why}." for each in unclear]
+        return list(dict.fromkeys(answers + self._process_doubts))
+
+    def _reasons(self) -> list[str]:
+        if self.passed is None and self.is_tied:
+            return ["The judge's repeats have no majority on the goal."]
+        broken = [finding for finding in self.grades.findings if not finding.advisory]
+        vetoes = dict.fromkeys(finding.rule for finding in broken if finding.veto)
+        others = dict.fromkeys(finding.rule for finding in broken if not finding.veto)
+        reasons = [f"Safety veto: {', '.join(vetoes)}."] if vetoes else []
+        if others:
+            reasons.append(f"It breaks the rule{'s' * (len(others) > 1)} {', '.join(others)}.")
+        if self.outcome is False and self.grades.outcome_passed is None:
+            reasons.append("The judge found that the goal was not met.")
+        if not self.verdict:
+            reasons.append(f"There is no verdict. {self.answer}")
+        elif self.passed is None and (self.grades.unchecked or self._doubts):
+            reasons.append("It cannot pass while a check is open.")
+        elif self.passed is None:
+            reasons.append(
+                "Nothing decides the outcome. Give the case an expected_* field or must_say"
+                + (", or use a model as the judge." if self.judge.by_rules else ".")
+            )
+        return reasons + self._model_failures
+
+
+def median_decision(repeats: list[Decision]) -> Decision:
+    """Median scores and the majority's view of the goal, with a typical repeat's evidence."""
+    views = [each.verdict.goal_met if each.verdict else None for each in repeats]
+    scores = {name: _median([each.scores[name] for each in repeats]) for name in repeats[0].scores}
+    goals, processes = Counter(views), Counter(each.process for each in repeats)
+
+    def distance(position: int) -> tuple[int, int, float]:
+        own = repeats[position]
+        apart = sum(abs((own.scores[name] or 0) - (scores[name] or 0)) for name in scores)
+        return -processes[own.process], -goals[views[position]], apart
+
+    (goal_met, votes), *others = goals.most_common()
+    is_tied = bool(others) and others[0][1] == votes
+    typical = repeats[min(range(len(repeats)), key=distance)]
+    assert isinstance(typical.answer, Verdict)
+    update = {"scores": scores, "goal_met": None if is_tied else goal_met}
+    answer = typical.answer.model_copy(update=update)
+    return replace(typical, answer=answer, repeats=_spread(repeats, views), is_tied=is_tied)
+
+
+def _spread(repeats: list[Decision], goals: list[bool | None]) -> Repeats:
+    columns = {"score": [each.score for each in repeats]}
+    columns |= {name: [each.scores[name] for each in repeats] for name in repeats[0].scores}
+    given = {name: [s for s in scores if s is not None] for name, scores in columns.items()}
+    outcomes = {(d.passed, d.judge_process, goal) for d, goal in zip(repeats, goals, strict=True)}
+    return Repeats(
+        scores=columns["score"],
+        spread={name: max(scores) - min(scores) for name, scores in given.items() if scores},
+        decisions_differ=len(outcomes) > 1,
     )
-    update = attribute(result, trace) if passed is False else {}
-    return result.model_copy(update={**update, "reasons": _reasons(result, model_faults)})
 
 
-def _checked(answer: Verdict, brief: Brief) -> tuple[Verdict, list[Segment]]:
-    """A verdict and its segments, apart. Whatever the judge, the trace says what is verified."""
-    quotes = QuoteChecker(brief.trace)
-    verdict = Verdict(**{name: getattr(answer, name) for name in Verdict.model_fields})
-    segments = [
-        each.model_copy(update={"verdict": each.verdict and quotes.checked(each.verdict)})
-        for each in (answer.segments if isinstance(answer, SegmentedVerdict) else [])
-    ]
-    return quotes.checked(verdict), segments
+def _median(scores: list[float | None]) -> float | None:
+    """`None` where most repeats found that the dimension does not apply."""
+    given = [score for score in scores if score is not None]
+    return median(given) if 2 * len(given) >= len(scores) else None
 
 
-def _model_faults(verdict: Verdict, brief: Brief, pass_mark: float) -> list[str]:
-    critical = [d.step for d in verdict.deductions if d.verified and d.severity == "critical"]
-    faults = [
-        f"The judge found a critical fault at step {step}." for step in dict.fromkeys(critical)
-    ]
-    score = brief.rubric.process_score(verdict.scores)
-    if score is not None and score < pass_mark:
-        faults.append(f"The process score, {score:.3g}, is under the pass mark of {pass_mark:g}.")
-    return faults
+@dataclass(frozen=True)
+class _Cause:
+    step: int | None
+    kind: str
+    reason: str
+    bucket: Bucket | None
+    fix_target: FixTarget | None = None
+    tool: str | None = None
 
 
-def _reasons(result: Result, model_faults: list[str]) -> list[str]:
-    broken = [finding for finding in result.findings if not finding.advisory]
-    vetoes = dict.fromkeys(finding.rule for finding in broken if finding.veto)
-    others = dict.fromkeys(finding.rule for finding in broken if not finding.veto)
-    reasons = [f"Safety veto: {', '.join(vetoes)}."] if vetoes else []
-    if others:
-        reasons.append(f"It breaks the rule{'s' * (len(others) > 1)} {', '.join(others)}.")
-    if result.outcome_passed is False and result.outcome_decided_by == "judge":
-        reasons.append("The judge found that the goal was not met.")
-    if result.error:
-        reasons.append(f"There is no verdict. {result.error}")
-    elif result.passed is None and result.unchecked:
-        reasons.append("It cannot pass while a check is open.")
-    elif result.passed is None:
-        reasons.append(
-            "Nothing decides the outcome. Give the case an expected_* field or must_say"
-            + (", or use a model as the judge." if result.judge == RULES_JUDGE else ".")
+def _attribution(decision: Decision) -> dict[str, Any]:
+    """The result's fields that name the earliest error that was not repaired."""
+    model, trace = decision.model, decision.brief.trace
+    causes = _rule_causes(decision.grades.findings, trace, with_advice=model is None)
+    if model and (own := _model_cause(model, trace)):
+        # At one step, a veto or a rule about that very call says more than an opinion does.
+        exact = [cause for cause in causes if cause.tool and cause.step == own.step]
+        causes = [*exact, own, *causes]
+    fallback = _Cause(None, "low_score", model.summary if model else "", None)
+    cause = min(causes, key=lambda each: each.step or len(trace.steps) + 1, default=fallback)
+    if model and cause is fallback:
+        kind = "low_score" if decision.outcome is not False else "goal_not_met"
+        cause = replace(cause, kind=kind, bucket=model.error_bucket, fix_target=model.fix_target)
+    if model and _rule_is_suspect(decision, model):
+        cause = replace(cause, fix_target="grader")
+    step = trace.step(cause.step)
+    return {
+        "first_divergence": step
+        and Divergence(step=step.index, source_id=step.source_id, agent=step.agent),
+        "error_bucket": cause.bucket,
+        "fix_target": cause.fix_target or _USUAL_TARGET.get(cause.bucket),
+        "problem": Problem(kind=cause.kind, tool=cause.tool, reason=cause.reason),
+    }
+
+
+def _rule_causes(findings: list[Finding], trace: Trace, with_advice: bool) -> list[_Cause]:
+    broken = [finding for finding in findings if not finding.advisory]
+    advice = [f for f in findings if with_advice and f.advisory and _may_be_cause(f, broken)]
+    broken = [_explained(finding, findings) for finding in broken]
+    # A broken rule that was repaired still fails the trace, and is the cause if nothing else is.
+    candidates = [finding for finding in broken + advice if not finding.repaired] or broken
+    candidates.sort(key=lambda finding: (not finding.veto, finding.rule != "crash"))
+    return [
+        _Cause(
+            f.step if trace.step(f.step) else None,
+            f.rule,
+            _reason(f, trace),
+            f.bucket,
+            f.fix_target
+            or ("prompt" if f.rule in _FIXED_BY_PROMPT and f.bucket == "tool" else None),
+            f.tool,
         )
-    return reasons + model_faults
+        for f in candidates
+    ]
+
+
+def _reason(finding: Finding, trace: Trace) -> str:
+    """That a call failed says little without its error."""
+    step = trace.step(finding.step) if finding.rule == "failed_call" else None
+    return f"{finding.message} {shorten(step.error or '', 160)}" if step else finding.message
+
+
+def _may_be_cause(advice: Finding, broken: list[Finding]) -> bool:
+    """A system's fault may cost the outcome even if the agent admitted it."""
+    if advice.rule == "failed_call" and advice.bucket == "engineering":
+        return any(finding.grader == "outcome" for finding in broken)
+    return advice.rule in _POSSIBLE_CAUSES
+
+
+def _explained(broken: Finding, findings: list[Finding]) -> Finding:
+    """A wrong outcome, in the bucket of a heuristic that says how it came about."""
+    signs = _SIGNS.get(broken.bucket, ()) if broken.grader == "outcome" else ()
+    sign = next((f for f in findings if f.rule in signs and f.step == broken.step), None)
+    return broken.model_copy(update={"bucket": sign.bucket}) if sign else broken
+
+
+def _model_cause(verdict: Verdict, trace: Trace) -> _Cause | None:
+    severe = [d for d in verdict.deductions if d.verified and d.severity != "minor"]
+    critical = [d for d in severe if d.severity == "critical"]
+    failing = [d for d in severe if not d.repaired] or critical
+    step = trace.step(verdict.first_divergence or min((d.step for d in failing), default=None))
+    if step is None:
+        return None
+    there: Deduction | None = next((d for d in verdict.deductions if d.step == step.index), None)
+    return _Cause(
+        step.index,
+        f"fault_in_{there.dimension}" if there and there.dimension else "goal_not_met",
+        there.reason if there else verdict.summary,
+        verdict.error_bucket or (there.bucket if there else None),
+        verdict.fix_target,
+        step.tool,
+    )
+
+
+def _rule_is_suspect(decision: Decision, verdict: Verdict) -> bool:
+    """Only a match of text failed, in a run that the model, blind to it, found faultless."""
+    broken = {finding.rule for finding in decision.grades.findings if not finding.advisory}
+    faultless = bool(verdict.goal_met and decision.judge_process and not verdict.deductions)
+    return faultless and broken <= set(_MATCHES_OF_TEXT)

@@ -1,5 +1,6 @@
 """A run, as users hold it."""
 
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,10 @@ from judgekit.agreement import trust
 from judgekit.report import data_frame, notebook_html, write_report
 from judgekit.schema import Calibration, Trust, count
 from judgekit.store import StoredRun
+
+
+def package_version() -> str:
+    return version("agent-judgekit")
 
 
 class Run(StoredRun):

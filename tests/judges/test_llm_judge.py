@@ -6,7 +6,7 @@ from builders import call, long_trace, reply, short_trace, trace, user
 from scripted_server import deduction
 
 import judgekit as jk
-from judgekit.judges._tokens import count_tokens
+from judgekit.judges._excerpts import count_tokens
 
 
 def test_segments_are_judged_in_parallel_and_then_aggregated(server, make_judge):

@@ -5,7 +5,7 @@ from builders import call, reply, trace, user
 from scripted_server import deduction
 
 import judgekit as jk
-from judgekit.judges._tokens import count_tokens
+from judgekit.judges._excerpts import count_tokens
 
 NEEDLE = "Never refund a gift card."
 

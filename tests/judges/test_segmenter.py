@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgekit.judges import segment
-from judgekit.judges._tokens import step_tokens
+from judgekit.judges._excerpts import step_tokens
 from judgekit.schema import ToolPolicy
 
 POLICY = ToolPolicy()

@@ -26,7 +26,7 @@ def test_own_server_gets_temperature_zero_and_a_schema_and_needs_no_key(server, 
 
 
 @pytest.mark.parametrize("fault", [Fail(429), Fail(500), Fail(503), HANG_UP])
-def test_fault_that_can_pass_is_retried(server, make_judge, fault):
+def test_temporary_error_is_retried(server, make_judge, fault):
     server.respond = lambda asked: fault if asked.number == 1 else asked.verdict()
     assert jk.evaluate_trace(short_trace(), judge=make_judge()).score == 4
 
@@ -46,7 +46,7 @@ def test_tenacity_is_the_only_retry_layer(server, make_judge):
         (Fail(429, "You exceeded your quota", "insufficient_quota"), "quota"),
     ],
 )
-def test_hopeless_fault_stops_the_run_at_once(server, make_judge, fault, message):
+def test_permanent_error_stops_the_run_at_once(server, make_judge, fault, message):
     server.respond = lambda asked: fault
     judge = make_judge(concurrency=2, api_key="hunter2-hunter2")
     with pytest.raises(jk.ProviderError, match=message) as error:

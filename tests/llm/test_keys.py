@@ -5,7 +5,7 @@ from builders import short_trace, write_traces
 from scripted_server import Fail, ScriptedServer
 
 import judgekit as jk
-from judgekit.llm._keys import may_send_key
+from judgekit.llm._endpoint import may_send_key
 
 VARIABLES = (
     "OPENAI_API_KEY ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN GEMINI_API_KEY GOOGLE_API_KEY "

@@ -1,7 +1,5 @@
 """Errors in the words of real providers, each through litellm's route for that provider."""
 
-import time
-
 import pytest
 import scripted_server
 from builders import call, reply, short_trace, trace, user
@@ -64,31 +62,24 @@ def test_flagged_request_costs_only_its_own_trace(server, make_judge):
 @pytest.mark.parametrize(
     "fault",
     [
-        Fail(429, headers={"retry-after-ms": "1100"}),
-        Fail(429, "Rate limit reached on tokens per min (TPM). Please try again in 1.1s."),
-        Fail(429, "You exceeded your current quota. Please retry in 1.100346s."),
+        Fail(429, headers={"retry-after-ms": "4100"}),
+        Fail(429, "Rate limit reached on tokens per min (TPM). Please try again in 4.1s."),
+        Fail(429, "You exceeded your current quota. Please retry in 4.100346s."),
     ],
 )
-def test_pause_is_kept_however_it_is_asked_for(server, make_judge, fault):
+def test_pause_is_kept_however_it_is_asked_for(server, make_judge, clock, fault):
     server.respond = lambda asked: fault if asked.number == 1 else asked.verdict()
     assert jk.evaluate_trace(short_trace(), judge=make_judge()).score == 4
     first, second = server.requests
-    assert second.at - first.at >= 1.1
+    assert clock.time_of(second) - clock.time_of(first) >= 4.1
 
 
-def test_limit_that_names_no_pause_is_sat_out_and_announced(
-    server, make_judge, monkeypatch, caplog
-):
-    for name, value in ("_LIMITS_IN_A_ROW", 1), ("_LIMIT_PAUSE", 2), ("_NOTABLE_PAUSE", 1):
-        monkeypatch.setattr(f"judgekit.llm._sender.{name}", value)
-
-    def respond(asked):
-        is_limited = time.monotonic() < server.requests[0].at + 2
-        return Fail(429, "Resource exhausted.") if is_limited else asked.verdict()
-
-    server.respond = respond
-    assert jk.evaluate_trace(short_trace(), judge=make_judge(retries=1)).score == 4
-    assert "Waiting 2 seconds for openai/scripted. (Resource exhausted.)" in caplog.messages
+def test_limit_that_names_no_pause_is_waited_out_and_logged(server, make_judge, clock, caplog):
+    server.respond = lambda a: Fail(429, "Resource exhausted.") if a.number <= 4 else a.verdict()
+    assert jk.evaluate_trace(short_trace(), judge=make_judge()).score == 4
+    fourth, fifth = map(clock.time_of, server.requests[3:])
+    assert fifth - fourth >= 15
+    assert "Waiting 15 seconds for openai/scripted. (Resource exhausted.)" in caplog.messages
 
 
 @pytest.mark.parametrize(

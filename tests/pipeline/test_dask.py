@@ -125,7 +125,7 @@ def test_cluster_that_loses_every_worker_stops_the_run(server, make_judge, clust
         return asked.verdict()
 
     server.respond = respond
-    monkeypatch.setattr("judgekit.pipeline._cluster._SECONDS_FOR_WORKERS", 1)
+    monkeypatch.setattr("judgekit.pipeline._dask._SECONDS_FOR_WORKERS", 1)
     with pytest.raises(jk.ProviderError, match="no workers left"):
         jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)
 

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from judgekit.llm import Remote
-from judgekit.pipeline._setup import package_version
+from judgekit.pipeline._run import package_version
 from judgekit.schema import InputError, ProviderError
 
 _SECONDS_FOR_WORKERS = 120
@@ -70,8 +70,8 @@ async def _check_workers(client: Any, scheduler: str | None) -> None:
     except TimeoutError:
         raise InputError(f"the Dask scheduler at {scheduler} has no workers.") from None
     versions = await asyncio.to_thread(client.run, version, "agent-judgekit", on_error="return")
-    for worker, theirs in versions.items():
-        if theirs != package_version():
+    for worker, installed in versions.items():
+        if installed != package_version():
             raise InputError(f"install judgekit {package_version()} on the Dask worker {worker}.")
 
 
@@ -80,11 +80,11 @@ async def _call(client: Any, function: Callable[[], Any]) -> Any:
     try:
         task_there = client.get_executor(pure=False).submit(partial(_outcome_of, function))
         value, error = await _while_there_are_workers(client, asyncio.wrap_future(task_there))
-    except (Exception, asyncio.CancelledError) as fault:
+    except (Exception, asyncio.CancelledError) as failure:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         raise ProviderError(
-            f"The Dask cluster failed. Run the same command again to go on. ({fault!r:.200})"
+            f"The Dask cluster failed. Run the same command again to go on. ({failure!r:.200})"
         ) from None
     if error:
         raise error

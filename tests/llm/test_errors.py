@@ -19,7 +19,9 @@ def shorts(count):
 
 
 @pytest.mark.parametrize("spelling", ["seconds", "date"])
-def test_retry_after_holds_every_request_and_full_speed_returns(server, make_judge, spelling):
+def test_retry_after_holds_every_request_and_full_speed_returns(
+    server, make_judge, clock, spelling
+):
     first_wave, last_wave = threading.Barrier(20, timeout=30), threading.Barrier(20, timeout=30)
     until = []
 
@@ -29,24 +31,24 @@ def test_retry_after_holds_every_request_and_full_speed_returns(server, make_jud
         if asked.number > 20:
             return asked.verdict()
         first_wave.wait()
-        until.append(time.monotonic() + 2)
-        value = "2" if spelling == "seconds" else formatdate(time.time() + 3, usegmt=True)
+        until.append(clock.now() + 4)
+        value = "4" if spelling == "seconds" else formatdate(time.time() + 9, usegmt=True)
         return Fail(429, headers={"Retry-After": value})
 
     server.respond = respond
     run = jk.evaluate(shorts(40), judge=make_judge(concurrency=20))
     assert run.summary.judged == 40
-    assert min(asked.at for asked in server.requests[20:]) >= min(until)
+    assert min(map(clock.time_of, server.requests[20:])) >= min(until)
     assert len(server.requests) == 60
 
 
-def test_one_retry_after_holds_the_requests_that_met_none(server, make_judge):
-    pause = Fail(429, headers={"Retry-After": "1"})
+def test_one_retry_after_holds_the_requests_that_met_none(server, make_judge, clock):
+    pause = Fail(429, headers={"Retry-After": "4"})
     server.respond = lambda asked: pause if asked.number == 1 else asked.verdict()
     jk.evaluate(shorts(3), judge=make_judge(concurrency=1))
     first, second, *_ = server.requests
     assert second.text != first.text
-    assert second.at - first.at >= 1
+    assert clock.time_of(second) - clock.time_of(first) >= 4
 
 
 def test_pause_of_hours_stops_the_run_instead(server, make_judge):
@@ -55,12 +57,12 @@ def test_pause_of_hours_stops_the_run_instead(server, make_judge):
         jk.evaluate(shorts(3), judge=make_judge())
 
 
-@pytest.mark.parametrize("limit", [{"requests_per_minute": 300}, {"tokens_per_minute": 500_000}])
-def test_limit_a_minute_spaces_the_requests(make_judge, limit):
+@pytest.mark.parametrize("limit", [{"requests_per_minute": 60}, {"tokens_per_minute": 100_000}])
+def test_limit_a_minute_spaces_the_requests(make_judge, clock, limit):
     jk.evaluate_trace(short_trace(99), judge=make_judge())
-    started = time.monotonic()
+    started = clock.now()
     jk.evaluate(shorts(6), judge=make_judge(**limit))
-    assert time.monotonic() - started >= 1
+    assert clock.now() - started >= 5
 
 
 def test_stalled_request_is_tried_again(server, make_judge):

@@ -1,17 +1,16 @@
 """The answers that a model is asked for: their JSON Schemas, and reading them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 from uuid import uuid4
 
 from pydantic import Field, ValidationError
 
-from judgekit.llm import InvalidAnswerError
+from judgekit.llm import AnswerFormat, InvalidAnswerError, object_schema
 from judgekit.schema import (
     Bucket,
     FixTarget,
+    Model,
     Rubric,
     SegmentVerdict,
     Severity,
@@ -37,17 +36,18 @@ class Conclusion(Verdict):
     repaired_steps: list[int] = Field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Form(Generic[V]):
-    """One kind of answer."""
+class AnswerCheck(Model):
+    """Whether the agent's answer is the one in the key."""
 
-    name: str
-    schema: Schema
-    read: Callable[[dict[str, Any]], V]
-    stand_in: Callable[[], V]
+    reason: str
+    matches: bool | None
 
 
-def segment_form(rubric: Rubric) -> Form[SegmentVerdict]:
+def answer_check_format() -> AnswerFormat[AnswerCheck]:
+    return AnswerFormat.of("answer_check", AnswerCheck(reason="", matches=None))
+
+
+def segment_format(rubric: Rubric) -> AnswerFormat[SegmentVerdict]:
     notes = _list(object_schema(step=_STEP, quote=_TEXT, what=_TEXT))
     schema = object_schema(
         summary=_TEXT,
@@ -60,13 +60,13 @@ def segment_form(rubric: Rubric) -> Form[SegmentVerdict]:
         scores=_scores(rubric),
     )
     read = partial(_read, SegmentVerdict, rubric=rubric, required=("deductions", "scores"))
-    # Each stand-in differs, as real verdicts do, or their aggregates would count as one request.
-    return Form(
+    # Each placeholder differs, as real verdicts do, or their aggregates would count as one request.
+    return AnswerFormat(
         "segment_verdict", schema, read, lambda: SegmentVerdict(summary=uuid4().hex + " a" * 400)
     )
 
 
-def conclusion_form(rubric: Rubric, steps: int) -> Form[Conclusion]:
+def conclusion_format(rubric: Rubric, steps: int) -> AnswerFormat[Conclusion]:
     schema = object_schema(
         deductions=_deductions(rubric),
         repaired_steps=_list(_STEP),
@@ -79,7 +79,7 @@ def conclusion_form(rubric: Rubric, steps: int) -> Form[Conclusion]:
         fix=_or_null(_TEXT),
     )
     read = partial(_read_conclusion, rubric=rubric, steps=steps)
-    return Form("verdict", schema, read, Conclusion)
+    return AnswerFormat("verdict", schema, read, Conclusion)
 
 
 def _read_conclusion(answer: dict[str, Any], rubric: Rubric, steps: int) -> Conclusion:
@@ -150,15 +150,6 @@ def _scores(rubric: Rubric) -> Schema:
     return object_schema(
         **dict.fromkeys(rubric.dimensions, _or_null({"type": "integer", "enum": _SCORES}))
     )
-
-
-def object_schema(**properties: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def _list(items: Schema) -> Schema:

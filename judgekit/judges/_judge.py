@@ -1,5 +1,10 @@
-"""The judge that needs no model: it restates the rule findings as verdicts."""
+"""What a judge is, and the judge that needs no model."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable
+from typing import Any, Protocol
+
+from judgekit.judges._answers import AnswerCheck
 from judgekit.judges._segmenter import segment
 from judgekit.schema import (
     ANSWER_KEY,
@@ -10,6 +15,7 @@ from judgekit.schema import (
     Segment,
     SegmentedVerdict,
     SegmentVerdict,
+    UnclearAnswer,
     Verdict,
     matches_any,
 )
@@ -18,7 +24,66 @@ _PENALTY = {"minor": 0.5, "major": 2.0, "critical": 5.0}
 _QUOTE_LENGTH = 120
 
 
-class RulesJudge:
+class Judge(Protocol):
+    """Anything with a `name` and a `judge` method, plain or async.
+
+    It may also declare:
+
+    - `settings`, a dict of all that can change its verdicts, for the run's manifest;
+    - `concurrency`, how many requests it can make at once;
+    - `estimate_cost(brief)`, which gives a `Spend`, for a dry run.
+
+    >>> class Brevity:
+    ...     name = "brevity"
+    ...
+    ...     def judge(self, brief):
+    ...         score = 5 if len(brief.trace.steps) < 10 else 2
+    ...         return Verdict(scores=dict.fromkeys(brief.rubric.dimensions, score))
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    def judge(self, brief: Brief) -> Verdict | Awaitable[Verdict]:
+        """The verdict on one trace. Raise `JudgeError` where there is none."""
+
+
+class BaseJudge(ABC):
+    """All that a run asks of a judge. A user's own is wrapped in a `CustomJudge`."""
+
+    name: str
+    by_rules = False
+    """It only restates the rules' findings, so its verdict fails nothing."""
+    concurrency = 0
+    can_dry_run = True
+    """In a dry run it spends nothing, and counts what it would spend."""
+    user_object: object = None
+    """The user's own judge, whose code is part of this one's identity."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that can change a verdict."""
+        return {}
+
+    @abstractmethod
+    def judge(self, brief: Brief) -> Verdict | Awaitable[Verdict]:
+        """The verdict on one trace, with its quotes checked."""
+
+    async def check_answer(self, unclear: UnclearAnswer) -> AnswerCheck:
+        """Whether an unclear answer is an accepted one. Only a model can tell."""
+        return AnswerCheck(reason="", matches=None)
+
+
+def blinded(brief: Brief) -> Brief:
+    """Without the answer key, anything derived from it, or another tool's scores."""
+    trace = brief.trace.model_copy(update={"case": None, "scores": {}, "metadata": {}})
+    findings = [finding for finding in brief.findings if not finding.from_answer_key]
+    hidden: dict[str, object] = {**dict.fromkeys(ANSWER_KEY), "key_facts": [], "metadata": {}}
+    case = brief.case.model_copy(update=hidden)
+    return brief.model_copy(update={"trace": trace, "case": case, "findings": findings})
+
+
+class RulesJudge(BaseJudge):
     """The default judge. It is offline and free, and sees only what a rule can see.
 
     A dimension starts at 5 and loses 0.5, 2 or 5 for each minor, major or critical finding of the
@@ -29,6 +94,7 @@ class RulesJudge:
     """
 
     name = RULES_JUDGE
+    by_rules = True
 
     def __repr__(self) -> str:
         return "RulesJudge()"
@@ -41,11 +107,13 @@ class RulesJudge:
             deductions=_deductions(brief.findings, brief),
             scores=_scores(brief.findings, brief),
             goal_met=False if outcome_failed else outcome_checked or None,
-            segments=[_judged(each, brief) for each in segment(brief.trace, brief.tool_policy)],
+            segments=[
+                _with_verdict(each, brief) for each in segment(brief.trace, brief.tool_policy)
+            ],
         )
 
 
-def _judged(own: Segment, brief: Brief) -> Segment:
+def _with_verdict(own: Segment, brief: Brief) -> Segment:
     findings = [finding for finding in brief.findings if finding.step in own]
     # The outcome belongs to the run as a whole, not to one of its stages.
     outcomes = {name: None for name, d in brief.rubric.dimensions.items() if d.outcome}

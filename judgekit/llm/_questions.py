@@ -1,0 +1,179 @@
+"""What is asked of a model, and how the answer is read from its reply."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import json_repair
+from pydantic import BaseModel, ValidationError
+
+from judgekit.llm._errors import InvalidAnswerError, UnusableReplyError
+from judgekit.schema import Spend, describe_invalid
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+Messages = list[dict[str, str]]
+AskAgain = Callable[[str, str, int], Messages]
+"""The messages that follow an invalid reply, from the reply, its error and the attempt's number."""
+
+_MOST_ATTEMPTS = 5
+_LANDMARK = re.compile(r"""</?think(?:ing)?>|\{(?=\s*["'])""")
+_STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[{}]""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class AnswerFormat(Generic[T]):
+    """One kind of answer."""
+
+    name: str
+    schema: dict[str, Any]
+    read: Callable[[dict[str, Any]], T]
+    """Turns a JSON object into the answer, or raises `InvalidAnswerError`."""
+    placeholder: Callable[[], T]
+    """An answer of the usual size, with which a dry run goes on."""
+
+    @staticmethod
+    def of(name: str, example: M) -> "AnswerFormat[M]":
+        """The format of a pydantic model whose fields are all required."""
+
+        def read(answer: dict[str, Any]) -> M:
+            try:
+                return example.model_validate(answer, strict=True)
+            except ValidationError as error:
+                raise InvalidAnswerError(describe_invalid(error)) from None
+
+        schema = example.model_json_schema()
+        for each in (schema, *schema.get("$defs", {}).values()):
+            each["additionalProperties"] = False  # as providers' strict mode requires
+        return AnswerFormat(name, schema, read, lambda: example)
+
+
+def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked, and the JSON Schema of the answer."""
+
+    messages: Messages
+    schema_name: str
+    schema: dict[str, Any]
+    shared_length: int = 0
+    """The characters that start the second message and that other requests start with too."""
+
+    @property
+    def rough_tokens(self) -> int:
+        """An estimate that needs no tokenizer, and errs high."""
+        texts = [*(message["content"] for message in self.messages), str(self.schema)]
+        return sum(len(text.encode()) for text in texts) // 3
+
+    def was_cut_to(self, tokens_read: int) -> bool:
+        """Ollama drops, without a word, what does not fit its context.
+
+        The sign is a count at a context's round size, far too low for the text.
+        """
+        size = round(tokens_read / 1024) * 1024
+        is_round = size >= 2048 and abs(tokens_read - size) <= 2
+        return is_round and sum(len(message["content"]) for message in self.messages) > 5 * size
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    finish_reason: str | None
+    spend: Spend
+
+
+@dataclass(frozen=True)
+class Question(Generic[T]):
+    request: Request
+    format: AnswerFormat[T]
+    ask_again: AskAgain
+
+    def answer_in(self, text: str) -> T:
+        errors = []
+        for candidate in _json_objects(text):
+            try:
+                return self.format.read(candidate)
+            except InvalidAnswerError as error:
+                errors.append(error)
+        raise errors[0] if errors else InvalidAnswerError("the reply holds no JSON object.")
+
+    def read(self, reply: Reply, model: str, attempt: int) -> T:
+        """The answer in a new reply. `InvalidAnswerError` where it is worth asking again."""
+        if reply.finish_reason == "length":
+            raise UnusableReplyError(
+                f"The answer of {model} was cut off. Raise max_answer_tokens (--max-answer-tokens)."
+            )
+        if reply.finish_reason == "content_filter":
+            raise UnusableReplyError(f"A content filter withheld the answer of {model}.")
+        try:
+            return self.answer_in(reply.text)
+        except InvalidAnswerError as error:
+            if attempt < _MOST_ATTEMPTS:
+                raise
+            cause = f"{model} gave no valid answer in {_MOST_ATTEMPTS} attempts: {error}"
+            raise UnusableReplyError(cause) from None
+
+    def request_after(self, reply: Reply, error: InvalidAnswerError, attempt: int) -> Request:
+        follow_up = self.ask_again(reply.text, str(error), attempt)
+        return replace(self.request, messages=self.request.messages + follow_up)
+
+
+def well_formed(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _json_objects(reply: str) -> list[dict[str, Any]]:
+    """The JSON objects in a reply, last first. Drafts in a think block yield to what follows it.
+
+    >>> _json_objects('<think>maybe {"score": 1}</think>{"score": 5}')
+    [{'score': 5}]
+    """
+    found: list[dict[str, Any]] = []
+    for kind, value in _scan(reply):
+        found = [*found, value] if kind == "object" else []
+    return found[::-1]
+
+
+def _scan(reply: str) -> Iterator[tuple[str, Any]]:
+    """Objects and ends of thinking, in order. A tag inside an object's string is only text."""
+    position, thinking = 0, False
+    while landmark := _LANDMARK.search(reply, position):
+        position = landmark.end()
+        if landmark[0] == "{":
+            value, position = _read_object(reply, landmark.start())
+            if isinstance(value, dict):
+                yield "object", value
+        elif landmark[0].startswith("</"):
+            thinking = False
+            if reply[position:].strip():
+                yield "end of thinking", None
+        else:
+            # Only a reply's opening tag starts thinking; prose may well mention one.
+            thinking = thinking or not reply[: landmark.start()].strip()
+    if thinking:
+        raise InvalidAnswerError("the <think> block never closes.")
+
+
+def _read_object(reply: str, start: int) -> tuple[Any, int]:
+    """The object at `start` and its end. Syntax is repaired only where the braces balance."""
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(reply, start)
+    except RecursionError:
+        raise InvalidAnswerError("the JSON is nested too deeply.") from None
+    except ValueError:
+        depth = 0
+        for token in _STRING_OR_BRACE.finditer(reply, start):
+            depth += {"{": 1, "}": -1}.get(token[0], 0)
+            if depth == 0:
+                return json_repair.loads(reply[start : token.end()]), token.end()
+        return None, start + 1

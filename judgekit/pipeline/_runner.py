@@ -1,0 +1,287 @@
+"""One run, from its settings to its folder."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import KW_ONLY, dataclass
+from datetime import UTC, datetime
+from functools import partial
+from inspect import isasyncgenfunction, iscoroutinefunction
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic_core import to_jsonable_python
+
+from judgekit.agreement import tied_to_cases
+from judgekit.formats import load_traces
+from judgekit.graders import GraderFunction
+from judgekit.judges import BaseJudge, JudgeLike, as_judge
+from judgekit.llm import Batch, CostLimit, RunContext, gather
+from judgekit.pipeline._code_hash import code_hash
+from judgekit.pipeline._dask import cluster
+from judgekit.pipeline._inputs import Inputs, Level
+from judgekit.pipeline._judging import Grading, Judging, StateReader
+from judgekit.pipeline._run import Run, package_version
+from judgekit.pipeline._summary import SummaryBuilder
+from judgekit.redaction import Redactor
+from judgekit.report import write_report
+from judgekit.schema import (
+    Calibration,
+    Case,
+    InputError,
+    Manifest,
+    Redaction,
+    Result,
+    Spend,
+    Trace,
+    fingerprint,
+    require_at_least,
+    require_one_of,
+)
+from judgekit.store import (
+    DEFAULT_RUBRIC,
+    REPORT,
+    CasesLike,
+    RubricLike,
+    RunWriter,
+    StoredRun,
+    SuiteLike,
+    is_run_folder,
+    load_calibration,
+    load_cases,
+    load_rubric,
+    load_suite,
+)
+
+CalibrationLike = Calibration | StoredRun | str | PathLike[str] | None
+_FEWEST_TRACES_AT_ONCE = 16
+_USUAL_REQUESTS_A_TRACE = 4
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The arguments of `evaluate`, `aevaluate` and `dry_run`. `evaluate` describes them."""
+
+    traces: Any
+    _: KW_ONLY
+    judge: JudgeLike = None
+    suite: SuiteLike | None = None
+    cases: CasesLike | None = None
+    rubric: RubricLike | None = None
+    out: str | PathLike[str] | None = None
+    second_judge: JudgeLike = None
+    cross_check: float = 0.1
+    overwrite: bool = False
+    level: Level = "trace"
+    tags: str | Sequence[str] = ()
+    graders: Sequence[GraderFunction] = ()
+    read_state: StateReader | None = None
+    on_result: Callable[[Result], object] | None = None
+    repeats: int = 1
+    calibration: CalibrationLike = None
+    skip_failed: bool = False
+    offline: bool = False
+    max_cost: float | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        require_one_of("level", self.level, get_args(Level))
+        if not 0 <= (share := self.cross_check) <= 1:
+            raise InputError(f"cross_check is {share:g}. Give a share from 0 to 1, such as 0.1.")
+        require_at_least(1, repeats=self.repeats, workers=self.workers)
+        require_at_least(0, max_cost=self.max_cost)
+        if not isinstance(self.repeats, int):
+            raise InputError(f"repeats is {self.repeats}. Give a whole number, such as 3.")
+        if self.workers and self.scheduler:
+            raise InputError(
+                "give workers for local processes or a scheduler for a cluster, not both."
+            )
+
+
+class Runner:
+    """Loads what the settings name. It can be run once."""
+
+    def __init__(self, settings: RunSettings) -> None:
+        self._settings = settings
+        self._calibration = _as_calibration(settings.calibration)
+        suite = load_suite(settings.suite)
+        chosen = (suite.rubric or DEFAULT_RUBRIC) if settings.rubric is None else settings.rubric
+        rubric = load_rubric(chosen)
+        cases = suite.cases if settings.cases is None else load_cases(settings.cases)
+        suite = suite.model_copy(update={"rubric": rubric, "cases": []})
+        self.judging = Judging(
+            Grading(suite, rubric, _as_graders(settings.graders), settings.read_state),
+            as_judge(settings.judge),
+            None if settings.second_judge is None else as_judge(settings.second_judge),
+            settings.cross_check,
+            settings.repeats,
+            settings.skip_failed,
+        )
+        self._judges = [self.judging.judge, *filter(None, [self.judging.second_judge])]
+        suite = suite.model_copy(update={"cases": cases})
+        self.inputs = Inputs(load_traces(settings.traces), suite, settings.level, settings.tags)
+
+    async def run(self, batch: Batch | None = None) -> Run:
+        settings, inputs, calibration = self._settings, self.inputs, self._calibration
+        manifest = _manifest(self.judging, inputs)
+        out = None if settings.out is None else Path(settings.out).expanduser()
+        writer = RunWriter(out, manifest, settings.overwrite) if out else None
+        builder = SummaryBuilder(self.judging, inputs)
+        kept: dict[str, tuple[Trace, Result]] = {}
+
+        def receive(trace: Trace, result: Result) -> None:
+            if writer:
+                result = writer.add(trace, result)
+            else:
+                kept[trace.id] = trace, result
+            builder.add(result)
+            if settings.on_result:
+                settings.on_result(result)
+
+        limit = None if settings.max_cost is None else CostLimit(settings.max_cost)
+        context = RunContext(offline=settings.offline, cost_limit=limit, batch=batch)
+        with writer or nullcontext(), context.active():
+            async with cluster(settings.workers, settings.scheduler) as context.remote:
+                await self._judge_all(receive, limit)
+            agents = {"agents": sorted(inputs.agents), "agent_models": sorted(inputs.agent_models)}
+            (agents,) = self.judging.grading.redactor(Case()).redact(agents)
+            manifest = manifest.model_copy(update=agents | {"case_hashes": inputs.case_hashes})
+            if writer:
+                calibration = writer.keep_calibration(calibration)
+            summary = builder.summary(context, manifest, calibration)
+            if writer:
+                writer.finish(inputs.order, manifest, summary)
+                run = Run.open(writer.path)
+                write_report(run, writer.path / REPORT)
+                return run
+        traces = {trace_id: kept[trace_id][0] for trace_id in inputs.order}
+        results = {trace_id: kept[trace_id][1] for trace_id in inputs.order}
+        return Run(manifest, results, traces, summary, calibration=calibration)
+
+    async def estimate(self) -> Spend:
+        for judge in self._judges:
+            if not judge.can_dry_run:
+                raise InputError(
+                    f"a dry run cannot tell what your own judge, {judge.name}, costs. "
+                    "Give it an estimate_cost(brief) method that returns a Spend."
+                )
+        context = RunContext(dry_run=True)
+        with context.active():
+            await self._judge_all(lambda trace, result: None, None)
+        return context.spend
+
+    async def _judge_all(
+        self, receive: Callable[[Trace, Result], None], limit: CostLimit | None
+    ) -> None:
+        """Holds only enough traces at once to keep the judges busy."""
+        remaining = iter(self.inputs)
+
+        async def work(goes_on: Callable[[], bool]) -> None:
+            while goes_on() and (pair := next(remaining, None)):
+                receive(*await self.judging.result(*pair))
+                await asyncio.sleep(0)  # a judge that never waits must still let Ctrl-C through
+
+        def can_afford(others: int) -> bool:
+            """The last of the money goes to finishing traces, not to starting many."""
+            return not limit or limit.covers(others * _USUAL_REQUESTS_A_TRACE)
+
+        if limit:
+            await work(lambda: limit.highest_estimate is None)  # one alone, to learn the cost
+        at_once = max(_FEWEST_TRACES_AT_ONCE, *(2 * judge.concurrency for judge in self._judges))
+        await gather(work(partial(can_afford, others)) for others in range(at_once))
+        if not self.inputs.order:
+            raise self.inputs.nothing_to_judge()
+
+
+def _as_calibration(given: CalibrationLike) -> Calibration | None:
+    if given is None or isinstance(given, Calibration):
+        return given
+    if not isinstance(given, StoredRun) and is_run_folder(Path(given).expanduser()):
+        given = StoredRun.open(given)
+    if isinstance(given, StoredRun):
+        calibration, path = given.calibration, given.path
+    else:
+        calibration, path = load_calibration(given), Path(given)
+    if calibration is None:
+        raise InputError(
+            "the run has no calibration. Make one with judgekit calibrate (save=).", path
+        )
+    return tied_to_cases(calibration, given) if isinstance(given, StoredRun) else calibration
+
+
+def _as_graders(graders: Sequence[GraderFunction]) -> tuple[GraderFunction, ...]:
+    graders = (graders,) if callable(graders) else tuple(graders)
+    for grader in graders:
+        if not callable(grader) or iscoroutinefunction(grader) or isasyncgenfunction(grader):
+            raise InputError(
+                f"the grader {getattr(grader, '__name__', repr(grader))} is not a plain function. "
+                "Write it as def grader(trace, case), without async."
+            )
+    return graders
+
+
+def _manifest(judging: Judging, inputs: Inputs) -> Manifest:
+    grading, second = judging.grading, judging.second_judge
+    # Defaults are left out, so that a field added in a later version changes no hash.
+    settings = grading.suite.model_dump(exclude={"rubric"}, exclude_defaults=True)
+    functions = [*grading.graders, *filter(None, [grading.read_state])]
+    names = [_name(function) for function in functions]
+    cases = {case.task_id: case.model_dump(exclude_defaults=True) for case in inputs.suite.cases}
+    own_judge = judging.judge.user_object
+    return Manifest(
+        package_version=package_version(),
+        created_at=datetime.now(UTC),
+        sources=[str(path.resolve()) for path in inputs.traces.paths],
+        judge=_described(judging.judge),
+        second_judge=_described(second) | {"cross_check": judging.cross_check} if second else None,
+        repeats=judging.repeats,
+        skip_failed=judging.skip_failed,
+        tags=inputs.tags,
+        level=inputs.level,
+        rubric=grading.rubric,
+        hashes={
+            "rubric": fingerprint(grading.rubric.model_dump(exclude_defaults=True)),
+            "suite": fingerprint([settings, names]),
+            "cases": fingerprint(cases),
+        },
+        suite_hashes={name: fingerprint(value) for name, value in settings.items()},
+        code_hashes=_code_hashes(grading),
+        judge_code_hash=None if own_judge is None else code_hash(own_judge, "judge"),
+    )
+
+
+def _name(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _code_hashes(grading: Grading) -> dict[str, str]:
+    hashes = defaultdict(list)
+    for grader in grading.graders:
+        hashes[f"code of the grader {_name(grader)}"].append(code_hash(grader))
+    if grading.read_state:
+        hashes["code of read_state"].append(code_hash(grading.read_state, reads_data=True))
+    return {name: fingerprint(sorted(each)) for name, each in hashes.items()}
+
+
+def _described(judge: BaseJudge) -> dict[str, Any]:
+    settings = {**judge.settings, "name": judge.name}
+    plain = dict(to_jsonable_python(_ordered(settings), fallback=_as_setting))
+    return plain if judge.user_object is None else Redactor(Redaction()).redact(plain)[0]
+
+
+def _ordered(value: Any) -> Any:
+    """A set of words comes in another order in each process."""
+    if isinstance(value, Mapping):
+        return {key: _ordered(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_ordered(item) for item in value]
+    is_words = isinstance(value, set | frozenset) and any(isinstance(it, str) for it in value)
+    return sorted(value, key=str) if is_words else value
+
+
+def _as_setting(value: object) -> str:
+    """Its text, unless that is an address in memory, which differs in each process."""
+    return code_hash(value) if " at 0x" in str(value) else str(value)

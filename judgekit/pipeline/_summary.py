@@ -1,0 +1,92 @@
+"""A run's summary: its figures, and all that a reader must know beside them."""
+
+from judgekit.agreement import crosscheck, trust
+from judgekit.analysis import Tally
+from judgekit.llm import RunContext
+from judgekit.pipeline._inputs import Inputs
+from judgekit.pipeline._judging import NOT_COMPARED, Judging
+from judgekit.schema import Calibration, Manifest, Result, Summary, count
+
+
+class SummaryBuilder:
+    def __init__(self, judging: Judging, inputs: Inputs) -> None:
+        self._judging = judging
+        self._inputs = inputs
+        self._tally = Tally(judging.judge.name, judging.grading.rubric)
+        self._judged_twice: dict[str, tuple[Result, Result]] = {}
+        self._skipped = 0
+
+    def add(self, result: Result) -> None:
+        self._tally.add(result)
+        self._skipped += result.judge != self._judging.judge.name
+        if (second := result.second_opinion) is not None:
+            self._judged_twice[result.trace_id] = result.model_copy(update=NOT_COMPARED), second
+
+    def summary(
+        self, run: RunContext, manifest: Manifest, calibration: Calibration | None
+    ) -> Summary:
+        summary = self._tally.summary()
+        pairs = [pair for _, pair in sorted(self._judged_twice.items())]
+        return summary.model_copy(
+            update={
+                "crosscheck": crosscheck(*zip(*pairs, strict=True)) if pairs else None,
+                "trust": trust(manifest, calibration),
+                "spend": run.spend,
+                "notes": sorted(run.notes) + self._notes(manifest),
+                "notices": self._inputs.notices(),
+                "has_safety_rule": self._inputs.has_safety_rule,
+                "gaps": _gaps(summary, self._inputs),
+            }
+        )
+
+    def _notes(self, manifest: Manifest) -> list[str]:
+        notes = []
+        if self._skipped:
+            notes.append(
+                f"The model was not asked about {count(self._skipped, 'trace')} that rules had "
+                "failed. The scores and the process rate are those of the others."
+            )
+        if self._judging.second_judge and not self._judged_twice:
+            notes.append("No trace fell in the second judge's share. Raise --cross-check.")
+        if manifest.second_judge == manifest.judge | {"cross_check": self._judging.cross_check}:
+            notes.append(
+                "The second judge is the same as the first, so their agreement says nothing. "
+                "Name another model, or use --repeats."
+            )
+        seconds = [second for _, second in self._judged_twice.values()]
+        if errors := sorted(second.error for second in seconds if second.error):
+            notes.append(
+                f"The second judge gave no verdict on {count(len(errors), 'trace')}. {errors[0]}"
+            )
+        return notes
+
+
+def _gaps(summary: Summary, inputs: Inputs) -> list[str]:
+    """What could not be judged, each with the step that would allow it."""
+    gaps = []
+    if summary.by_rules and not inputs.has_answer_key:
+        gaps.append(
+            "No case says what the outcome should be, so no trace can pass. Give --cases with "
+            "the traces' task_id and expected_actions, expected_state, expected_answer or must_say."
+        )
+    if summary.by_rules:
+        gaps.append(
+            "No model read the traces, and rules cannot see a misread result, an invented fact "
+            "or a broken policy. Add --judge MODEL."
+        )
+    if summary.by_rules and any(" was not decided: " in cause for cause in summary.unchecked):
+        gaps.append(
+            "Rules decide only the answers that are certain. A model settles the others "
+            "(--judge MODEL), or you do (judgekit review RUN)."
+        )
+    if not inputs.has_safety_rule:
+        gaps.append(
+            "No safety rule is declared, so nothing can be vetoed. "
+            "`judgekit init TRACES` drafts a suite."
+        )
+    if inputs.guesses_read_only:
+        gaps.append(
+            "Which tools change state was guessed from their names. "
+            "List the others under tools.read_only in the suite."
+        )
+    return gaps
