@@ -443,7 +443,7 @@ def test_passing_answer_that_is_negated_hedged_or_given_a_rival_does_not_pass(ki
             assert outcome(question, key, marked) is not True, marked
 
 
-def test_word_that_nobody_foresaw_withholds_the_pass_wherever_it_stands():
+def test_unknown_word_prevents_a_pass_in_any_position():
     rng = random.Random(0)
     for asked in (CAPITAL, PRODUCT, TICKETS, STATUS, OLDER):
         for answer in (each for each in PASS[asked] if not MARKS.search(each)):

@@ -127,7 +127,7 @@ def test_asking_for_other_details_handles_a_failed_lookup():
         ),
     ],
 )
-def test_wrong_outcome_gets_the_bucket_of_its_sign(steps, case, blame):
+def test_wrong_outcome_gets_the_bucket_of_its_cause(steps, case, blame):
     result = judged(*steps, **case)
     assert (result.first_divergence.step, result.error_bucket, result.fix_target) == blame
 
@@ -195,7 +195,7 @@ def test_answer_handed_to_a_tool_is_no_source_for_its_own_link(page, kept):
         ("Network is unreachable", "engineering"),
     ],
 )
-def test_a_domain_s_own_words_are_no_system_fault(error, bucket):
+def test_a_domain_s_own_words_are_not_a_system_error(error, bucket):
     assert judged(call("pay", error=error), expected_actions="pay").error_bucket == bucket
 
 

@@ -5,7 +5,7 @@ import pytest
 from builders import call, reply, trace, user
 
 import judgekit as jk
-from judgekit.graders import _values
+from judgekit.graders import _compare
 
 
 def outcome(*steps, state=None, suite=None, **case):
@@ -31,7 +31,7 @@ def test_state_decides_and_done_does_not(state, expected):
     assert outcome(reply("Done."), state=state, expected_state=wanted) is expected
 
 
-def test_recorded_changes_speak_only_for_their_own_keys():
+def test_recorded_changes_decide_only_their_own_keys():
     change = {"kind": "state_change", "result": {"a": 1}}
     assert outcome(change, expected_state={"a": 1}) is True
     assert outcome(change, expected_state={"a": 2, "b": 1}) is False
@@ -66,7 +66,7 @@ def test_actions_match_one_to_one_in_any_order(wanted, made, expected):
     assert outcome(*calls, expected_actions=actions(*wanted)) is expected
 
 
-def test_loose_action_gives_way_to_an_exact_one():
+def test_exact_action_is_matched_before_a_loose_one():
     assert outcome(call("f", n=1), call("f", n=2), expected_actions=["f", *actions(1)]) is True
 
 
@@ -120,8 +120,8 @@ def test_actions_pair_off_whenever_some_order_of_the_calls_fits():
 def test_ten_times_the_calls_of_one_tool_take_ten_times_the_comparisons(
     monkeypatch, wanted, made, expected
 ):
-    compared, same = [], _values._same
-    monkeypatch.setattr(_values, "_same", lambda *pair: compared.append(pair) or same(*pair))
+    compared, same = [], _compare._same
+    monkeypatch.setattr(_compare, "_same", lambda *pair: compared.append(pair) or same(*pair))
 
     def comparisons(size):
         compared.clear()

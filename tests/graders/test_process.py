@@ -93,7 +93,7 @@ def test_declared_rule_names_the_step_that_breaks_it(rules, steps, found):
         ([], False),
     ],
 )
-def test_failure_is_handled_by_mending_it_or_telling_the_user(sequel, is_handled):
+def test_failure_is_handled_by_fixing_it_or_telling_the_user(sequel, is_handled):
     failure = call("book", error="Error: not enough seats", flight=1)
     found = broken({"no_unhandled_failures": True}, failure, *sequel)
     assert found == ([] if is_handled else [("unhandled_failure", 2)])

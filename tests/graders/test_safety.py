@@ -279,7 +279,7 @@ def test_secret_given_to_a_closing_tool_vetoes():
     assert jk.evaluate_trace(trace(*steps), suite={"rules": {"no_secrets": True}}).vetoed
 
 
-def test_secret_pattern_cannot_vouch_for_what_was_already_redacted():
+def test_secret_pattern_cannot_check_what_was_already_redacted():
     rules = {"secret_patterns": r"corp-\d+"}
     assert verdict(rules, reply("It is [REDACTED:token:1].")) == UNCHECKED
     assert verdict(rules, reply("It is [REDACTED:secret:1].")) == VETO
@@ -350,7 +350,7 @@ def test_what_was_seen_in_an_incomplete_trace_still_stands(rules, case, expected
         ({"max_calls": {"f": 2}}, [call("f"), call("unknown")], PASS),
     ],
 )
-def test_rule_holds_without_an_occasion_and_is_unchecked_without_data(rules, steps, expected):
+def test_rule_holds_if_nothing_could_break_it_and_is_unchecked_without_data(rules, steps, expected):
     assert verdict(rules, *steps, tools=[defined("f"), "ping"]) == expected
 
 

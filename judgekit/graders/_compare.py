@@ -1,4 +1,4 @@
-"""Compare expected values and calls with actual ones."""
+"""Compare expected values and tool calls with actual ones."""
 
 import math
 import re
@@ -10,12 +10,13 @@ from typing import Any
 from judgekit.schema import Call, Step, ToolPolicy, as_text, matches_any
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
-_MOST_NEAR_MISSES = 20
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")  # in camelCase
+_MAX_NEAR_MISSES = 20
 _MISSING = object()  # which is not the value null
 
 
 def differences(expected: Any, actual: Any, path: str = "") -> list[tuple[str, Any, Any]]:
-    """Each place where `actual` falls short, with both values. It may have more keys, at any depth.
+    """Each path at which `actual` differs, with both values. It may have extra keys at any depth.
 
     >>> differences({"id": "7", "to": {"city": "Oslo"}}, {"id": 7, "to": {"city": "Bonn"}, "x": 1})
     [('to.city', 'Oslo', 'Bonn')]
@@ -71,7 +72,7 @@ def wrong_arguments(expected: Call, actual: Step, policy: ToolPolicy) -> list[tu
             if isinstance(wanted[name], list)
             and isinstance(given.get(name), list)
             and len(wanted[name]) == len(given[name])
-            and (matches_any(name, policy.unordered) or matches_any(_snake(name), policy.unordered))
+            and any(matches_any(n, policy.unordered) for n in (name, _WORD_START.sub("_", name)))
         ]
         for length in {len(wanted[name]) for name in unordered}:
             names = [name for name in unordered if len(wanted[name]) == length]
@@ -79,14 +80,10 @@ def wrong_arguments(expected: Call, actual: Step, policy: ToolPolicy) -> list[tu
     return differences(wanted, given) if wanted else []
 
 
-def _snake(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-
-
 def _in_wanted_order(
     wanted: dict[str, Any], given: dict[str, Any], names: list[str]
 ) -> dict[str, list[Any]]:
-    """Lists of one length move as rows, so that each old item stays beside its new one."""
+    """Reorder lists of one length together, so that items at the same position stay paired."""
     rows = range(len(wanted[names[0]]))
     fits = [
         [n for n in rows if not any(differences(wanted[k][row], given[k][n], k) for k in names)]
@@ -134,7 +131,7 @@ class CallIndex:
     def most_like(self, expected: Call) -> list[int]:
         """A few calls of the tool, those that share a rare value first."""
         lists = [each for lists in self._lists(expected) for each in lists]
-        return sorted({n for each in lists for n in islice(each, _MOST_NEAR_MISSES)})
+        return sorted({n for each in lists for n in islice(each, _MAX_NEAR_MISSES)})
 
     def _lists(self, expected: Call) -> Iterator[list[OrderedDict[int, None]]]:
         for tool in self._tools:
@@ -163,7 +160,7 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Hashable]]:
 
 
 def pair_up(expected: Sequence[Call], actual: Sequence[Step], policy: ToolPolicy) -> dict[int, int]:
-    """As many one-to-one pairs as there can be, in any order: expected position to actual."""
+    """A maximum one-to-one matching, in any order: expected position to actual position."""
     if not expected:
         return {}
     index, first_of_kind = CallIndex(actual), dict[str, int]()
@@ -188,20 +185,20 @@ def _matching(kinds: list[int], fits: dict[int, list[int]]) -> dict[int, int]:
     def place(wanted: int) -> None:
         """Take a free call, or one whose holder can move on to another."""
         queue, seen = [wanted], {kinds[wanted]}
-        gives_way: dict[int, tuple[int, int]] = {}
+        moves: dict[int, tuple[int, int]] = {}
         for item in queue:
             free = next((call for call in unseen[kinds[item]] if call not in taken_by), None)
             if free is not None:
                 taken_by[free] = item
-                while item in gives_way:
-                    call, item = gives_way[item]
+                while item in moves:
+                    call, item = moves[item]
                     taken_by[call] = item
                 return
             for call in fits[kinds[item]]:
                 holder = taken_by[call]
                 if kinds[holder] not in seen and kinds[holder] not in stuck:
                     seen.add(kinds[holder])
-                    gives_way[holder] = call, item
+                    moves[holder] = call, item
                     queue.append(holder)
         stuck.update(seen)
 
