@@ -1,4 +1,4 @@
-"""Secrets that only an earlier step gives away: the answer to "What is your password?"."""
+"""Find secrets that only an earlier step reveals, such as the answer to "Your password?"."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,9 +6,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from judgekit.redaction._names import hint_of, hint_of_label, mark_positions
-from judgekit.redaction._values import PASSWORD, Hint, Needs, Span, secret_in
-from judgekit.redaction._walk import all_text
+from judgekit.redaction._hints import (
+    PASSWORD,
+    Hint,
+    Needs,
+    Secret,
+    hint_of,
+    hint_of_label,
+    keyword_positions,
+    secret_in,
+)
+from judgekit.redaction._traversal import all_text
 from judgekit.schema import Trace
 
 _SECRET = (
@@ -47,16 +55,16 @@ _REFERENCES = ("ref", "uid", "index", "bid", "id", "element_id")
 _TYPED = ("text", "value", "input", "keys", "keystrokes", "chars")
 
 
-class Dialogue:
+class DialogueTracker:
     """Follows the steps of one trace, given whole or, by the recorder, one at a time."""
 
     def __init__(self) -> None:
-        self.secrets: dict[str, list[Span]] = {}
-        """By the text that holds them."""
+        self.secrets: dict[str, list[Secret]] = {}
+        """The secrets found, by the text that holds them."""
         self._seen: dict[int, BaseModel] = {}
-        self._asked: Hint | None = None  # by the last message
-        self._prompted: Hint | None = None  # by the last result, of the next call
-        self._awaited: Hint | None = None  # by the last call, of its result
+        self._asked: Hint | None = None  # the secret that the last message asked for
+        self._prompted: Hint | None = None  # the one that the last result asks the next call for
+        self._awaited: Hint | None = None  # the one that the last call's result may be
         self._password_fields: set[str] = set()
 
     def follow(self, items: Iterable[Any]) -> None:
@@ -66,22 +74,22 @@ class Dialogue:
                 is_step = isinstance(step, BaseModel) and "result" in type(step).model_fields
                 if is_step and id(step) not in self._seen:
                     self._seen[id(step)] = step
-                    self._step(vars(step))
+                    self._read_step(vars(step))
 
-    def secrets_in(self, text: str) -> Iterator[Span]:
+    def secrets_in(self, text: str) -> Iterator[Secret]:
         """Also where a message is quoted as the last paragraph, as an unclear answer's is."""
         for said in (text, text.rpartition("\n\n")[2]):
             shift = len(text) - len(said)
             for start, end, kind in self.secrets.get(said, ()):
-                yield Span(start + shift, end + shift, kind)
+                yield Secret(start + shift, end + shift, kind)
 
-    def _step(self, step: dict[str, Any]) -> None:
+    def _read_step(self, step: dict[str, Any]) -> None:
         kind, text = step.get("kind"), step.get("text")
         if text and (kind in (None, "user", "reply") or step.get("visible")):
             if self._asked:
                 # An agent that is asked for a password mostly talks about it.
                 needs = Needs.ANY if kind in (None, "user") else Needs.STRONG
-                self._answer(text, self._asked.at_least(needs))
+                self._note(text, _in_answer(text, self._asked.at_least(needs)))
             self._asked = _asked_for(text)
         if step.get("arguments") or step.get("tool"):
             self._call(step.get("tool") or "", step.get("arguments") or {})
@@ -97,11 +105,11 @@ class Dialogue:
         for key, value in named.items():
             is_typed = key in _TYPED or (self._prompted and key == "command")
             if is_typed and isinstance(value, str) and (is_field or self._prompted):
-                self._note(value, [secret_in(value, hint)])
+                self._note(value, secret_in(value, hint))
         for text in texts if self._password_fields else ():
             typed = (m for m in _TYPING.finditer(text) if m[1] in self._password_fields)
-            self._note(text, (secret_in(m[2], hint, m.start(2)) for m in typed))
-        short = [text for text in texts if len(text) < 300 and mark_positions(text.lower())]
+            self._note(text, (span for m in typed for span in secret_in(m[2], hint, m.start(2))))
+        short = [text for text in texts if len(text) < 300 and keyword_positions(text.lower())]
         # As in `get_secret()`, `echo $API_KEY` and `cat /run/secrets/db`.
         names = [tool, *(word for text in short for word in text.split())]
         read = (hint for hint in map(hint_of, names) if hint and hint.needs < Needs.STRONG)
@@ -114,26 +122,23 @@ class Dialogue:
         text = result if isinstance(result, str) else all_text(result)
         if self._awaited and isinstance(result, str):
             if self._awaited.needs < Needs.STRONG:
-                self._answer(text, self._awaited.at_least(Needs.UNUSUAL))
+                self._note(text, _in_answer(text, self._awaited.at_least(Needs.UNUSUAL)))
             else:
-                self._note(text, [secret_in(text, self._awaited)])
+                self._note(text, secret_in(text, self._awaited))
         prompt = _PROMPT.search(text[-100:].lower())
         self._awaited, self._prompted = None, prompt and hint_of(prompt["name"])
         if "assword" in text:
             fields = _PASSWORD_FIELD.findall(text.lower())
             self._password_fields.update(first or second for first, second in fields)
 
-    def _answer(self, text: str, hint: Hint) -> None:
-        self._note(text, _in_answer(text, hint))
-
-    def _note(self, text: str, spans: Iterable[Span | None]) -> None:
-        if found := [span for span in spans if span]:
+    def _note(self, text: str, spans: Iterable[Secret]) -> None:
+        if found := list(spans):
             self.secrets[text] = found
 
 
 def _asked_for(text: str) -> Hint | None:
     lower = text[-1000:].lower()
-    if not mark_positions(lower):
+    if not keyword_positions(lower):
         return None
     requests = (
         m for m in _REQUEST.finditer(lower) if not _WARNING.search(lower[: m.start()][-30:])
@@ -143,14 +148,14 @@ def _asked_for(text: str) -> Hint | None:
     return min(filter(None, hints), key=lambda hint: hint.needs, default=None)
 
 
-def _in_answer(text: str, hint: Hint) -> Iterator[Span | None]:
+def _in_answer(text: str, hint: Hint) -> Iterator[Secret]:
     if len(text) < 500 and (only := _ONLY_THE_VALUE.fullmatch(text.strip())) and only[1].isascii():
         start = len(text) - len(text.lstrip()) + only.start(1)
-        yield secret_in(only[1], hint.at_least(Needs.WORD), start)
+        yield from secret_in(only[1], hint.at_least(Needs.WORD), start)
         return
     hint = hint.at_least(Needs.UNUSUAL if len(text) < 200 else Needs.STRONG)
     for word in _WORD.finditer(text[:1000]):
         value = word[0].rstrip(".,;:?)\"'`").lstrip("(\"'`")
         start = word.start() + word[0].find(value)
         if not _SOMETHING_ELSE.search(text[max(0, start - 20) : word.start()]):
-            yield secret_in(value, hint, start)
+            yield from secret_in(value, hint, start)

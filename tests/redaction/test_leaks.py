@@ -210,7 +210,7 @@ def test_passphrase_that_begins_like_a_message_is_hidden():
 
 
 @pytest.mark.parametrize("data", DATA, ids=str)
-def test_secret_is_hidden_in_data_and_in_its_print(data):
+def test_secret_is_hidden_in_data_and_in_its_repr(data):
     for write in (json.dumps, repr):
         assert_only_the_secret_is_hidden(write(data).replace(r"\u00a7", "§"), "sunshine")
 

@@ -1,4 +1,4 @@
-"""Visit every text and number in data, knowing the field that it stands under."""
+"""Apply a function to every text and number in nested data, with a hint from its field."""
 
 import ast
 import json
@@ -11,14 +11,21 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from judgekit.redaction._names import describes, hint_in_secret, hint_of, hint_of_label
-from judgekit.redaction._placed import in_commands
+from judgekit.redaction._finders import in_commands
+from judgekit.redaction._hints import (
+    FIELD,
+    Hint,
+    Needs,
+    describes,
+    hint_in_secret,
+    hint_of,
+    hint_of_label,
+)
 from judgekit.redaction._tables import hints_for_row
-from judgekit.redaction._values import FIELD, Hint, Needs
 from judgekit.schema import fingerprint
 
 # A model's fields on which records are joined. They stay as they are.
-_JOINED_ON = frozenset(
+_JOIN_KEYS = frozenset(
     "id trace_id task_id trial thread_id source_id call_id parent_id "
     "tool name agent rule dimension checked".split()
 )
@@ -39,27 +46,8 @@ _USERS = ("user", "username", "login")
 _LITERAL = re.compile(r"""\s*(?:\[\s*)?[\[{(]\s*(["'])|\s*\[\s*(["'])""")
 
 
-def _holds_text(annotation: Any) -> bool:
-    arguments, origin = get_args(annotation), get_origin(annotation)
-    if origin is None:
-        is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
-        return is_model or annotation in (str, Any, dict, list)
-    inner = arguments[1:] if origin is dict else arguments
-    return origin is not Literal and any(map(_holds_text, inner))
-
-
-@cache
-def _text_fields(model: type[BaseModel]) -> tuple[str, ...]:
-    return tuple(
-        name
-        for name, field in model.model_fields.items()
-        if _holds_text(field.annotation)
-        and (name not in _JOINED_ON or hasattr(field.annotation, "model_fields"))
-    )
-
-
 def all_text(value: Any) -> str:
-    """Every key and value in one text, for a quick look."""
+    """Every key and value in one text, for a quick search."""
     texts, pending = [], [value]
     for item in pending:
         if isinstance(item, str):
@@ -74,6 +62,25 @@ def all_text(value: Any) -> str:
         elif item is not None and isinstance(item, BaseModel):
             pending += filter(None, map(item.__dict__.get, _text_fields(type(item))))
     return "\n".join(texts)
+
+
+@cache
+def _text_fields(model: type[BaseModel]) -> tuple[str, ...]:
+    return tuple(
+        name
+        for name, field in model.model_fields.items()
+        if _holds_text(field.annotation)
+        and (name not in _JOIN_KEYS or hasattr(field.annotation, "model_fields"))
+    )
+
+
+def _holds_text(annotation: Any) -> bool:
+    arguments, origin = get_args(annotation), get_origin(annotation)
+    if origin is None:
+        is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+        return is_model or annotation in (str, Any, dict, list)
+    inner = arguments[1:] if origin is dict else arguments
+    return origin is not Literal and any(map(_holds_text, inner))
 
 
 def field_paths(paths: Iterable[str]) -> re.Pattern[str] | None:
@@ -91,7 +98,7 @@ def field_paths(paths: Iterable[str]) -> re.Pattern[str] | None:
     return re.compile(f"(?:{'|'.join(patterns)})$", re.IGNORECASE) if patterns else None
 
 
-class Walk:
+class TextMapper:
     """Copies data with `visit(text, hint)` applied. A part that does not change is not copied.
 
     `hint` is what the text's field, column or neighbour says of it.
@@ -105,7 +112,7 @@ class Walk:
     ) -> None:
         self._visit, self._fields, self._worth_parsing = visit, fields, worth_parsing
 
-    def over(self, value: Any, path: str = "", hint: Hint | None = None) -> Any:
+    def apply(self, value: Any, path: str = "", hint: Hint | None = None) -> Any:
         if isinstance(value, str):
             is_whole = hint and hint.needs == Needs.ANY
             inside = value if is_whole else self._inside(value, path, hint)
@@ -133,7 +140,7 @@ class Walk:
                     needs = Needs.UNUSUAL if len(item) == 2 and hint_of(str(item[0])) else Needs.ANY
                     columns = [column and column.at_least(needs) for column in _columns(item)]
             else:
-                copy.append(self.over(item, path, hint if hint == FIELD else own or hint))
+                copy.append(self.apply(item, path, hint if hint == FIELD else own or hint))
         same = all(new is old for new, old in zip(copy, items, strict=True))
         return items if same else copy if isinstance(items, list) else tuple(copy)
 
@@ -141,27 +148,27 @@ class Walk:
         return bool(self._fields and self._fields.search(path))
 
     def _model(self, model: BaseModel, path: str, hint: Hint | None) -> BaseModel:
-        changes = {}
+        changes: dict[str, Any] = {}
         for name in _text_fields(type(model)):
             if (old := getattr(model, name)) is None:
                 continue
             inner = f"{path}.{name}"
-            new = self.over(old, inner, FIELD if self._is_listed(inner) else hint)
+            new = self.apply(old, inner, FIELD if self._is_listed(inner) else hint)
             if new is not old and name == "entry":
                 # The gate tells violations apart by it, which a placeholder's number does not.
                 changes[name] = f"pattern {fingerprint(old, 6)}"
             elif new is not old:
-                changes[name] = _still_pattern(new) if name in _PATTERNS else new
+                changes[name] = _valid_pattern(new) if name in _PATTERNS else new
         return model.model_copy(update=changes) if changes else model
 
     def _mapping(self, mapping: dict[Any, Any], path: str, hint: Hint | None) -> dict[Any, Any]:
         is_schema = bool(hint) and _is_schema(mapping)
         described, hint = (hint, None) if is_schema else (None, hint)
         if hint and hint.needs == Needs.STRONG:
-            hint = None  # a session is made of many things
+            hint = None  # most fields of a session are not secret
         is_login = any(user in mapping for user in _USERS)
         if is_login and hint == Hint("key", Needs.UNUSUAL):
-            hint = Hint("key", Needs.WORD)  # these credentials are no diplomas
+            hint = Hint("key", Needs.WORD)  # beside a user name, credentials are not qualifications
         copy, same = {}, True
         for key, old in mapping.items():
             inner, own = f"{path}.{key}", hint_of(str(key))
@@ -182,12 +189,12 @@ class Walk:
                 copy[name] = new = self._list(old, inner, held, columns)
             elif key in _SECRET_DATA and mapping.get("kind") == "Secret" and isinstance(old, dict):
                 data = {
-                    k: self.over(v, f"{inner}.{k}", held or hint_in_secret(str(k)))
+                    k: self.apply(v, f"{inner}.{k}", held or hint_in_secret(str(k)))
                     for k, v in old.items()
                 }
                 copy[name] = new = old if data == old else data
             else:
-                copy[name] = new = self.over(old, inner, held)
+                copy[name] = new = self.apply(old, inner, held)
             same = same and new is old and name is key
         return mapping if same else copy
 
@@ -201,13 +208,13 @@ class Walk:
         return None
 
     def _inside(self, text: str, path: str, hint: Hint | None) -> str:
-        """JSON, or Python's print of it, is walked as the data that it stands for."""
+        """Text that is JSON, or a Python literal, is treated as the data that it holds."""
         literal = _LITERAL.match(text)
         if literal and (hint or self._worth_parsing(text)):
             is_json = '"' in literal.groups()
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 data = json.loads(text) if is_json else ast.literal_eval(text.strip())
-                if (new := self.over(data, path, hint)) is not data:
+                if (new := self.apply(data, path, hint)) is not data:
                     return json.dumps(new, ensure_ascii=False) if is_json else repr(new)
         return text
 
@@ -256,10 +263,10 @@ def _hints_for_items(items: Sequence[Any], columns: list[Hint | None]) -> list[H
     return hints
 
 
-def _still_pattern(value: str | list[str]) -> str | list[str]:
+def _valid_pattern(value: str | list[str]) -> str | list[str]:
     """A placeholder may have taken one bracket of a pair."""
     if isinstance(value, list):
-        return [str(_still_pattern(item)) for item in value]
+        return [str(_valid_pattern(item)) for item in value]
     try:
         return re.compile(value).pattern
     except re.error:

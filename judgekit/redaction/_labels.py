@@ -1,25 +1,30 @@
-"""Values that a name gives away in text: `password=…`, a header, "my password is …"."""
+"""Find secrets that follow a label in text: `password=…`, a header, "my password is …"."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from judgekit.redaction._names import (
-    ANY_MARK,
+from judgekit.redaction._hints import (
+    ANY_KEYWORD,
+    FIELD,
+    Hint,
+    Needs,
+    Secret,
     describes,
     hint_in_secret,
     hint_of,
+    is_ordinary,
+    keyword_positions,
     lowered,
-    mark_positions,
+    secret_in,
 )
-from judgekit.redaction._values import FIELD, Hint, Needs, Span, is_ordinary, secret_in
 
 # Between a name and its `=`, in Python, TypeScript, Rust, Go, Visual Basic, SQL and C.
 _TYPE = (
     r"(?:\??: ?(?:&'static )?[a-z&][\w.&?]{0,30}+(?:[\[<][\w ,.|()=\[\]]{1,60}[\]>])?"
     r"(?: \| \w{1,20})?(?= =|=[\"'])| (?:as )?(?:string|text|n?varchar\(\d{1,4}\))|\[\d{0,4}\])"
 )
-_LINK = (
+_SEPARATOR = (
     r"""(?:\\{0,7}["']\]?|\*\*|`| value(?=:| is ))?(?:"""
     r"(?:(?: (?:for|of) [\w.@' -]{1,40}| \([^()\n]{1,40}\)| provided)(?=:))?"
     rf"(?:(?P<type>{_TYPE})(?= ?=))?[ \t]{{0,40}}+"
@@ -30,7 +35,9 @@ _LINK = (
     r"""|(?P<tag>(?: [\w:]{1,20}="[^"<>]{0,40}"){0,3}>)|(?P<call>\((?=\\?["']))"""
     r"|(?P<gap>[ \t]{1,40}+|(?<=[码令钥牌])))"
 )
-_CREDENTIAL_LABEL = re.compile(rf"(?P<name>(?:{ANY_MARK.pattern})(?a:[.-]?\w){{0,40}}+){_LINK}")
+_CREDENTIAL_LABEL = re.compile(
+    rf"(?P<name>(?:{ANY_KEYWORD.pattern})(?a:[.-]?\w){{0,40}}+){_SEPARATOR}"
+)
 _NAME_START = re.compile(
     r"(?:(?i:api|access|secret|private|license|page|unexpected|primary|foreign|public|boarding"
     r"|prior|verification|security|recovery|backup|[2m]fa|mot de) )?(?<![\w.-])[\w.-]*+\Z",
@@ -80,22 +87,36 @@ _TESTS = re.compile(r"(?i)\b(?:tests?|checks?|all|to|should|now|not|that|they) \
 _SETS = re.compile(r"(?:\b(?:ENV|ARG|set|setx|setenv)|login \S+) \Z")
 
 
-def labelled_credentials(text: str) -> Iterator[Span]:
+def labelled_credentials(text: str) -> Iterator[Secret]:
     lower = lowered(text)
-    labels = (_CREDENTIAL_LABEL.match(lower, start) for start in mark_positions(lower))
+    labels = (_CREDENTIAL_LABEL.match(lower, start) for start in keyword_positions(lower))
     return _labelled(text, filter(None, labels), hint_of)
 
 
-def labelled_fields(names: list[str]) -> Callable[[str], Iterator[Span]]:
+def labelled_fields(names: list[str]) -> Callable[[str], Iterator[Secret]]:
     """A finder for the values that follow one of a suite's own field names."""
     any_name = "|".join(re.escape(name.lower()).replace(r"\*", r"\w{0,40}") for name in names)
-    label = re.compile(rf"(?:(?<![a-z0-9_])|(?<=\\n))(?P<name>{any_name}){_LINK}")
+    label = re.compile(rf"(?:(?<![a-z0-9_])|(?<=\\n))(?P<name>{any_name}){_SEPARATOR}")
     return lambda text: _labelled(text, label.finditer(lowered(text)), lambda _: FIELD)
+
+
+def in_kubernetes_secrets(text: str) -> Iterator[Secret]:
+    """Every value under `data` or `stringData` of a Secret in YAML, whatever its name."""
+    edges = [0, *(edge.start() for edge in _NEXT_OBJECT.finditer(text)), len(text)]
+    for first, last in pairwise(edges):
+        is_secret = _IS_SECRET.search(text, first, last)
+        for data in _SECRET_DATA.finditer(text, first, last) if is_secret else ():
+            for line in _BLOCK_LINE.finditer(text, *data.span("lines")):
+                value = re.sub(r"\s+#.*", "", line["value"][:8000]).rstrip().strip("\"'")
+                is_entry = line["key"] and line["indent"] == data["indent"]
+                hint = hint_in_secret(line["key"]) if is_entry else Hint("key", Needs.STRONG)
+                start = line.start("value") + line["value"].find(value)
+                yield from secret_in(value, hint, start)
 
 
 def _labelled(
     text: str, labels: Iterable[re.Match[str]], hint_for: Callable[[str], Hint | None]
-) -> Iterator[Span]:
+) -> Iterator[Secret]:
     position = nested_until = 0
     for label in labels:
         if label.start() < position:
@@ -115,19 +136,18 @@ def _labelled(
         elif label["sign"] and (items := _LIST.match(text, label.end())):
             for item in re.finditer(r"""["']([^"']*)["']""", items[0]):
                 start = items.start() + item.start(1)
-                if span := secret_in(item[1], hint.at_least(Needs.UNUSUAL), start):
-                    yield span
+                yield from secret_in(item[1], hint.at_least(Needs.UNUSUAL), start)
         elif found := _value_after(text, label, before, name, hint):
             start, end, hint = found
-            if span := secret_in(text[start:end], hint, start):
-                yield span
-            # What is no secret may hold one, as `auth="password=…"` does. Reading a long
-            # value again for each name in it would take quadratic time.
-            if span or end - position > 200:
+            spans = secret_in(text[start:end], hint, start)
+            yield from spans
+            # A value that is not a secret may hold one, as `auth="password=…"` does.
+            # Reading a long value again for each name in it would take quadratic time.
+            if spans or end - position > 200:
                 position = end
 
 
-def _below(text: str, block: re.Match[str], lead: str, hint: Hint) -> tuple[list[Span], int]:
+def _below(text: str, block: re.Match[str], lead: str, hint: Hint) -> tuple[list[Secret], int]:
     """The secrets on the lines after `name:`, as YAML nests them, and where those lines end."""
     spans, position = [], block.end()
     depth = len(lead) - len(lead.lstrip(" -"))
@@ -141,25 +161,10 @@ def _below(text: str, block: re.Match[str], lead: str, hint: Hint) -> tuple[list
         is_one_word = " " not in value and not re.search(r"[(\[=].", value.rstrip("="))
         is_value = block["scalar"] or (is_one_word and not describes(line["key"] or ""))
         start = line.start("value") + line["value"].find(value)
-        if is_value and (span := secret_in(value, own, start)):
-            spans.append(span)
+        if is_value:
+            spans += secret_in(value, own, start)
         position = line.end()
     return spans, position
-
-
-def in_kubernetes_secrets(text: str) -> Iterator[Span]:
-    """Every value under `data` or `stringData` of a Secret in YAML, whatever its name."""
-    edges = [0, *(edge.start() for edge in _NEXT_OBJECT.finditer(text)), len(text)]
-    for first, last in pairwise(edges):
-        is_secret = _IS_SECRET.search(text, first, last)
-        for data in _SECRET_DATA.finditer(text, first, last) if is_secret else ():
-            for line in _BLOCK_LINE.finditer(text, *data.span("lines")):
-                value = re.sub(r"\s+#.*", "", line["value"][:8000]).rstrip().strip("\"'")
-                is_entry = line["key"] and line["indent"] == data["indent"]
-                hint = hint_in_secret(line["key"]) if is_entry else Hint("key", Needs.STRONG)
-                start = line.start("value") + line["value"].find(value)
-                if span := secret_in(value, hint, start):
-                    yield span
 
 
 def _value_after(
@@ -175,20 +180,20 @@ def _value_after(
     if label["gap"] is not None and label.start("gap") > label.end("name"):
         return None
     is_option = name.startswith("-") and not text.startswith("-", start)
-    in_passing = label["gap"] is not None and not is_option and not _SETS.search(before)
+    in_prose = label["gap"] is not None and not is_option and not _SETS.search(before)
     if name.lower() == "secret" and (label["verb"] or name == "Secret"):
         hint = hint.at_least(Needs.UNUSUAL)  # "The secret is patience."
     is_result = text.startswith("PASS:", label.start()) or _TESTS.search(before)
-    if name.lower() == "pass" and (in_passing or is_result):
+    if name.lower() == "pass" and (in_prose or is_result):
         return None  # the verb
     if quoted := _QUOTED.match(text, start):
         # In `input("Password: ")`, the quote closes a text and opens none.
         group = quoted.lastindex or 0
         if quoted[group][:1] in ("", " ", ")", ",", "}", "]"):
             return None
-        if in_passing and hint.needs > Needs.ANY:
+        if in_prose and hint.needs > Needs.ANY:
             hint = hint.at_least(Needs.STRONG)
-        elif in_passing or label["verb"]:
+        elif in_prose or label["verb"]:
             hint = hint.at_least(Needs.WORD if " " not in quoted[group] else Needs.ANY)
         return *quoted.span(group), hint
     line = _REST_OF_LINE.match(text, start) if hint.kind == "cookie" and label["sign"] else None
@@ -207,12 +212,12 @@ def _value_after(
     elif scheme and scheme[0].lower() == "bearer ":
         return scheme.start(), end, hint
     elif name.lower() in ("token", "pass") and label[0].endswith(f"{name[-1].lower()}="):
-        # In a URL or a command, `token=correct_horse` is no coin and no word of a sentence.
+        # In a URL or a command, `token=correct_horse` is neither a coin nor an ordinary word.
         is_joined = re.fullmatch(r"[a-z]{3,}(?:[_-][a-z]{3,})+", value)
         is_argument = text.startswith((",", ")"), end)
         return start, end, Hint(hint.kind) if is_joined and not is_argument else hint
-    elif in_passing:
-        needs = _needs_in_passing(value, hint)
+    elif in_prose:
+        needs = _needs_in_prose(value, hint)
     elif label["gap"] is not None or label["sign"] == "=" or hint == FIELD:
         needs = None if label["verb"] and _PLAIN_WORD.fullmatch(value) else Needs.ANY
     elif not _PLAIN_WORD.fullmatch(value):
@@ -249,7 +254,7 @@ def _is_code(value: str, name: str, label: re.Match[str], after: str) -> bool:
     return is_compound and (is_argument or is_statement) and (is_variable or "." in value)
 
 
-def _needs_in_passing(value: str, hint: Hint) -> Needs | None:
+def _needs_in_prose(value: str, hint: Hint) -> Needs | None:
     """With only a space before it: "log in with password hunter2"."""
     if hint == FIELD or len(value) < 6 or re.search(r"^-|=..|\(|^\D*$", value):
         return None
