@@ -9,31 +9,29 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 from uuid import uuid4
 
 from pydantic import ValidationError
 
 from judgekit.formats import load_traces
 from judgekit.graders import prohibitions
-from judgekit.recording import _active
-from judgekit.recording._errors import BlockedCallError, written
-from judgekit.recording._log import Content, EventLog
-from judgekit.recording._plain import plain
+from judgekit.recording._log import EventContent, EventLog
+from judgekit.recording._tool import active_scope, enter_scope, leave_scope, to_json_data
 from judgekit.redaction import Redactor
-from judgekit.schema import (
-    Case,
-    InputError,
-    JudgekitError,
-    Step,
-    Trace,
-    as_text,
-    describe_invalid,
-)
+from judgekit.schema import Case, InputError, JudgekitError, Step, Trace, as_text, describe_invalid
 from judgekit.store import SuiteLike, load_suite
 
 _LIBRARIES = ("judgekit", "openai", "anthropic", "litellm", "langchain_core", "pydantic_ai")
 _running_call: ContextVar[tuple["Recorder", int] | None] = ContextVar("call", default=None)
+
+
+class BlockedCallError(JudgekitError):
+    """The suite forbids this call, so the tool did not run. The attempt is recorded.
+
+    >>> print(BlockedCallError("delete_account is forbidden."))
+    delete_account is forbidden.
+    """
 
 
 class Recorder:
@@ -71,12 +69,16 @@ class Recorder:
         if self.path.suffix.lower() != ".jsonl":
             self.path /= re.sub(r"[^\w-]", "_", self.id)[-60:] + ".jsonl"
         ids = {"trace_id": self.id, "task_id": task_id, "trial_id": trial, "recording_id": unique}
-        self._ids, self._thread_id = plain(ids), plain(thread_id)
+        self._ids, self._thread_id = to_json_data(ids), to_json_data(thread_id)
         loaded = load_suite(suite)
         try:
             unknown = Case(task_id=self.id if task_id is None else self._ids["task_id"])
-            start = {"instructions": instructions, "tools": [*tools], "agent": _agent(agent or {})}
-            self._start = Content.model_validate(plain(start))
+            start = {
+                "instructions": instructions,
+                "tools": [*tools],
+                "agent": _describe_agent(agent or {}),
+            }
+            self._start = EventContent.model_validate(to_json_data(start))
         except ValidationError as error:
             raise InputError(f"Recorder: {describe_invalid(error)}") from None
         case = next((case for case in loaded.cases if case.task_id == unknown.task_id), unknown)
@@ -90,14 +92,14 @@ class Recorder:
             raise JudgekitError("a Recorder records one run. Make a new one for the next.")
         self._opened = EventLog(self.path, self._ids, self._redactor)
         self._log.add("run_start", self._start, thread_id=self._thread_id)
-        self._scope = _active.enter(recorder=self)
+        self._scope = enter_scope(recorder=self)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        _active.leave(self._scope)
+        leave_scope(self._scope)
         is_clean_exit = isinstance(error, SystemExit) and not error.code
-        crash = None if error is None or is_clean_exit else plain(written(error))
-        self._log.close(Content(error=crash, final_state=self._final_state))
+        crash = None if error is None or is_clean_exit else to_json_data(_error_text(error))
+        self._log.close(EventContent(error=crash, final_state=self._final_state))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -108,7 +110,7 @@ class Recorder:
     @staticmethod
     def current() -> "Recorder | None":
         """The recorder that a tool called from here would write to."""
-        return _active.active().recorder
+        return cast(Recorder | None, active_scope().recorder)
 
     @property
     def trace(self) -> Trace:
@@ -138,75 +140,83 @@ class Recorder:
 
     def error(self, error: BaseException | str) -> None:
         """A failure outside any tool that the run survived, such as a model call's."""
-        said = written(error) if isinstance(error, BaseException) else str(error)
-        self._log.add("error", Content(error=plain(said)))
+        said = _error_text(error) if isinstance(error, BaseException) else str(error)
+        self._log.add("error", EventContent(error=to_json_data(said)))
 
     def usage(self, input_tokens: int, output_tokens: int) -> None:
         """The tokens of one model call."""
-        tokens = plain({"input": input_tokens, "output": output_tokens})
-        self._log.add("model_output", Content(), token_usage=tokens)
+        tokens = to_json_data({"input": input_tokens, "output": output_tokens})
+        self._log.add("model_output", EventContent(), token_usage=tokens)
 
     def state_change(self, changes: Mapping[str, Any]) -> None:
         """The values in the agent's environment that changed."""
-        self._log.add("state_change", Content(result=_state(changes)))
+        self._log.add("state_change", EventContent(result=_as_state(changes)))
 
     def checkpoint(self, name: str, passed: bool = True, **data: Any) -> None:
         """A milestone, from which a replay can start. `data` is what the agent needs to resume."""
-        result = {**plain(data), "passed": bool(passed)}
-        self._log.add("checkpoint", Content(text=plain(str(name)), result=result))
+        result = {**to_json_data(data), "passed": bool(passed)}
+        self._log.add("checkpoint", EventContent(text=to_json_data(str(name)), result=result))
 
     def final_state(self, state: Mapping[str, Any]) -> None:
         """The environment as the run leaves it, for a case's `expected_state`."""
-        self._final_state = _state(state)
+        self._final_state = _as_state(state)
 
     @property
     def _log(self) -> EventLog:
         if self._opened is None:
-            raise JudgekitError("the Recorder has not begun. Use it in a `with` block.")
+            raise JudgekitError("the Recorder has not started. Use it in a `with` block.")
         return self._opened
 
     def _say(self, event_type: str, text: Any, agent: str | None) -> None:
-        if text is not None:  # as a model's content is, beside its tool calls
-            self._log.add(event_type, Content(text=as_text(plain(text))), agent=plain(agent))
+        if text is not None:  # a model's content is None when it only calls tools
+            self._log.add(
+                event_type,
+                EventContent(text=as_text(to_json_data(text))),
+                agent=to_json_data(agent),
+            )
 
     @contextmanager
-    def _calling(self, tool: str, arguments: dict[str, Any]) -> Iterator[Callable[[Any], None]]:
-        """Records the call before it runs, and its end after. Gives what to tell the result to."""
+    def _record_call(self, tool: str, arguments: dict[str, Any]) -> Iterator[Callable[[Any], None]]:
+        """Record a call before it runs. Yields the function that records its result."""
         outer = _running_call.get()
         parent = outer[1] if outer and outer[0] is self else None
-        content = Content(tool=tool, arguments=arguments)
+        content = EventContent(tool=tool, arguments=arguments)
         step = self._log.add("tool_call", content, tool_name=tool, parent_id=parent)
         ids = {"tool_name": tool, "tool_call_id": f"c{step}"}
         call = Step(index=1, kind="tool_call", tool=tool, arguments=arguments)
         for *_, why in prohibitions(call, self._rules):
             blocked = BlockedCallError(f"{why} It was stopped before it ran.")
-            self._log.add("tool_result", Content(), **ids, error=written(blocked))
+            self._log.add("tool_result", EventContent(), **ids, error=_error_text(blocked))
             raise blocked
         began, token = time.perf_counter(), _running_call.set((self, step))
 
         def end(result: Any = None, error: str | None = None) -> None:
             latency = round((time.perf_counter() - began) * 1000, 3)
-            ending = Content(tool=tool, result=plain(result), error=plain(error))
+            ending = EventContent(tool=tool, result=to_json_data(result), error=to_json_data(error))
             self._log.add("tool_result", ending, **ids, latency_ms=latency)
 
         try:
             yield end
         except BaseException as error:
-            end(error=written(error))
+            end(error=_error_text(error))
             raise
         finally:
             _running_call.reset(token)
 
 
-def _state(state: Any) -> dict[str, Any]:
-    if not isinstance(data := plain(state), dict):
+def _as_state(state: Any) -> dict[str, Any]:
+    if not isinstance(data := to_json_data(state), dict):
         raise InputError(f"a state is a mapping of names to values, not {type(state).__name__}.")
     return data
 
 
-def _agent(given: Mapping[str, Any]) -> dict[str, Any]:
+def _describe_agent(given: Mapping[str, Any]) -> dict[str, Any]:
     settings = dict(given)
     named = {key: settings.pop(key, None) for key in ("name", "version", "model")}
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
     versions = {"python": platform.python_version()} | {k: v for k, v in loaded.items() if v}
     return named | {"settings": {"versions": versions} | settings}
+
+
+def _error_text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
