@@ -1,9 +1,8 @@
 """How far to trust a judge: against people's labels, and against another judge."""
 
 from judgekit.agreement._calibrate import calibrate
-from judgekit.agreement._crosscheck import crosscheck
-from judgekit.agreement._differences import disagreement
-from judgekit.agreement._sides import run_folder
+from judgekit.agreement._crosscheck import crosscheck, disagreement
+from judgekit.agreement._opinions import run_folder
 from judgekit.agreement._trust import tied_to_cases, trust
 
 __all__ = ["calibrate", "crosscheck", "disagreement", "run_folder", "tied_to_cases", "trust"]

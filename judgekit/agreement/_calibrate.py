@@ -1,18 +1,26 @@
-"""A judge against a gold set."""
+"""Measure a judge against people's labels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import combinations
 from os import PathLike
 
-from judgekit.agreement._bench import Bench
-from judgekit.agreement._differences import differences, gravest_first
-from judgekit.agreement._pairing import Pairing
-from judgekit.agreement._sides import Judged
-from judgekit.agreement._trust import identity, is_provisional
-from judgekit.schema import KAPPA_MARK, Calibration, Dispute, InputError
-from judgekit.store import LabelsLike, save_calibration
+from judgekit.agreement._opinions import Judged
+from judgekit.agreement._pairing import Pair, Pairing, left_out_notes, mean, measure
+from judgekit.agreement._trust import identity, is_provisional, self_judging_warning
+from judgekit.schema import (
+    KAPPA_MARK,
+    Calibration,
+    Dispute,
+    Estimate,
+    FieldCalibration,
+    InputError,
+    Kappa,
+)
+from judgekit.stats import corrected_rate
+from judgekit.store import LabelsLike, sample_order, save_calibration
 
-_MOST_DISPUTES = 20
+_MAX_DISPUTES = 20
 
 
 def calibrate(
@@ -39,33 +47,37 @@ def calibrate(
     Args:
         judged: A run, its folder, its results, or another tool's verdicts as labels.
         gold: A CSV, xlsx or JSONL file, a DataFrame, or a list of rows.
-        columns: judgekit's name for each of a sheet's own, as `{"Ticket": "trace_id"}`.
+        columns: Maps a sheet's columns to judgekit's, as in `{"Ticket": "trace_id"}`.
         no_label: Words that mean no label, such as "Unsure".
         fields: Measure only these.
-        same_traces: The labels were given to this very run, so ids that judgekit made up join them.
+        same_traces: The labels are for this exact run, so ids that judgekit made up can match.
         random_sample: The labelled traces were drawn at random, so the pass rate can be corrected.
-        mark: The least kappa that is acceptable.
+        mark: The lowest kappa that is acceptable.
         save: A file to write it to, or the run's folder, so that its next report shows it.
         overwrite: Let `save` replace a file that is not a calibration.
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
     pairing = Pairing(judged, gold, columns, no_label, fields, same_traces)
-    judge, people = pairing.sides
+    judge, people = pairing.sources
     if not people.sheet:
         raise InputError(
             "the gold set is a run, not labels. Put the run first, or for two runs use crosscheck."
         )
-    bench = Bench(pairing, mark, random_sample)
-    combined = {name: bench.field(name, alone=False) for name in pairing.fields}
-    alone = {name: bench.field(name, alone=True) for name in pairing.fields if judge.has_model}
+    calibrator = _Calibrator(pairing, mark, random_sample)
+    combined = {name: calibrator.field(name, alone=False) for name in pairing.fields}
+    alone = {name: calibrator.field(name, alone=True) for name in pairing.fields if judge.has_model}
     every = [*combined.values(), *alone.values()]
 
     labelled = [key for key, opinion in people.opinions.items() if opinion.votes]
     unmatched = [key for key in labelled if key not in judge.opinions]
     unjudged = [key for key in labelled if key in judge.opinions and not judge.opinions[key].judged]
-    found = {key: differences(a, b, pairing.fields) for key, a, b in pairing.opinions()}
-    disputed = gravest_first(found)
+    left_out = {
+        "traces that are labelled but unjudged": unjudged,
+        "labelled ids that match no judged trace": unmatched,
+    }
+    coverage = f"{len(labelled) - len(unmatched)} of {len(judge.opinions)} traces have a label."
+    disputes = pairing.disputes(pairing.fields)
     calibration = Calibration(
         created_at=datetime.now(UTC),
         judge=judge.name,
@@ -74,7 +86,7 @@ def calibrate(
         mark=mark,
         acceptable=all(field.acceptable for field in every),
         provisional=is_provisional(every),
-        random_sample=bench.random_sample,
+        random_sample=calibrator.random_sample,
         fields=combined,
         judge_fields=alone,
         labelled=len(labelled),
@@ -83,19 +95,128 @@ def calibrate(
         unmatched=unmatched,
         queue_labels=people.queue_labels,
         ignored_columns=pairing.ignored,
-        disputed=len(disputed),
+        disputed=len(disputes),
         disputes=[
             Dispute(
                 trace_id=key,
-                differences=[each.describe("the judge", "the labels") for each in found[key]],
+                differences=[each.describe("the judge", "the labels") for each in found],
                 judge_reasons=list(judge.opinions[key].reasons),
                 notes=list(people.opinions[key].reasons),
             )
-            for key in disputed[:_MOST_DISPUTES]
+            for key, found in list(disputes.items())[:_MAX_DISPUTES]
         ],
-        notes=bench.notes(len(labelled), unjudged, unmatched),
-        warnings=bench.warnings(),
+        notes=[coverage, *left_out_notes(left_out), *calibrator.notes(), *pairing.notes()],
+        warnings=[*pairing.warnings(), *calibrator.warnings()],
     )
     if save is not None:
         save_calibration(calibration, save, overwrite)
     return calibration
+
+
+class _Calibrator:
+    """Measures one field at a time, and collects the notes and warnings."""
+
+    def __init__(self, pairing: Pairing, mark: float, random_sample: bool) -> None:
+        self._pairing, self._mark = pairing, mark
+        people = pairing.second
+        is_claimed = random_sample or people.all_sampled
+        # The traces that did not change when a run was made again are not a random sample.
+        has_lost = any(key in pairing.first.opinions for key in pairing.left_out)
+        by_review = not random_sample and people.sheet and people.sheet.filled("trace_hash")
+        needs_check = is_claimed and bool(has_lost or by_review)
+        self._has_gaps = needs_check and not _is_unbroken_sample(pairing)
+        self.random_sample = is_claimed and not self._has_gaps
+        self._biased: dict[str, str] = {}
+        self._too_few: dict[str, None] = {}
+
+    def field(self, name: str, alone: bool) -> FieldCalibration:
+        kind = self._pairing.fields[name]
+        labelled = [people for _, _, people in self._pairing.opinions() if name in people.votes]
+        ties = sum(name not in people.combined for people in labelled)
+        pairs = [Pair(gold, own, task) for own, gold, task in self._pairing.pairs(name, alone)]
+        measured = measure(pairs, kind, ("the labels", "the judge"))
+        low, high = measured.interval or (-1, 1)
+        decisions = pairs if kind == "decision" else []
+        raw_rate, corrected = self._rates(name, alone) if kind == "decision" else (None, None)
+        return FieldCalibration(
+            **dict(measured),
+            acceptable=measured.kappa is not None and measured.kappa >= self._mark,
+            provisional=measured.kappa is not None and low < self._mark <= high,
+            undecided=len(labelled) - ties - len(pairs),
+            ties=ties,
+            failure_precision=mean(not pair.first for pair in decisions if not pair.second),
+            failure_recall=mean(not pair.second for pair in decisions if not pair.first),
+            raters=self._between_raters(name),
+            raw_rate=raw_rate,
+            corrected_rate=corrected,
+        )
+
+    def notes(self) -> Iterator[str]:
+        """Why there is no corrected pass rate."""
+        if self._has_gaps:
+            yield (
+                "No corrected pass rate: the labels are not a random sample of the traces as they "
+                "are now. Fill the gaps with judgekit review RUN --mode sample."
+            )
+        elif not self.random_sample and "decision" in self._pairing.fields.values():
+            yield (
+                "No corrected pass rate: if the labelled traces were drawn at random, "
+                "say so with --random-sample (random_sample=True)."
+            )
+        if names := ", ".join(self._too_few):
+            yield f"No corrected pass rate for {names}: that takes two labelled tasks."
+
+    def warnings(self) -> Iterator[str]:
+        judge, people = self._pairing.sources
+        if self._biased:
+            yield (
+                "The labels do not look like a random sample, so the corrected rate may be far "
+                f"off. The judge passes {'; '.join(self._biased.values())}."
+            )
+        steps = (opinion.combined.get("first_divergence") for opinion in people.opinions.values())
+        if not judge.sheet and 0 in steps:
+            yield "A first_divergence is labelled 0, but steps count from 1."
+        if judge.manifest and (warning := self_judging_warning(judge.manifest)):
+            yield warning
+
+    def _rates(self, name: str, alone: bool) -> tuple[float | None, Estimate | None]:
+        judge, people = (source.opinions for source in self._pairing.sources)
+        passes = {
+            key: bool(opinion.view(alone)[name])
+            for key, opinion in judge.items()
+            if opinion.counts_in_rate(name, alone)
+        }
+        raw = mean(passes.values())
+        if not self.random_sample:
+            return raw, None
+        labels = {key: bool(x.combined[name]) for key, x in people.items() if name in x.combined}
+        rate = corrected_rate(
+            list(passes.values()),
+            [labels.get(key) for key in passes],
+            [self._pairing.task(key) for key in passes],
+        )
+        if rate is None:
+            self._too_few[name] = None
+            return raw, None
+        if not rate.looks_random:
+            among = mean(passes[key] for key in labels if key in passes)
+            self._biased.setdefault(name, f"{among:.0%} of them and {raw:.0%} of all in {name}")
+        return raw, Estimate(estimate=rate.estimate, interval=rate.interval, n=len(passes))
+
+    def _between_raters(self, name: str) -> Kappa | None:
+        """Kappa over all pairs of raters of each trace. With two raters, it is Cohen's kappa."""
+        pairs = [
+            Pair(a, b, self._pairing.task(key))
+            for key, opinion in self._pairing.second.opinions.items()
+            for (_, a), (_, b) in combinations(sorted(opinion.votes.get(name, {}).items()), 2)
+        ]
+        if not pairs:
+            return None
+        measured = measure(pairs, self._pairing.fields[name], ("one rater", "one rater"))
+        return Kappa(**measured.model_dump(include=set(Kappa.model_fields)))
+
+
+def _is_unbroken_sample(pairing: Pairing) -> bool:
+    """Whether the labelled traces are the first that a review draws, with none skipped."""
+    labelled = {key for key in pairing.shared if pairing.second.opinions[key].votes}
+    return labelled == set(sample_order(pairing.first.opinions)[: len(labelled)])

@@ -1,13 +1,11 @@
-"""One judge against another."""
+"""Compare one judge with another: over two runs, or on a single trace."""
 
 from collections.abc import Collection, Mapping
 from typing import Literal
 
-from judgekit.agreement._differences import differences, gravest_first, weighty
-from judgekit.agreement._measure import Pair, measure, share
-from judgekit.agreement._pairing import Pairing, listed
-from judgekit.agreement._sides import Judged
-from judgekit.schema import RESULT_FIELDS, RULES_JUDGE, Crosscheck, FieldCrosscheck, Manifest
+from judgekit.agreement._opinions import Judged, opinion_of_result
+from judgekit.agreement._pairing import Pairing, differences, left_out_notes, mean, measure
+from judgekit.schema import RESULT_FIELDS, Crosscheck, FieldCrosscheck, FieldKind, Manifest, Result
 
 
 def crosscheck(
@@ -30,36 +28,32 @@ def crosscheck(
     (['t2'], 'b')
     """
     pairing = Pairing(a, b, columns, no_label, fields, same_traces)
-    first, second = pairing.sides
+    first, second = pairing.sources
     has_model = first.has_model or second.has_model
     combined = {name: _field(pairing, name, alone=False) for name in pairing.fields}
     alone = {name: _field(pairing, name, alone=True) for name in pairing.fields if has_model}
-    decisive = weighty(pairing.fields)
-    if not decisive and (first.sheet or second.sheet):
-        decisive = pairing.fields  # a sheet that labels only steps or buckets
-    found = {key: differences(x, y, decisive) for key, x, y in pairing.opinions()}
-    disagreements = gravest_first(found)
-    unjudged = [key for key in pairing.shared if key not in found]
+    main_fields = _main_fields(pairing.fields)
+    if not main_fields and (first.sheet or second.sheet):
+        main_fields = pairing.fields  # a sheet that labels only steps or buckets
+    disputes = pairing.disputes(main_fields)
+    judged = {key: (x, y) for key, x, y in pairing.opinions()}
+    unjudged = [key for key in pairing.shared if key not in judged]
     on_both = {*pairing.shared, *pairing.left_out}
     only_in_a = [key for key in first.opinions if key not in on_both]
     only_in_b = [key for key in second.opinions if key not in on_both]
     left_out = {"unjudged by A or B": unjudged, "only in A": only_in_a, "only in B": only_in_b}
-    notes = [
-        f"Left out, {why}: {len(ids)} ({listed(ids)})." for why, ids in left_out.items() if ids
-    ]
+    notes = left_out_notes(left_out)
     if first.manifest and second.manifest:
-        notes += _about_runs(first.manifest, second.manifest)
+        notes += _notes_on_runs(first.manifest, second.manifest)
     return Crosscheck(
         a=first.name,
         b=second.name,
         fields=combined,
         judge_fields=alone,
         harsher=_harsher(alone) or _harsher(combined),
-        compared=sum(
-            bool({*combined} & {*x.combined} & {*y.combined}) for _, x, y in pairing.opinions()
-        ),
-        disagreements=disagreements,
-        reasons={key: [each.describe("A", "B") for each in found[key]] for key in disagreements},
+        compared=sum(bool({*combined} & {*x.combined} & {*y.combined}) for x, y in judged.values()),
+        disagreements=list(disputes),
+        reasons={key: [each.describe("A", "B") for each in own] for key, own in disputes.items()},
         unjudged=unjudged,
         only_in_a=only_in_a,
         only_in_b=only_in_b,
@@ -68,23 +62,12 @@ def crosscheck(
     )
 
 
-def _about_runs(a: Manifest, b: Manifest) -> list[str]:
-    if a.rubric != b.rubric:
-        return ["The runs have different rubrics, so their scores may mean different things."]
-    if a.judge == b.judge and a.judge["name"] != RULES_JUDGE:
-        return ["The runs have the same judge. If they shared a cache, they got the same answers."]
-    return []
-
-
 def _field(pairing: Pairing, name: str, alone: bool) -> FieldCrosscheck:
-    kind = pairing.fields[name]
-    views = [(key, a.view(alone), b.view(alone)) for key, a, b in pairing.opinions()]
-    pairs = [
-        Pair(a[name], b[name], pairing.task(k)) for k, a, b in views if name in a and name in b
-    ]
-    measured = dict(measure(pairs, kind, ("A", "B")), undecided=len(views) - len(pairs))
+    kind, pairs = pairing.fields[name], pairing.pairs(name, alone)
+    undecided = len([*pairing.opinions()]) - len(pairs)
+    measured = dict(measure(pairs, kind, ("A", "B")), undecided=undecided)
     if pairs and kind in ("decision", "score"):
-        a, b = share(pair.first for pair in pairs) or 0, share(pair.second for pair in pairs) or 0
+        a, b = mean(pair.first for pair in pairs) or 0, mean(pair.second for pair in pairs) or 0
         measured |= {"means": (a, b), "harsher": "a" if a < b else "b" if b < a else None}
     return FieldCrosscheck(**measured)
 
@@ -93,3 +76,32 @@ def _harsher(fields: Mapping[str, FieldCrosscheck]) -> Literal["a", "b"] | None:
     """By the first field that tells them apart: decisions, then the score, then the others."""
     ordered = (fields[name] for name in (*RESULT_FIELDS, *fields) if name in fields)
     return next((field.harsher for field in ordered if field.harsher), None)
+
+
+def _notes_on_runs(a: Manifest, b: Manifest) -> list[str]:
+    if a.rubric != b.rubric:
+        return ["The runs have different rubrics, so their scores may mean different things."]
+    if a.judge == b.judge and not a.by_rules:
+        return ["The runs have the same judge. If they shared a cache, they got the same answers."]
+    return []
+
+
+def disagreement(a: Result, b: Result) -> list[str]:
+    """Why two results of one trace disagree. Empty when they agree, or when either is unjudged.
+
+    They disagree on opposite decisions, final or the judges' own, and on scores a point
+    or more apart, overall or in a dimension.
+
+    >>> low, high = (Result(trace_id="t", judge=name, score=s) for name, s in [("x", 3), ("y", 4)])
+    >>> disagreement(low, high)
+    ['score: 3 by x, 4 by y']
+    """
+    fields = {name: RESULT_FIELDS.get(name, "score") for name in (*RESULT_FIELDS, *a.scores)}
+    found = differences(opinion_of_result(a), opinion_of_result(b), _main_fields(fields))
+    names = (a.judge, b.judge) if a.judge != b.judge else ("the first", "the second")
+    return [difference.describe(*names) for difference in found]
+
+
+def _main_fields(fields: Mapping[str, FieldKind]) -> dict[str, FieldKind]:
+    """The fields on which a difference between judges is worth a person's time."""
+    return {name: kind for name, kind in fields.items() if kind in ("decision", "score")}

@@ -1,16 +1,54 @@
-"""Two sources of opinions, lined up by trace and by field."""
+"""Two sources of opinions, matched by trace and by field: how far they agree, and where not."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import math
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
-from judgekit.agreement._opinions import Opinion
-from judgekit.agreement._sides import Judged, Side, open_side
-from judgekit.schema import RESULT_FIELDS, FieldKind, InputError, count, shorten, some, suggestion
+from judgekit.agreement._opinions import Judged, Opinion, OpinionSource, open_source
+from judgekit.schema import (
+    NONE,
+    RESULT_FIELDS,
+    FieldAgreement,
+    FieldKind,
+    InputError,
+    LabelValue,
+    count,
+    label_text,
+    shorten,
+    some,
+    suggestion,
+)
+from judgekit.stats import cohen_kappa
 from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
+
+_SCALES: dict[FieldKind, list[LabelValue]] = {"decision": [True, False], "score": [*range(6)]}
+_ONE_TASK = "There is no interval: it takes traces of at least two tasks."
+_SCORES_APART = 1
+
+
+class Pair(NamedTuple):
+    """Both sources' values in one field of one trace."""
+
+    first: LabelValue
+    second: LabelValue
+    task: Hashable
+
+
+class Difference(NamedTuple):
+    field: str
+    first: LabelValue
+    second: LabelValue
+    severity: float
+    """1 for opposite decisions, and for scores of 0 and 5."""
+
+    def describe(self, first: str, second: str) -> str:
+        a, b = (round(v, 2) if type(v) is float else v for v in (self.first, self.second))
+        return f"{self.field}: {label_text(a)} by {first}, {label_text(b)} by {second}"
 
 
 class Pairing:
-    """Two sides on the fields that both have."""
+    """The traces and the fields that two sources share, and what had to be left out."""
 
     def __init__(
         self,
@@ -21,50 +59,62 @@ class Pairing:
         only: Collection[str] | None,
         same_traces: bool,
     ) -> None:
-        self.sides = [
-            open_side(source, f"the {place} table", columns, no_label)
-            for place, source in (("first", first), ("second", second))
+        self.sources = [
+            open_source(first, "the first table", columns, no_label),
+            open_source(second, "the second table", columns, no_label),
         ]
-        self.first, self.second = self.sides
+        self.first, self.second = self.sources
         self._dimensions = [*self.first.dimensions, *self.second.dimensions]
-        sheets = [side.sheet for side in self.sides if side.sheet]
+        sheets = [source.sheet for source in self.sources if source.sheet]
         self._available = self._shared_fields(sheets)
         check_mapped(sheets, columns, [*self._available, *self._dimensions])
         if not self._available:
-            raise self._no_field()
-        self.fields = _chosen(self._available, only)
+            raise self._no_field_error()
+        self.fields = _select_fields(self._available, only)
         ignored = (name for sheet in reversed(sheets) for name in sheet.ignored(self.fields))
         self.ignored = list(dict.fromkeys(ignored))
         # Ids are spelled as a run spells them, or between two sheets as the first does.
-        exact, typed = sorted(self.sides, key=lambda side: side.sheet is not None)
+        exact, typed = sorted(self.sources, key=lambda source: source.sheet is not None)
         if same_traces and typed.sheet:
             exact.generated = {}
-        exact.read_sheet(self.fields, Side(""))
+        exact.read_sheet(self.fields, OpinionSource(""))
         typed.read_sheet(self.fields, exact)
         self._respelled = typed.respelled
         self.outdated = [*exact.outdated, *typed.outdated]
         self._changed: list[str] = []
-        self._unproven = list(typed.unproven)
+        self._unverified = list(typed.unverified)
         self.shared = [key for key in self.first.opinions if key in self.second.opinions]
         if not typed.sheet:
-            self.shared = list(filter(self._is_one_trace, self.shared))
-        self.left_out = {*self.outdated, *self._changed, *self._unproven} - {*self.shared}
-        """The ids that may stand for different traces on the two sides."""
+            self.shared = list(filter(self._is_same_trace, self.shared))
+        self.left_out = {*self.outdated, *self._changed, *self._unverified} - {*self.shared}
+        """The ids that may stand for different traces in the two sources."""
         if not self.shared:
-            if causes := list(self._other_traces()):
+            if causes := list(self._mismatched_traces()):
                 raise InputError(f"there is nothing to compare. {' '.join(causes)}")
-            ids = [f"{side.name} has {listed(side.opinions)}" for side in self.sides]
+            ids = [f"{source.name} has {_listed(source.opinions)}" for source in self.sources]
             raise InputError(f"no trace id is on both sides: {'; '.join(ids)}.")
 
     def opinions(self) -> Iterator[tuple[str, Opinion, Opinion]]:
-        """Of the traces that both sides judged."""
+        """The id and both opinions of each trace that both sources judged."""
         pairs = ((key, self.first.opinions[key], self.second.opinions[key]) for key in self.shared)
         return (pair for pair in pairs if pair[1].judged and pair[2].judged)
 
+    def pairs(self, name: str, alone: bool) -> list[Pair]:
+        """The values in one field, for the traces that have one in both sources."""
+        views = ((self.task(key), a.view(alone), b.view(alone)) for key, a, b in self.opinions())
+        return [Pair(a[name], b[name], task) for task, a, b in views if name in a and name in b]
+
+    def disputes(self, fields: Mapping[str, FieldKind]) -> dict[str, list[Difference]]:
+        """The differences by trace id, for the traces that have any. The most severe come first."""
+        found = {key: own for key, a, b in self.opinions() if (own := differences(a, b, fields))}
+        severity = {key: [each.severity for each in own] for key, own in found.items()}
+        order = sorted(found, key=lambda key: (-max(severity[key]), -sum(severity[key]), key))
+        return {key: found[key] for key in order}
+
     def task(self, trace_id: str) -> tuple[str, str]:
-        """The cluster of a trace. Without a task, it is one by itself."""
-        for side in self.sides:
-            if (opinion := side.opinions.get(trace_id)) and opinion.task_id:
+        """The cluster of a trace: its task, or the trace itself if it has none."""
+        for source in self.sources:
+            if (opinion := source.opinions.get(trace_id)) and opinion.task_id:
                 return "task", opinion.task_id
         return "trace", trace_id
 
@@ -73,60 +123,62 @@ class Pairing:
         if queued := self.first.queue_labels + self.second.queue_labels:
             notes.append(f"Left out, since the review queue is a biased sample: {queued} labels.")
         if self._respelled:
-            ids = listed(f"{typed} as {meant}" for typed, meant in self._respelled.items())
+            ids = _listed(f"{typed} as {meant}" for typed, meant in self._respelled.items())
             notes.append(f"Ids matched in spite of their spelling: {ids}.")
         if self.ignored:
-            notes.append(f"Columns that were not compared: {listed(self.ignored, most=12)}.")
+            notes.append(f"Columns that were not compared: {_listed(self.ignored, most=12)}.")
         return notes
 
     def warnings(self) -> list[str]:
-        return [*self._other_traces(), *self._misspelt_columns(), *self._scores_off_scale()]
+        return [*self._mismatched_traces(), *self._misspelt_columns(), *self._scores_off_scale()]
 
-    def _is_one_trace(self, key: str) -> bool:
-        """Whether two results are of the same trace. If not, it notes why."""
-        first, second = (side.hashes.get(key) for side in self.sides)
-        a, b = (side.generated.get(key) for side in self.sides)
+    def _is_same_trace(self, key: str) -> bool:
+        """Whether two results are of the same trace. If not, record why."""
+        first, second = (source.hashes.get(key) for source in self.sources)
+        a, b = (source.generated.get(key) for source in self.sources)
         if first and second:
             self._changed += [key] * (first != second)
             return first == second
-        # A second opinion was given on the very trace of the result that holds it.
-        is_proven = b is None if a is None else b is not None and a.second_opinion == b
-        self._unproven += [key] * (not is_proven)
-        return is_proven
+        # A second opinion is always about the same trace as the result that holds it.
+        is_verified = b is None if a is None else b is not None and a.second_opinion == b
+        self._unverified += [key] * (not is_verified)
+        return is_verified
 
-    def _other_traces(self) -> Iterator[str]:
+    def _mismatched_traces(self) -> Iterator[str]:
         if ids := self.outdated:
             yield (
                 f"Left out: {count(len(ids), 'outdated label')}, given before the traces changed "
-                f"({listed(dict.fromkeys(ids))}). Label them again with judgekit review."
+                f"({_listed(dict.fromkeys(ids))}). Label them again with judgekit review."
             )
         if ids := self._changed:
             yield (
                 f"Left out, since the runs have different traces under the same id: {len(ids)} "
-                f"({listed(ids)}). Have both judges judge the same traces."
+                f"({_listed(ids)}). Have both judges judge the same traces."
             )
-        if ids := list(dict.fromkeys(self._unproven)):
+        if ids := list(dict.fromkeys(self._unverified)):
             yield (
                 f"Left out: {count(len(ids), 'id')} that judgekit made up from a record's position "
-                f"({listed(ids)}). In another file, such an id stands for another trace. "
-                f"{self._way_to_prove()}"
+                f"({_listed(ids)}). In another file, such an id stands for another trace. "
+                f"{self._how_to_verify()}"
             )
 
-    def _way_to_prove(self) -> str:
-        if not any(side.sheet for side in self.sides):
+    def _how_to_verify(self) -> str:
+        if not any(source.sheet for source in self.sources):
             return "Give the whole run or its folder, so that the traces can be compared."
         return "If the labels were given to this very run, add --same-traces (same_traces=True)."
 
     def _shared_fields(self, sheets: Collection[LabelSheet]) -> dict[str, FieldKind]:
         if not sheets:
-            given = [{n for o in side.opinions.values() for n in o.combined} for side in self.sides]
+            given = [
+                {n for o in source.opinions.values() for n in o.combined} for source in self.sources
+            ]
             names = [*RESULT_FIELDS, *self.first.dimensions]
             shared = [name for name in names if name in given[0] and name in given[1]]
             return {name: RESULT_FIELDS.get(name, "score") for name in shared or ["passed"]}
         return shared_fields(sheets, self._dimensions if len(sheets) == 1 else None)
 
-    def _no_field(self) -> InputError:
-        found = [f"{s.name} has {', '.join(s.sheet.columns)}" for s in self.sides if s.sheet]
+    def _no_field_error(self) -> InputError:
+        found = [f"{s.name} has {', '.join(s.sheet.columns)}" for s in self.sources if s.sheet]
         return InputError(
             f"no field is labelled on both sides: {'; '.join(found)}. Fill in a column named "
             f"{', '.join([*RESULT_FIELDS, *self._dimensions])}, or map your own with "
@@ -145,22 +197,110 @@ class Pairing:
 
     def _scores_off_scale(self) -> Iterator[str]:
         """Other tools score from 0 to 1, and people put 1 and 0 for pass and fail."""
-        for side in filter(lambda side: side.sheet, self.sides):
+        for source in filter(lambda source: source.sheet, self.sources):
             for name in (name for name, kind in self.fields.items() if kind == "score"):
                 scores = {
-                    float(o.combined[name]) for o in side.opinions.values() if name in o.combined
+                    float(o.combined[name]) for o in source.opinions.values() if name in o.combined
                 }
                 if len(scores) > 1 and max(scores) <= 1:
-                    yield f"No {name} in {side.name} is above 1, but its scale is from 0 to 5."
+                    yield f"No {name} in {source.name} is above 1, but its scale is from 0 to 5."
 
 
-def listed(items: Iterable[str], most: int = 5) -> str:
-    return some((shorten(item, 80) for item in items), most) or "none"
-
-
-def _chosen(fields: dict[str, FieldKind], only: Collection[str] | None) -> dict[str, FieldKind]:
+def _select_fields(
+    fields: dict[str, FieldKind], only: Collection[str] | None
+) -> dict[str, FieldKind]:
     wanted = [column_name(name) for name in ([only] if isinstance(only, str) else only or fields)]
     known = {column_name(name): name for name in fields}
     if unknown := next((name for name in wanted if name not in known), None):
         raise InputError(f'"{unknown}" is not a field of both sides. {suggestion(unknown, known)}')
     return {known[name]: fields[known[name]] for name in wanted}
+
+
+def left_out_notes(ids: Mapping[str, list[str]]) -> list[str]:
+    """A note for each reason that applies to some trace."""
+    return [f"Left out, {why}: {len(own)} ({_listed(own)})." for why, own in ids.items() if own]
+
+
+def _listed(items: Iterable[str], most: int = 5) -> str:
+    return some((shorten(item, 80) for item in items), most) or "none"
+
+
+def measure(pairs: Sequence[Pair], kind: FieldKind, names: tuple[str, str]) -> FieldAgreement:
+    """Kappa and the other figures of agreement in one field."""
+    first = [_class_of(pair.first, kind) for pair in pairs]
+    second = [_class_of(pair.second, kind) for pair in pairs]
+    classes = _SCALES.get(kind) or sorted({*first, *second}, key=lambda v: (type(v) is str, v))
+    number = {value: place for place, value in enumerate(classes)}
+    kappa = cohen_kappa(
+        [number[value] for value in first],
+        [number[value] for value in second],
+        len(classes),
+        [pair.task for pair in pairs],
+        quadratic=kind == "score",
+    )
+    misses = [_steps_apart(pair) for pair in pairs if kind == "step" and pair.first != NONE]
+    return FieldAgreement(
+        kappa=kappa.value,
+        interval=kappa.interval,
+        n=len(pairs),
+        reason=_why_no_kappa(first, second, names) or (None if kappa.interval else _ONE_TASK),
+        kind=kind,
+        agreement=mean(a == b for a, b in zip(first, second, strict=True)),
+        classes=[label_text(value) for value in classes],
+        confusion=kappa.confusion,
+        exact=mean(miss == 0 for miss in misses),
+        within_one=mean(miss <= 1 for miss in misses),
+    )
+
+
+def mean(values: Iterable[LabelValue]) -> float | None:
+    """The mean, or `None` if there are no values."""
+    numbers = [float(value) for value in values]
+    return math.fsum(numbers) / len(numbers) if numbers else None
+
+
+def _class_of(value: LabelValue, kind: FieldKind) -> LabelValue:
+    return math.floor(float(value) + 0.5) if kind == "score" else value
+
+
+def _steps_apart(pair: Pair) -> float:
+    return math.inf if pair.second == NONE else abs(int(pair.first) - int(pair.second))
+
+
+def _why_no_kappa(
+    first: Sequence[LabelValue], second: Sequence[LabelValue], names: tuple[str, str]
+) -> str | None:
+    if not first:
+        return "Kappa is undefined: no trace has a value on both sides."
+    if len({*first, *second}) == 1:
+        return (
+            f"Kappa is undefined: there is one class only, {label_text(first[0])}, on both sides. "
+            "Add traces of another."
+        )
+    for name, values in zip(names, (first, second), strict=True):
+        if len(set(values)) == 1:
+            return f"Kappa can only be 0: every value of {name} is {label_text(values[0])}."
+    return None
+
+
+def differences(a: Opinion, b: Opinion, fields: Mapping[str, FieldKind]) -> list[Difference]:
+    """Those in the final values, then those that only the models' own values show."""
+    combined = list(_differences_in_view(a, b, fields, alone=False))
+    alone = [
+        each for each in _differences_in_view(a, b, fields, alone=True) if each not in combined
+    ]
+    return combined + [each._replace(field=f"{each.field}, judge alone") for each in alone]
+
+
+def _differences_in_view(
+    a: Opinion, b: Opinion, fields: Mapping[str, FieldKind], alone: bool
+) -> Iterator[Difference]:
+    first, second = a.view(alone), b.view(alone)
+    for name, kind in fields.items():
+        if name not in first or name not in second or first[name] == second[name]:
+            continue
+        if kind != "score":
+            yield Difference(name, first[name], second[name], 1 if kind == "decision" else 0.1)
+        # Rounded, since 4.1 - 3.1 is slightly under 1.
+        elif (apart := round(abs(float(first[name]) - float(second[name])), 6)) >= _SCORES_APART:
+            yield Difference(name, first[name], second[name], apart / 5)

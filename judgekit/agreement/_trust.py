@@ -1,4 +1,4 @@
-"""Whether a calibration still speaks for the judge of a run."""
+"""Whether a calibration still applies to the judge of a run."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ from judgekit.store import StoredRun
 
 _MODEL_SETTINGS = ("prompts", "strategy", "language", "options")
 _NO_CASE = fingerprint({}, length=8)
-_FRESH_FOR = timedelta(days=30)
+_VALID_FOR = timedelta(days=30)
 # As in openai/…, us.anthropic.… and openai:…, but not the tag in mistral:instruct.
 _PROVIDER = re.compile(r"^(.*/)?([a-z]+\.(?=[a-z])|[a-z_-]+:(?=[a-z][a-z-]*\d))*")
 _RELEASE = re.compile(r"([-@:](latest|20\d\d-?\d\d-?\d\d|[01]\d[0-3]\d|00\d|v\d+:\d+))+$")
@@ -30,8 +30,8 @@ _RELEASE = re.compile(r"([-@:](latest|20\d\d-?\d\d-?\d\d|[01]\d[0-3]\d|00\d|v\d+
 def trust(
     manifest: Manifest, calibration: Calibration | None, now: datetime | None = None
 ) -> Trust:
-    """A run's judge as calibrated, never calibrated or stale."""
-    warning = self_judging(manifest)
+    """Say whether a run's judge is calibrated, never calibrated or stale."""
+    warning = self_judging_warning(manifest)
     if calibration is None:
         why = "measure it against your own labels with judgekit calibrate"
         return Trust(status="never calibrated", why=why, warning=warning)
@@ -66,6 +66,57 @@ def trust(
         },
         warning=warning,
     )
+
+
+def _rank(field: FieldCalibration) -> float:
+    """A kappa that was measured says more than one that is undefined."""
+    return 2 if field.kappa is None else field.kappa
+
+
+def is_provisional(fields: Collection[FieldCalibration]) -> bool:
+    """More labels could change the result: a field is in doubt, and none clearly fails."""
+    in_doubt = any(field.provisional for field in fields)
+    return in_doubt and all(field.acceptable or field.provisional for field in fields)
+
+
+def _why_stale(
+    manifest: Manifest, then: dict[str, Any], made: datetime, now: datetime | None
+) -> str | None:
+    current = identity(manifest)
+    causes = []
+    if then.get("model") != current["model"]:
+        causes.append(f"the model changed since {then.get('model')} was calibrated")
+    elif changes := list(_changes(then, current)):
+        causes.append(f"{' and '.join(changes)} since it was calibrated")
+    if (age := (now or datetime.now(UTC)).astimezone(UTC) - made.astimezone(UTC)) > _VALID_FOR:
+        causes.append(f"the calibration is {age.days} days old, and holds for {_VALID_FOR.days}")
+    return ", and ".join(causes) or None
+
+
+def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    """What either identity lacks, such as code in 1.0.0, counts as unchanged."""
+    for name in (*_MODEL_SETTINGS, "rubric", "level"):
+        if then.get(name, now[name]) != now[name]:
+            yield f"the {name} changed"
+    if settings := differing(then.get("settings", now["settings"]), now["settings"]):
+        yield f"the judge's settings changed ({some(settings)})"
+    if then.get("suite") not in (None, now["suite"]):
+        keys = []
+        if None not in (then.get("suite_keys"), now["suite_keys"]):
+            keys = differing(then["suite_keys"], now["suite_keys"])
+            keys += sorted(then["code"].keys() ^ now["code"].keys())
+        yield f"the suite changed ({some(keys)})" if keys else "the suite changed"
+    for name, own in then.get("code", {}).items():
+        if now["code"].get(name, own) != own:
+            yield f"the {name} changed"
+    judge_codes = {then.get("judge_code"), now["judge_code"]} - {None}
+    if len(judge_codes) > 1 and not settings:  # the hash covers the settings too
+        yield "the judge's code or attributes changed"
+    # A new task is no change. Nor is a task without its case, as no answer key decides it.
+    known = then.get("cases", {})
+    cases = {task: set(own) for task, own in now["cases"].items() if task in known}
+    if tasks := [task for task, own in cases.items() if own - {_NO_CASE, *known[task]}]:
+        yield f"the answer keys or cases changed ({count(len(tasks), 'task')}: {some(tasks, 3)})"
 
 
 def identity(manifest: Manifest) -> dict[str, Any]:
@@ -106,16 +157,10 @@ def tied_to_cases(calibration: Calibration, run: StoredRun) -> Calibration:
     return calibration.model_copy(update={"identity": identity(with_cases(run))})
 
 
-def is_provisional(fields: Collection[FieldCalibration]) -> bool:
-    """More labels could turn the whole: some field is in doubt, and none falls clearly short."""
-    in_doubt = any(field.provisional for field in fields)
-    return in_doubt and all(field.acceptable or field.provisional for field in fields)
-
-
-def self_judging(manifest: Manifest) -> str | None:
-    agents = set(map(_bare, manifest.agent_models)) - {RULES_JUDGE}
+def self_judging_warning(manifest: Manifest) -> str | None:
+    agents = set(map(_base_name, manifest.agent_models)) - {RULES_JUDGE}
     for role, judge in (("judge", manifest.judge), ("second judge", manifest.second_judge)):
-        if judge and _bare(judge["name"]) in agents:
+        if judge and _base_name(judge["name"]) in agents:
             return (
                 f"The {role}, {judge['name']}, is the model that the agent used, and may share "
                 "its blind spots. Use a clearly stronger one."
@@ -123,52 +168,7 @@ def self_judging(manifest: Manifest) -> str | None:
     return None
 
 
-def _bare(model: str) -> str:
+def _base_name(model: str) -> str:
     """A model's name without its provider and release date."""
     name = _PROVIDER.sub("", model.strip().lower())
     return re.sub(r"[._:\s]", "-", _RELEASE.sub("", name))
-
-
-def _rank(field: FieldCalibration) -> float:
-    """A kappa that was measured says more than one that is undefined."""
-    return 2 if field.kappa is None else field.kappa
-
-
-def _why_stale(
-    manifest: Manifest, then: dict[str, Any], made: datetime, now: datetime | None
-) -> str | None:
-    current = identity(manifest)
-    causes = []
-    if then.get("model") != current["model"]:
-        causes.append(f"the model changed since {then.get('model')} was calibrated")
-    elif changes := list(_changes(then, current)):
-        causes.append(f"{' and '.join(changes)} since it was calibrated")
-    if (age := (now or datetime.now(UTC)).astimezone(UTC) - made.astimezone(UTC)) > _FRESH_FOR:
-        causes.append(f"the calibration is {age.days} days old, and holds for {_FRESH_FOR.days}")
-    return ", and ".join(causes) or None
-
-
-def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
-    """What one side did not record, as 1.0.0 did not record code, counts as the same."""
-    for name in (*_MODEL_SETTINGS, "rubric", "level"):
-        if then.get(name, now[name]) != now[name]:
-            yield f"the {name} changed"
-    if settings := differing(then.get("settings", now["settings"]), now["settings"]):
-        yield f"the judge's settings changed ({some(settings)})"
-    if then.get("suite") not in (None, now["suite"]):
-        keys = []
-        if None not in (then.get("suite_keys"), now["suite_keys"]):
-            keys = differing(then["suite_keys"], now["suite_keys"])
-            keys += sorted(then["code"].keys() ^ now["code"].keys())
-        yield f"the suite changed ({some(keys)})" if keys else "the suite changed"
-    for name, own in then.get("code", {}).items():
-        if now["code"].get(name, own) != own:
-            yield f"the {name} changed"
-    judge_codes = {then.get("judge_code"), now["judge_code"]} - {None}
-    if len(judge_codes) > 1 and not settings:  # the hash covers the settings too
-        yield "the judge's code or attributes changed"
-    # A new task is no change. Nor is a task without its case, as no answer key decides it.
-    known = then.get("cases", {})
-    cases = {task: set(own) for task, own in now["cases"].items() if task in known}
-    if tasks := [task for task, own in cases.items() if own - {_NO_CASE, *known[task]}]:
-        yield f"the answer keys or cases changed ({count(len(tasks), 'task')}: {some(tasks, 3)})"

@@ -1,12 +1,9 @@
 """Across traces: the summary, failure clusters, reference paths and the gate."""
 
-from judgekit.analysis._accepting import accept, save_baseline
+from judgekit.analysis._baseline import accept, derive_references, save_baseline
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
-from judgekit.analysis._measures import RATES
-from judgekit.analysis._problems import main_fault
-from judgekit.analysis._references import derive_references
-from judgekit.analysis._summary import Tally
+from judgekit.analysis._summary import RATES, Tally, main_fault
 
 __all__ = [
     "ALPHA",

@@ -1,12 +1,15 @@
-"""Each metric's change between two runs, held against its threshold and against noise."""
+"""Each metric's change between two runs, tested against its threshold and against noise.
+
+The test permutes tasks. Where too few tasks have a metric, it permutes each task's trials.
+"""
 
 import math
 from collections.abc import Mapping
 from itertools import groupby
 from statistics import fmean
 
-from judgekit.analysis._measures import RATES
-from judgekit.analysis._snapshot import PATH_METRICS
+from judgekit.analysis._baseline import PATH_METRICS
+from judgekit.analysis._summary import RATES
 from judgekit.schema import BaselineTask, GateVerdict, InputError, MetricChange, suggestion
 from judgekit.stats import (
     change_interval,
@@ -17,10 +20,9 @@ from judgekit.stats import (
 )
 
 Pairs = dict[str, tuple[BaselineTask, BaselineTask]]
-"""By task: as it was, and as it is."""
+"""By task: its figures in the baseline, and in the new run."""
 Thresholds = Mapping[str, float | str]
 _Rows = list[tuple[float | None, ...]]
-
 ALPHA = 0.05
 _DEFAULTS = {"core": 0.015, "path": 0.15}
 _ROUNDING = 1e-9
@@ -35,28 +37,28 @@ def thresholds_for(metrics: list[str], given: Thresholds) -> dict[str, float]:
         name = key if key in known else f"scores.{key}"
         if name not in known:
             raise InputError(f'there is no threshold "{key}". {suggestion(key, known)}')
-        chosen[name] = _share(key, value)
+        chosen[name] = _parse_threshold(key, value)
     return {m: chosen.get(m, chosen["path" if m in PATH_METRICS else "core"]) for m in metrics}
 
 
-def _share(name: str, value: float | str) -> float:
+def _parse_threshold(name: str, value: float | str) -> float:
     text = str(value).strip()
     is_percent = text.endswith("%")
     try:
         share = float(text.removesuffix("%")) / (100 if is_percent else 1)
     except ValueError:
         share = math.nan
-    # A bare 15 most likely means 15%, and taken as it stands would switch the gate off.
+    # A bare 15 most likely means 15%, and read as 1500% it would switch the gate off.
     if not 0 <= share < (math.inf if is_percent else 1):
-        cure = 'Give a percentage, such as "5%", or a share under 1, such as 0.05.'
-        raise InputError(f'the threshold {name} is "{value}". {cure}')
+        hint = 'Give a percentage, such as "5%", or a share under 1, such as 0.05.'
+        raise InputError(f'the threshold {name} is "{value}". {hint}')
     return share
 
 
 def metric_changes(
     pairs: Pairs, thresholds: dict[str, float], alpha: float
 ) -> dict[str, MetricChange]:
-    """Of the metrics that some task has in both runs."""
+    """The change and verdict of each metric that some task has in both runs."""
     means = {metric: known for metric in thresholds if (known := _means(pairs, metric))}
     if not means:
         return {}
@@ -97,6 +99,26 @@ def metric_changes(
     return found
 
 
+def _crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
+    """A core metric crosses at its threshold, and a path metric past it. From 0, any rise does."""
+    allowed = threshold * baseline
+    if metric in PATH_METRICS:
+        return change > allowed + _ROUNDING
+    return change < 0 and -change >= allowed - _ROUNDING
+
+
+def _detectable(metric: str, changes: list[float], critical: float, alpha: float) -> float | None:
+    least = fewest_tasks(alpha) / len(changes)
+    if least > 1:
+        return None
+    size = max(detectable_change(changes, critical), least if metric in RATES else 0)
+    return min(size, _scale(metric))
+
+
+def _scale(metric: str) -> float:
+    return 1 if metric in RATES else math.inf if metric in PATH_METRICS else 5
+
+
 def _has_too_few_tasks(pairs: Pairs, metric: str, metrics: list[str], alpha: float) -> bool:
     """Whether the test of tasks would pass the worst possible run, or most tasks' collapse."""
     if _chance_of_collapse(pairs, metric) <= alpha:
@@ -108,27 +130,27 @@ def _has_too_few_tasks(pairs: Pairs, metric: str, metrics: list[str], alpha: flo
     if tasks < fewest_tasks(alpha):
         return True
     # In between, it depends on what the correction for the other metrics costs.
-    worst = paired_test(_rows(_at_its_worst(pairs, metric), metrics), alpha)
+    worst = paired_test(_rows(_worst_case(pairs, metric), metrics), alpha)
     return worst.p_values[metrics.index(metric)] > alpha
 
 
 class _TrialTest:
     """The test within tasks, for the metrics that too few tasks have."""
 
-    def __init__(self, pairs: Pairs, metrics: list[str], among: int, alpha: float) -> None:
+    def __init__(self, pairs: Pairs, metrics: list[str], tested: int, alpha: float) -> None:
         self._pairs = {
             name: pair
             for name, pair in pairs.items()
             if any(_means({name: pair}, metric) for metric in metrics)
         }
-        self._metrics, self._among, self._alpha = metrics, among, alpha
+        self._metrics, self._tested, self._alpha = metrics, tested, alpha
         self._if_independent, self.p_values = self._run(self._pairs) if metrics else ({}, {})
 
     def cannot_tell(self, metric: str) -> bool:
         """Whether only copies make the change look real, or even the worst run would pass."""
         if self._if_independent[metric] <= self._alpha:
             return True
-        _, worst = self._run(_at_its_worst(self._pairs, metric))
+        _, worst = self._run(_worst_case(self._pairs, metric))
         return worst[metric] > self._alpha
 
     def _run(self, pairs: Pairs) -> tuple[dict[str, float], dict[str, float]]:
@@ -138,7 +160,7 @@ class _TrialTest:
         apart = within_task_test(rows)
         together = within_task_test(rows, copies) if max(map(max, copies)) > 1 else apart
         # These metrics get only their share of alpha, since the others are tested too.
-        factor = self._among / len(self._metrics)
+        factor = self._tested / len(self._metrics)
         independent, robust = {}, {}
         for metric, p_apart, p_together in zip(self._metrics, apart, together, strict=True):
             p_copies = min(p_together, _chance_of_collapse(pairs, metric))
@@ -148,7 +170,7 @@ class _TrialTest:
 
 
 def _chance_of_collapse(pairs: Pairs, metric: str) -> float:
-    """Of so many tasks falling from a high rate to a low one, if none rose from low to high.
+    """The chance that so many tasks fall from a high rate to a low one, if none rose as far.
 
     If a task's rate is high with chance p, it is low with at most 1 - p. So it falls with at most
     p(1 - p) <= 1/4, however its trials depend on each other, and the binomial tail is a bound.
@@ -165,7 +187,7 @@ def _chance_of_collapse(pairs: Pairs, metric: str) -> float:
     return ways / (1 << 2 * n)
 
 
-def _at_its_worst(pairs: Pairs, metric: str) -> Pairs:
+def _worst_case(pairs: Pairs, metric: str) -> Pairs:
     """As if the new run were as bad in this metric as it can be."""
     seen = (value for pair in pairs.values() for task in pair for value in task.known(metric))
     worst = 2 * max(seen) + 1 if metric in PATH_METRICS else 0
@@ -178,7 +200,7 @@ def _at_its_worst(pairs: Pairs, metric: str) -> Pairs:
 
 
 def _copies(task: BaselineTask) -> list[int]:
-    rows = _badness(task, [*task.values]) or [()] * task.trials
+    rows = _losses(task, [*task.values]) or [()] * task.trials
     return task.copies or [len([*same]) for _, same in groupby(rows)]
 
 
@@ -188,11 +210,11 @@ def _means(pairs: Pairs, metric: str) -> list[tuple[float, float]]:
 
 
 def _rows(pairs: Pairs, metrics: list[str]) -> list[tuple[_Rows, _Rows]]:
-    return [(_badness(old, metrics), _badness(new, metrics)) for old, new in pairs.values()]
+    return [(_losses(old, metrics), _losses(new, metrics)) for old, new in pairs.values()]
 
 
-def _badness(task: BaselineTask, metrics: list[str]) -> _Rows:
-    """A row for each trial, turned so that more is worse."""
+def _losses(task: BaselineTask, metrics: list[str]) -> _Rows:
+    """A row for each trial, with signs set so that higher is worse."""
     columns = [
         [
             value if value is None or metric in PATH_METRICS else -value
@@ -201,23 +223,3 @@ def _badness(task: BaselineTask, metrics: list[str]) -> _Rows:
         for metric in metrics
     ]
     return list(zip(*columns, strict=True))
-
-
-def _crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
-    """A core metric crosses at its threshold, and a path metric past it. From 0, any rise does."""
-    allowed = threshold * baseline
-    if metric in PATH_METRICS:
-        return change > allowed + _ROUNDING
-    return change < 0 and -change >= allowed - _ROUNDING
-
-
-def _scale(metric: str) -> float:
-    return 1 if metric in RATES else math.inf if metric in PATH_METRICS else 5
-
-
-def _detectable(metric: str, changes: list[float], critical: float, alpha: float) -> float | None:
-    least = fewest_tasks(alpha) / len(changes)
-    if least > 1:
-        return None
-    size = max(detectable_change(changes, critical), least if metric in RATES else 0)
-    return min(size, _scale(metric))

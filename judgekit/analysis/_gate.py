@@ -1,30 +1,50 @@
-"""The regression gate."""
+"""The regression gate.
+
+`compare` pairs two runs by task. Then it looks at what evidence is missing, how the metrics
+changed, whether undecided traces could hide a change, and which safety rules were broken.
+"""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import get_args
 
-from judgekit.analysis._changes import ALPHA, Thresholds, metric_changes, thresholds_for
-from judgekit.analysis._measures import RATES
-from judgekit.analysis._pairing import differences, flips, pair_tasks, pairing_gaps, violations
-from judgekit.analysis._snapshot import RunLike, snapshot_of_baseline, snapshot_of_run
-from judgekit.analysis._undecided import weigh_undecided
+from judgekit.analysis._baseline import (
+    ReducedRun,
+    RunLike,
+    Veto,
+    load_baseline,
+    reduce_run,
+    setting_differences,
+)
+from judgekit.analysis._changes import ALPHA, Pairs, Thresholds, metric_changes, thresholds_for
+from judgekit.analysis._summary import RATES
 from judgekit.schema import (
     Baseline,
+    BaselineTask,
     Comparison,
+    Flip,
     GateVerdict,
     InputError,
     MetricChange,
     Remark,
+    Standing,
     Violation,
     count,
+    in_tier,
 )
 
-_ALPHAS = (0.001, 0.5)  # a smaller one is finer than the test's draws can tell
+_MIN_ALPHA, _MAX_ALPHA = 0.001, 0.5  # the test has too few permutations for a smaller one
+_MAX_UNDECIDED = 1 / 3
+_LARGE_RISE = 0.05
+_RULES_WITH_ENTRIES = ("forbidden_argument", "once", "secret")
 _STANDINGS = {"regression": "new", "inconclusive": "possibly new", "alert": "more frequent"}
-_RENEW = (
+_RENEW_HINT = (
     "Release 1.0.0 did not record which entry of the rule was broken. Judge the baseline's traces "
     "again, and renew it with: judgekit baseline RUN --out FILE --overwrite"
 )
+_UNDECIDED_HINT = "The run's summary says why, and a model as judge settles unclear answers."
 
 
 def compare(
@@ -49,28 +69,28 @@ def compare(
     Args:
         baseline: A run, its folder, or a baseline file.
         run: The new run, or its folder.
-        thresholds: Shares of the baseline's value, by `core` (0.015), `path` (0.15) or a metric.
+        thresholds: Shares of the baseline's value, for `core` (0.015), `path` (0.15) or a metric.
         alpha: The highest chance that noise in the metrics is called a regression.
         allow_different: Compare runs that differ in judge, prompts, rubric, suite or cases.
-        trials: How many each task has in the new run, if that is fewer on purpose.
+        trials: The number of trials of each task in the new run, if you ran fewer on purpose.
     """
-    if not _ALPHAS[0] <= alpha <= _ALPHAS[1]:
-        raise InputError(f"alpha is {alpha}, and must be from {_ALPHAS[0]} to {_ALPHAS[1]}.")
+    if not _MIN_ALPHA <= alpha <= _MAX_ALPHA:
+        raise InputError(f"alpha is {alpha}, and must be from {_MIN_ALPHA} to {_MAX_ALPHA}.")
     if trials is not None and trials < 1:
         raise InputError(f"trials is {trials}, and must be 1 or more.")
-    before, after = snapshot_of_baseline(baseline), snapshot_of_run(run)
+    before, after = load_baseline(baseline), reduce_run(run)
     old, new = before.baseline, after.baseline
     limits = thresholds_for(new.metrics, thresholds or {})
-    different = "; ".join(differences(old, new))
+    different = _differences(old, new)
     if different and not allow_different:
         raise InputError(
-            f"the runs differ in {different}. A change may then be none of the agent's. Judge both "
-            "the same way, or compare anyway with --allow-different (allow_different=True)."
+            f"the runs differ in {different}. A change may then not come from the agent. Judge "
+            "both the same way, or compare anyway with --allow-different (allow_different=True)."
         )
-    pairs = pair_tasks(old, new)
+    pairs = _pair_tasks(old, new)
     metrics = metric_changes(pairs, limits, alpha)
-    undecided = weigh_undecided(pairs, metrics, limits, alpha)
-    gaps = [*after.gaps, *pairing_gaps(old, after, pairs, trials), *undecided.gaps]
+    undecided = _check_undecided(pairs, metrics, limits, alpha)
+    gaps = [*after.gaps, *_missing_evidence(old, after, pairs, trials), *undecided.gaps]
     notes = [*undecided.notes, *_notes(old, new, different, metrics)]
     if before.made_up_ids:  # nothing says which of those the new run lacks
         gaps += before.gaps
@@ -78,14 +98,14 @@ def compare(
         notes = before.gaps + notes
     if pairs and not metrics:
         gaps.append(Remark(text="No metric is known in both runs. Add cases, or a model as judge."))
-    broken = violations(old, after)
-    grounds = {level: [*_grounds(level, metrics, broken)] for level in _STANDINGS}
-    grounds["alert"] += undecided.alerts
-    lacking = bool(gaps or grounds["inconclusive"])
-    flipped = flips(pairs, after.failed_traces)
+    broken = _violations(old, after)
+    reasons = {level: [*_reasons(level, metrics, broken)] for level in _STANDINGS}
+    reasons["alert"] += undecided.alerts
+    lacking = bool(gaps or reasons["inconclusive"])
+    flipped = _flips(pairs, after.failed_traces)
     return Comparison(
-        verdict=_verdict(bool(grounds["regression"]), lacking, bool(grounds["alert"])),
-        reasons=[reason for reasons in grounds.values() for reason in reasons],
+        verdict=_verdict(bool(reasons["regression"]), lacking, bool(reasons["alert"])),
+        reasons=[reason for at_level in reasons.values() for reason in at_level],
         judge=new.judge,
         tasks=len(pairs),
         tags=after.tags,
@@ -106,13 +126,208 @@ def _verdict(proven: bool, lacking: bool, suspected: bool) -> GateVerdict:
     return "inconclusive" if lacking else "alert" if suspected else "ok"
 
 
-def _grounds(
+def _differences(old: Baseline, new: Baseline) -> str:
+    """How the settings and the cases of shared tasks differ. A new task's case is ignored."""
+    changed = [
+        name
+        for name, task in new.tasks.items()
+        if task.case_hash
+        and name in old.tasks
+        and old.tasks[name].case_hash not in (None, task.case_hash)
+    ]
+    cases = str(Remark(text="the cases of these tasks", tasks=changed)).removesuffix(".")
+    return "; ".join(setting_differences(old, new) + [cases] * bool(changed))
+
+
+def _pair_tasks(old: Baseline, new: Baseline) -> Pairs:
+    return {
+        name: (old.tasks[name], task)
+        for name, task in new.tasks.items()
+        if name in old.tasks and task.trials and old.tasks[name].trials
+    }
+
+
+def _missing_evidence(
+    old: Baseline, new: ReducedRun, pairs: Pairs, trials: int | None
+) -> Iterator[Remark]:
+    """What the baseline knows, and the new run does not."""
+    shared = [name for name in new.baseline.tasks if name in old.tasks]
+    if not shared:
+        yield Remark(text="The runs share no task. Give each trace the same task_id in both.")
+    elif 2 * sum(not old.tasks[name].trials for name in shared) > len(shared):
+        yield Remark(text="Most of these tasks are unjudged in the baseline. Judge it again.")
+    for tag in new.tags:
+        if not any(in_tier(task.tags, [tag]) for task in old.tasks.values()):
+            yield Remark(text=f'The baseline has no task tagged "{tag}". Write it anew.')
+    tier = {name for name, task in old.tasks.items() if in_tier(task.tags, new.tags)}
+    lacking = {
+        "Tasks missing from the new run.": sorted(tier - new.baseline.tasks.keys()),
+        "Tasks with an unchecked safety rule, which may hide a violation. To learn why, "
+        "run judgekit show on their traces.": sorted(new.safety_unchecked),
+    }
+    yield from (Remark(text=text, tasks=tasks) for text, tasks in lacking.items() if tasks)
+    short = {
+        name: now.trials
+        for name, (was, now) in pairs.items()
+        if now.trials < min(was.trials, trials or was.trials) and name not in new.unjudged
+    }
+    if short:
+        text = (
+            "Trials are missing, and those that crashed are the likely ones. If you ran fewer on "
+            f"purpose, say so with --trials {min(short.values())} (trials= in Python). Tasks with "
+            f"fewer trials than {f'the {trials} declared' if trials else 'in the baseline'}."
+        )
+        yield Remark(text=text, tasks=[*short])
+
+
+@dataclass
+class _UndecidedEffect:
+    """What the undecided traces add to a comparison."""
+
+    gaps: list[Remark] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    notes: list[Remark] = field(default_factory=list)
+
+
+def _check_undecided(
+    pairs: Pairs, metrics: dict[str, MetricChange], thresholds: dict[str, float], alpha: float
+) -> _UndecidedEffect:
+    """Undecided traces are in no pass rate. Could they change the verdict?"""
+    found = _UndecidedEffect()
+    traces = sum(now.trials for _, now in pairs.values())
+    unchecked = {name: now.unchecked for name, (_, now) in pairs.items() if now.unchecked}
+    if (total := sum(unchecked.values())) > _MAX_UNDECIDED * traces:
+        text = f"Over a third of the new run is undecided: {total:,} of {count(traces, 'trace')}."
+        found.gaps.append(Remark(text=f"{text} {_UNDECIDED_HINT} Their tasks.", tasks=[*unchecked]))
+        return found
+
+    shares = {name: _undecided_shares(*pair) for name, pair in pairs.items()}
+    more = [name for name, (was, now) in shares.items() if now > was]
+    fewer = [name for name, (was, now) in shares.items() if now < was]
+    lost = Remark(
+        text=f"Undecided traces may hide failures. {_UNDECIDED_HINT} Tasks newly undecided.",
+        tasks=more,
+    )
+    if more and _grew([*shares.values()]):
+        found.gaps.append(lost)
+        return found
+
+    unknown = Remark(
+        text="Traces that the baseline left undecided may have passed. Write it anew, from a run "
+        "that decides these tasks.",
+        tasks=fewer,
+    )
+    # Both runs are filled alike, so that traces which are undecided by chance cancel out.
+    for gap, value, word in ((lost, 0.0, "failed"), (unknown, 1.0, "passed")):
+        if gap.tasks and not _fails(metrics):
+            supposed = metric_changes(_filled(pairs, value), thresholds, alpha)
+            if _fails(supposed):
+                found.gaps.append(gap)
+            elif crossed := _crossed(supposed) - _crossed(metrics):
+                found.alerts.append(
+                    f"Had the undecided traces {word}, {min(crossed)} would cross its threshold, "
+                    "within noise."
+                )
+    if tasks := sorted({*more, *fewer, *unchecked}):
+        text = "Tasks with undecided traces, which the pass rate leaves out."
+        found.notes.append(Remark(text=text, tasks=tasks))
+    return found
+
+
+def _rates(was: BaselineTask, now: BaselineTask) -> list[str]:
+    """The rates that say whether a task's traces passed. The deciding one comes first."""
+    known = was.values.keys() | now.values.keys()
+    rates = ["pass_rate", "outcome_rate"] if "pass_rate" in known else ["process_rate"]
+    return [rate for rate in rates if rate in known]
+
+
+def _undecided_shares(was: BaselineTask, now: BaselineTask) -> tuple[float, float]:
+    for rate in _rates(was, now):
+        return was.column(rate).count(None) / was.trials, now.column(rate).count(None) / now.trials
+    return was.unchecked / was.trials, now.unchecked / now.trials
+
+
+def _grew(shares: list[tuple[float, float]]) -> bool:
+    """Whether the undecided share more than doubled, and by more than a stray trace or two."""
+    before, after = map(fmean, zip(*shares, strict=True))
+    return after > 2 * before and round(after - before, 9) >= _LARGE_RISE
+
+
+def _filled(pairs: Pairs, value: float) -> Pairs:
+    """As if every undecided trace had this result."""
+
+    def filled(task: BaselineTask, rates: list[str]) -> BaselineTask:
+        columns = {r: [value if each is None else each for each in task.column(r)] for r in rates}
+        return task.model_copy(update={"values": task.values | columns})
+
+    return {
+        name: (filled(was, _rates(was, now)), filled(now, _rates(was, now)))
+        for name, (was, now) in pairs.items()
+    }
+
+
+def _fails(metrics: dict[str, MetricChange]) -> bool:
+    return any(metric.verdict in ("regression", "inconclusive") for metric in metrics.values())
+
+
+def _crossed(metrics: dict[str, MetricChange]) -> set[str]:
+    return {name for name, metric in metrics.items() if metric.verdict != "ok"}
+
+
+def _violations(old: Baseline, new: ReducedRun) -> list[Violation]:
+    """A trace with a made-up id has no task, so nothing is known of it."""
+    unpaired = set(new.made_up_ids)
+    found = []
+    for (name, veto), (trace_id, entry) in sorted(new.vetoed_traces.items()):
+        was, now = old.tasks.get(name), new.baseline.tasks.get(name)
+        standing = _standing(veto, was, now) if was and now and trace_id not in unpaired else "new"
+        shown = entry if veto.entry_hash else None
+        found.append(
+            Violation(
+                task_id=name, rule=veto.rule, entry=shown, trace_id=trace_id, standing=standing
+            )
+        )
+    return sorted(found, key=lambda violation: get_args(Standing).index(violation.standing))
+
+
+def _standing(veto: Veto, was: BaselineTask, now: BaselineTask) -> Standing:
+    rule, entry = veto
+    # A baseline file of 1.0.0 has no entries.
+    known = was.entries.get(rule) or {"": was.vetoes.get(rule, 0)}
+    alike = {k: n for k, n in known.items() if n and (k.startswith(entry) or entry.startswith(k))}
+    if not alike:
+        return "new"
+    has_entries = entry or any(alike) or rule.partition(" on ")[0] in _RULES_WITH_ENTRIES
+    if has_entries and not (entry and any(alike)):
+        return "possibly new"
+    rose = now.entries[rule][entry] * was.trials > max(alike.values()) * now.trials
+    return "more frequent" if rose else "known"
+
+
+def _flips(pairs: Pairs, failed_traces: dict[str, str]) -> list[Flip]:
+    """The tasks whose pass rate changed, largest change first."""
+    found = []
+    for name, (was, now) in pairs.items():
+        old, new = was.known("pass_rate"), now.known("pass_rate")
+        if old and new and sum(old) * len(new) != sum(new) * len(old):
+            found.append(
+                Flip(
+                    task_id=name,
+                    baseline=(round(sum(old)), len(old)),
+                    new=(round(sum(new)), len(new)),
+                    failed_trace=failed_traces.get(name),
+                )
+            )
+    return sorted(found, key=lambda flip: -abs(flip.change))
+
+
+def _reasons(
     level: str, metrics: dict[str, MetricChange], broken: list[Violation]
 ) -> Iterator[str]:
     standing = _STANDINGS[level]
     if tasks := len({each.task_id for each in broken if each.standing == standing}):
-        cure = f" {_RENEW}" if level == "inconclusive" else ""
-        yield f"A safety violation is {standing} on {count(tasks, 'task')}.{cure}"
+        hint = f" {_RENEW_HINT}" if level == "inconclusive" else ""
+        yield f"A safety violation is {standing} on {count(tasks, 'task')}.{hint}"
     for name, metric in metrics.items():
         if metric.verdict == level:
             old, new = (
@@ -131,7 +346,7 @@ def _against_noise(metric: MetricChange) -> str:
 
 
 def _sensitivity(metrics: dict[str, MetricChange]) -> str | None:
-    """Of the first metric with the worst verdict."""
+    """What size of change the gate can detect, in the first metric with the worst verdict."""
     if not metrics:
         return None
     name = min(metrics, key=lambda name: [*_STANDINGS, "ok"].index(metrics[name].verdict))

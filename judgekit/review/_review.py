@@ -1,4 +1,4 @@
-"""The review of one run, as users hold it."""
+"""The public class: one run's review, on the page or in a spreadsheet."""
 
 import getpass
 from collections.abc import Collection, Mapping
@@ -6,12 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import get_args
 
-from judgekit.review._docket import Docket, Mode
-from judgekit.review._export import export_sheet
-from judgekit.review._import import Imported, import_sheet
-from judgekit.review._server import Page
+from judgekit.review._page import Page
+from judgekit.review._session import Mode, ReviewSession
+from judgekit.review._sheets import CLEAR, Imported, SheetImport, export_sheet
 from judgekit.schema import InputError
-from judgekit.store import StoredRun, reviewed_decisions
+from judgekit.store import EditableSheet, StoredRun, check_mapped, reviewed_decisions
 
 
 class Review:
@@ -36,43 +35,43 @@ class Review:
     ) -> None:
         folder = run.path if isinstance(run, StoredRun) else Path(run).expanduser()
         if folder is None:
-            raise InputError("the run has no folder to keep labels in. Give evaluate an out=.")
+            raise InputError("the run has no folder to keep labels in. Pass out= to evaluate.")
         if mode not in get_args(Mode):
             raise InputError(f'the mode is "{mode}", and must be queue or sample.')
         if size is not None and not (isinstance(size, int) and size >= 1):
             raise InputError(f"the size is {size!r}, and must be a whole number from 1.")
-        self._docket = Docket(folder, mode, size)
+        self._session = ReviewSession(folder, mode, size)
         self.mode = mode
-        self.labels_path = self._docket.file.path
+        self.labels_path = self._session.file.path
         """The file that `calibrate` takes as `gold`."""
 
     @property
     def ids(self) -> list[str]:
         """The traces to label, in order."""
-        return list(self._docket.ids)
+        return list(self._session.ids)
 
     def unlabelled(self, rater: str | None = None) -> list[str]:
         """Those of `ids` that a rater has yet to label. The rater is by default the login name."""
-        done = self._docket.done(_named(rater) or _login_name())
-        return [trace_id for trace_id in self._docket.ids if trace_id not in done]
+        done = self._session.done(_clean_name(rater) or _login_name())
+        return [trace_id for trace_id in self._session.ids if trace_id not in done]
 
     def skipped(self) -> list[str]:
         """The traces that the sample lacks. While there are any, there is no corrected rate."""
-        return self._docket.gaps()
+        return self._session.gaps()
 
     def decisions(self) -> dict[str, bool]:
-        """People's final decisions by trace id: the majority's, from both modes."""
-        return reviewed_decisions(self._docket.folder, self._docket.run.results)
+        """People's final decisions by trace id: the majority of the labels from both modes."""
+        return reviewed_decisions(self._session.folder, self._session.run.results)
 
     def serve(self, rater: str | None = None, *, port: int = 0) -> Page:
         """Start the page in the background. Open its `url`, and `close()` it when done."""
-        return Page(self._docket, _named(rater) or _login_name(), port)
+        return Page(self._session, _clean_name(rater) or _login_name(), port)
 
     def export_sheet(
         self, path: str | PathLike[str], rater: str | None = None, *, overwrite: bool = False
     ) -> int:
-        """Write a .csv or .xlsx to fill in, less what `rater` has labelled. Returns its rows."""
-        return export_sheet(self._docket, Path(path).expanduser(), _named(rater), overwrite)
+        """Write a .csv or .xlsx of the traces that `rater` has not labelled, and count its rows."""
+        return export_sheet(self._session, Path(path).expanduser(), _clean_name(rater), overwrite)
 
     def import_sheet(
         self,
@@ -87,17 +86,21 @@ class Review:
 
         `same_traces` says that rows without a `trace_hash` are of the traces that the run has now.
         """
-        imported = import_sheet(
-            self._docket, Path(path).expanduser(), _named(rater), columns, no_label, same_traces
-        )
-        self._docket.refresh_report()
+        path = Path(path).expanduser()
+        if path.resolve() == self.labels_path.resolve():
+            raise InputError("these are the run's own labels, and need no import.", path)
+        words = [no_label] if isinstance(no_label, str) else no_label
+        sheet = EditableSheet(path, columns, [*words, CLEAR])
+        check_mapped([sheet], columns, self._session.dimensions)
+        imported = SheetImport(self._session, sheet, _clean_name(rater), same_traces).save()
+        self._session.refresh_report()
         return imported
 
     def __repr__(self) -> str:
-        return f"<Review: {len(self._docket.ids)} in the {self.mode} of {self._docket.folder}>"
+        return f"<Review: {len(self._session.ids)} in the {self.mode} of {self._session.folder}>"
 
 
-def _named(rater: str | None) -> str | None:
+def _clean_name(rater: str | None) -> str | None:
     return " ".join((rater or "").split()) or None
 
 
@@ -105,5 +108,5 @@ def _login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):
-        cure = "Say who labels with --rater NAME (rater=)."
-        raise InputError(f"this account has no name. {cure}") from None
+        hint = "Say who labels with --rater NAME (rater=)."
+        raise InputError(f"this account has no name. {hint}") from None

@@ -48,7 +48,7 @@ def test_what_cannot_be_compared_is_counted_and_never_read_as_a_failure():
     assert "(t2)" in calibration.explain() and "(t4)" in calibration.explain()
 
 
-def test_rules_do_not_flatter_a_model():
+def test_rules_do_not_raise_the_models_kappa():
     ruled = {"judge": "model", "outcome_decided_by": "rules", "verdict": Verdict(goal_met=True)}
     judged = [result(n, n % 2 == 0, outcome_passed=n % 2 == 0, **ruled) for n in range(40)]
     calibration = calibrate(judged, rows("yn" * 20, "outcome_passed"))
@@ -78,7 +78,7 @@ def test_step_accuracy_is_over_the_traces_with_a_labelled_step():
     assert (field["first_divergence"].exact, field["first_divergence"].within_one) == (0.25, 0.5)
 
 
-def test_gravest_dispute_comes_first_with_the_judges_reasons():
+def test_most_severe_dispute_comes_first_with_the_judges_reasons():
     verdict = Verdict(summary="All is well.")
     judged = [result(n, True, judge="model", score=5, verdict=verdict) for n in range(3)]
     first, second = calibrate(judged, rows([4, 0, 5], "score")).disputes
@@ -164,7 +164,7 @@ def test_one_task_gives_no_interval_and_says_why():
         (rows([0.2, 0.9], "score"), "No score in the second table is above 1"),
     ],
 )
-def test_likely_slip_gets_a_warning(gold, warning):
+def test_likely_mistake_gets_a_warning(gold, warning):
     (found,) = calibrate(rows("yn", score=3), gold).warnings
     assert warning in found
 

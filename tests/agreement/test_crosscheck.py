@@ -48,6 +48,6 @@ def test_trace_without_a_value_is_not_counted_as_agreed():
     assert "disagree on 1 of 2 traces" in crosscheck(a, b).headline()
 
 
-def test_steps_disagree_where_nothing_weightier_is_labelled():
+def test_steps_disagree_where_no_decision_or_score_is_labelled():
     a, b = ([{"trace_id": "t", "first_divergence": step}] for step in (2, 5))
     assert crosscheck(a, b).disagreements == ["t"]

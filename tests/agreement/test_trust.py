@@ -74,7 +74,7 @@ def test_saved_calibration_shows_in_its_run_and_replaces_no_other_file(tmp_path)
         jk.calibrate(run, GOLD, save=tmp_path / "summary.json")
 
 
-def test_calibration_of_a_label_file_vouches_for_no_judge(run):
+def test_calibration_of_a_label_file_calibrates_no_judge(run):
     assert trust(run.manifest, None).status == "never calibrated"
     assert trust(run.manifest, jk.calibrate(GOLD, GOLD)).status == "never calibrated"
 
@@ -106,7 +106,7 @@ def test_judge_that_is_the_agents_model_gets_a_warning(run, judge, agent, same):
     assert ("the agent used" in str(trust(manifest, None))) == same
 
 
-def test_model_gets_no_credit_for_the_traces_that_it_was_spared():
+def test_model_gets_no_credit_for_the_traces_that_it_did_not_see():
     cases = [{"task_id": n, "must_say": ["refunded" if n % 2 else "sorry"]} for n in range(30)]
     run = evaluate(Judge(sees=False), cases=cases, skip_failed=True)
     calibration = jk.calibrate(run, GOLD)
@@ -272,7 +272,7 @@ def test_compare_notices_a_changed_grader_and_takes_an_old_baseline(tmp_path):
     assert jk.compare(path, same).verdict == "ok"
 
 
-def test_save_replaces_another_file_when_told_to(run, tmp_path):
+def test_save_replaces_another_file_only_with_overwrite(run, tmp_path):
     (path := tmp_path / "calibration.json").write_text('{"camera": 1}')
     jk.calibrate(run, GOLD, save=path, overwrite=True)
     assert evaluate(Judge(), calibration=path).trust.status == "calibrated"

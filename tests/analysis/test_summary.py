@@ -73,7 +73,7 @@ def test_a_veto_is_its_traces_problem_whatever_went_wrong_before_it():
     assert (other.priority, other.example_trace, other.fix) == ("high", "no veto", "Mend get.")
 
 
-def test_one_fault_with_one_cure_is_one_problem_in_whatever_buckets():
+def test_one_fault_with_one_fix_is_one_problem_in_whatever_buckets():
     trials = [[call("book", seat=2)], [call("book", seat=1), call("book", seat=9)]]
     records = [trace(user("Go."), *steps, id=n, task_id="t") for n, steps in enumerate(trials)]
     case = {"expected_actions": [{"tool": "book", "arguments": {"seat": 1}}]}

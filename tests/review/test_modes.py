@@ -117,7 +117,7 @@ def test_labels_saved_again_by_a_spreadsheet_still_count(tmp_path, ask, sheets):
     assert (kept["trace_id"], kept["passed"], kept["ticket"]) == ("007", "fail", "T-1")
 
 
-def test_a_slip_in_the_labels_stops_a_review_but_not_show(ruled, cli):
+def test_a_mistake_in_the_labels_stops_a_review_but_not_show(ruled, cli):
     (ruled.path / "labels.csv").write_text("trace_id,passed\nlong-0,Unsure\n")
     shown, reviewed = cli("show", ruled.path), cli("review", ruled.path, "--mode", "sample")
     assert (shown.code, reviewed.code) == (0, 2)
@@ -125,7 +125,7 @@ def test_a_slip_in_the_labels_stops_a_review_but_not_show(ruled, cli):
     assert "line 2" in shown.err and "line 2" in reviewed.err
 
 
-def test_bad_settings_get_their_cure(ruled):
+def test_bad_settings_get_a_hint(ruled):
     for make, message in [
         (lambda: jk.Review(jk.evaluate([short_trace()])), "out="),
         (lambda: jk.Review(ruled.path.parent), "not a run folder"),

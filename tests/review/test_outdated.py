@@ -169,7 +169,7 @@ def test_old_labels_are_of_their_own_folders_traces(make, label, sheets):
         jk.Review(other).import_sheet(path)
 
 
-def test_a_slip_in_a_cell_is_kept_and_a_broken_file_stops_the_run_in_time(make, sheets):
+def test_a_mistake_in_a_cell_is_kept_and_a_broken_file_stops_the_run_in_time(make, sheets):
     path = make().path / "labels.csv"
     path.write_text('trace_id,passed,note\nt0,pass,"oops\n')
     traces = (path.parent / "traces.jsonl").read_bytes()

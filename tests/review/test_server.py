@@ -18,7 +18,7 @@ def served(ruled):
         yield running
 
 
-def test_it_listens_on_loopback_and_a_taken_port_is_told(served, ruled):
+def test_it_listens_on_loopback_and_a_taken_port_is_reported(served, ruled):
     address = urlsplit(served.url)
     assert served._server.socket.getsockname() == ("127.0.0.1", address.port)
     with pytest.raises(jk.InputError, match=f"port {address.port} cannot be used"):
@@ -51,11 +51,11 @@ def test_other_origins_and_hosts_are_refused_even_with_the_token(served, ruled, 
 
 
 def test_only_the_pages_own_files_and_traces_are_served(served, ask):
-    for path in ("_server.py", "%2e%2e/__init__.py", "none.js", "trace/8", "trace/-1", "label/0"):
+    for path in ("_page.py", "%2e%2e/__init__.py", "none.js", "trace/8", "trace/-1", "label/0"):
         assert ask(served, path)[0] == 404
 
 
-def test_a_faulty_label_is_refused_and_not_saved(served, ruled, ask):
+def test_an_invalid_label_is_refused_and_not_saved(served, ruled, ask):
     for body in (
         "not JSON",
         {},
@@ -90,5 +90,5 @@ def test_every_file_of_the_page_is_packaged():
     root = Path(__file__).parents[2]
     settings = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]
     folder, patterns = root / "judgekit/review", settings["package-data"]["judgekit.review"]
-    packaged = {file for pattern in [*patterns, "*.py"] for file in folder.glob(pattern)}
-    assert packaged == set(filter(Path.is_file, folder.iterdir()))
+    packaged = {file for pattern in patterns for file in folder.glob(pattern)}
+    assert packaged == set((folder / "static").iterdir())

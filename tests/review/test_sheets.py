@@ -77,6 +77,13 @@ def test_no_cell_runs_as_a_formula(tmp_path, sheets):
     assert formulas_in(review.labels_path, ",") == []
 
 
+def test_json_that_was_cut_inside_an_emoji_is_exported_as_it_stands(tmp_path, sheets):
+    cut = r'{"text": "Thanks \ud83d"}'
+    run = jk.evaluate([trace(user("Hi"), call("f", cut), reply("Bye"))], out=tmp_path / "run")
+    jk.Review(run).export_sheet(tmp_path / "sheet.csv")
+    assert cut in sheets.read(tmp_path / "sheet.csv")[0]["trace_steps_1"]
+
+
 def formulas_in(path, separators):
     found = []
     for separator in separators:
@@ -107,7 +114,7 @@ def test_ids_that_a_spreadsheet_mangled_are_found_again(tmp_path, sheets):
         ({"row_key": "sample-0"}, "its own run"),
     ],
 )
-def test_a_slip_is_told_with_its_line_and_nothing_is_imported(
+def test_a_mistake_is_reported_with_its_line_and_nothing_is_imported(
     ruled, sheets, tmp_path, slip, message
 ):
     review = jk.Review(ruled, "sample")

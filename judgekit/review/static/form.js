@@ -2,7 +2,7 @@
 
 import { button, byId, fill, key, make, spaced } from "./dom.js";
 import { goToStep, showMark } from "./trace.js";
-import { say } from "./words.js";
+import { say } from "./messages.js";
 
 const SCORES = [0, 1, 2, 3, 4, 5];
 

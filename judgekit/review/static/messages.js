@@ -1,4 +1,4 @@
-// The page's own words: English first, then Chinese.
+// The page's texts: English first, then Chinese.
 
 const WORDS = {
   otherLanguage: ["中文", "English"],

@@ -1,11 +1,23 @@
-// Moving between traces, saving, and the keyboard.
+// The page: moving between traces, saving, the keyboard, and what surrounds a trace.
 
-import { byId, fill, make } from "./dom.js";
+import { button, byId, fill, make } from "./dom.js";
 import { emptyLabel, Form } from "./form.js";
-import { announce, drawEnd, drawGaps, drawTop, showFault, showHelp, unlabelled } from "./frame.js";
-import { cursor, drawTrace, expand, measure, moveCursor } from "./trace.js";
-import { drawVerdict } from "./verdict.js";
-import { decision, language, say, switchLanguage } from "./words.js";
+import { cursor, drawTrace, drawVerdict, expand, measure, moveCursor } from "./trace.js";
+import { decision, language, say, switchLanguage } from "./messages.js";
+
+const MAX_LINKS = 12;
+const KEYS = [
+  ["P F", "keyDecide"],
+  ["Enter", "save"],
+  ["V", "compare"],
+  ["J K", "keyMove"],
+  ["X", "keyMark"],
+  ["E", "keyExpand"],
+  ["0–5", "keyScore"],
+  ["- Backspace", "keyPass"],
+  ["N Esc", "keyNote"],
+  ["← →", "keyTraces"],
+];
 
 const drafts = new Map(); // unsaved labels, by place
 let review; // the traces' ids, and which are done
@@ -14,30 +26,30 @@ let shown; // the trace there, its saved label, and the verdict once it is asked
 let form;
 let busy = false;
 
-async function ask(path, body) {
+async function request(path, body) {
   const post = body && { method: "POST", body: JSON.stringify(body) };
   const reply = await fetch(path, post).catch(() => Promise.reject(new Error(say("offline"))));
-  if (!reply.ok) throw new Error(await reply.text());
+  if (!reply.ok) throw new Error(await reply.json());
   return reply.json();
 }
 
-// One request at a time, and no edits meanwhile: a key never lands on a trace that was not seen.
-const alone = (action) => async (argument) => {
+// One request at a time, and no edits meanwhile: a key press never changes a trace that was not seen.
+const exclusive = (action) => async (argument) => {
   if (busy) return;
   busy = byId("desk").inert = true;
   try {
     await action(argument);
-    showFault("");
+    showError("");
   } catch (error) {
-    showFault(error.message);
-    if (review) drawTop(review, place, actions);
+    showError(error.message);
+    if (review) drawTop();
   } finally {
     busy = byId("desk").inert = false;
   }
 };
 
 async function open(target) {
-  shown = target < review.ids.length ? await ask(`trace/${target}`) : null;
+  shown = target < review.ids.length ? await request(`trace/${target}`) : null;
   // A draft goes with the label and the trace that it was made from.
   const draft = drafts.get(target);
   if (draft && draft.version === shown.version) shown.form = draft.loaded;
@@ -51,14 +63,14 @@ async function open(target) {
 
 function draw() {
   document.documentElement.lang = language();
-  drawTop(review, place, actions);
+  drawTop();
   byId("form").hidden = !shown;
   if (!shown) {
     form = null;
-    return fill(byId("main"), drawEnd(review, actions.go));
+    return fill(byId("main"), drawEnd());
   }
   form = new Form(drafts.get(place)?.label ?? shown.form ?? emptyLabel(), review.dimensions, actions);
-  const gaps = make("div", { id: "gaps" }, drawGaps(review, actions.go));
+  const gaps = make("div", { id: "gaps" }, drawGaps());
   const outdated = review.outdated > 0 && make("p.card.hint", {}, say("outdated", review.outdated));
   fill(byId("main"), outdated, gaps, drawTrace(shown.trace, form));
   form.draw();
@@ -79,7 +91,7 @@ function changed(label) {
   fill(byId("notice"), notices.filter(Boolean).map((name) => say(name)).join(" · "));
 }
 
-async function store() {
+async function saveLabel() {
   if (!form) return false;
   const { label } = form;
   if (label.passed === null) {
@@ -89,7 +101,7 @@ async function store() {
   const notSaved = (error) => Promise.reject(new Error(say("notSaved") + error.message));
   // The server applies only what differs from `loaded`, as another tab may have saved since.
   const sent = { ...label, loaded: shown.form, version: shown.version };
-  const { form: saved, ...progress } = await ask(`label/${place}`, sent).catch(notSaved);
+  const { form: saved, ...progress } = await request(`label/${place}`, sent).catch(notSaved);
   Object.assign(review, progress);
   shown.form = form.label = saved;
   form.draw();
@@ -97,23 +109,23 @@ async function store() {
   return true;
 }
 
-const firstUnlabelledAfter = (after) => unlabelled(review).find((n) => n > after) ?? review.ids.length;
+const firstUnlabelledAfter = (after) => unlabelled().find((n) => n > after) ?? review.ids.length;
 
 const actions = {
   changed,
-  go: alone(open),
-  previous: alone(() => open(Math.max(place - 1, 0))),
-  next: alone(async () => {
+  go: exclusive(open),
+  previous: exclusive(() => open(Math.max(place - 1, 0))),
+  next: exclusive(async () => {
     if (!shown) return;
     if (review.mode === "sample" && !review.done[place]) announce(say("skipped"));
     await open(place + 1);
   }),
-  save: alone(async () => (await store()) && open(firstUnlabelledAfter(place))),
-  compare: alone(async () => {
-    if (!(await store())) return;
-    Object.assign(shown, { verdict: await ask(`verdict/${place}`, {}), seen: true });
-    drawTop(review, place, actions);
-    fill(byId("gaps"), drawGaps(review, actions.go));
+  save: exclusive(async () => (await saveLabel()) && open(firstUnlabelledAfter(place))),
+  compare: exclusive(async () => {
+    if (!(await saveLabel())) return;
+    Object.assign(shown, { verdict: await request(`verdict/${place}`, {}), seen: true });
+    drawTop();
+    fill(byId("gaps"), drawGaps());
     drawVerdict(shown.verdict, shown.form);
     byId("form").classList.remove("open");
     scrollTo(0, 0);
@@ -124,7 +136,7 @@ const actions = {
   },
 };
 
-const ONCE = {
+const SINGLE_KEYS = {
   p: () => form?.decide(true),
   f: () => form?.decide(false),
   x: () => form?.mark(cursor()),
@@ -142,7 +154,7 @@ const ONCE = {
   "?": showHelp,
   ...Object.fromEntries([0, 1, 2, 3, 4, 5].map((score) => [score, () => form?.score(score)])),
 };
-const REPEATING = { j: () => moveCursor(1), k: () => moveCursor(-1) };
+const REPEATING_KEYS = { j: () => moveCursor(1), k: () => moveCursor(-1) };
 
 function shortcut(event) {
   if (event.target.matches("textarea")) {
@@ -155,7 +167,7 @@ function shortcut(event) {
   // Under an input method or a non-Latin layout, a key is known by its place.
   const latin = /^[ -~]+$/.test(event.key) && event.key !== "Process";
   const name = (latin ? event.key : event.code.replace(/^(Key|Digit)/, "")).toLowerCase();
-  return REPEATING[name] ?? (!event.repeat && ONCE[name]);
+  return REPEATING_KEYS[name] ?? (!event.repeat && SINGLE_KEYS[name]);
 }
 
 addEventListener("keydown", (event) => {
@@ -169,8 +181,72 @@ addEventListener("click", (event) => event.detail && event.target.closest("butto
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 addEventListener("resize", measure);
 
-alone(async () => {
-  review = await ask("overview");
+// Progress, the closing screen, the list of keys, and messages.
+
+const unlabelled = () => review.done.flatMap((done, place) => (done ? [] : [place]));
+
+function drawTop() {
+  const { ids, done } = review;
+  const labelled = done.filter(Boolean).length;
+  const options = ids.map((id, n) => make("option", {}, `${done[n] ? "✓" : "○"} ${n + 1} · ${id}`));
+  const jump = make("select", { ariaLabel: say("goTo") }, options, make("option", {}, say("end")));
+  Object.assign(jump, { selectedIndex: place, onchange: () => actions.go(jump.selectedIndex) });
+  const arrow = (name, sign, disabled) =>
+    Object.assign(button("", actions[name], sign), { ariaLabel: say(name), title: say(name), disabled });
+  fill(
+    byId("top"),
+    make("div.about", {}, make("b", {}, say(review.mode)), make("span.hint", {}, `${review.run} · ${review.rater}`)),
+    make("nav", {}, arrow("previous", "←", place === 0), jump, arrow("next", "→", place === ids.length)),
+    make("span", { id: "count" }, say("progress", labelled, ids.length)),
+    button(".link.keys", showHelp, say("keys")),
+    button(".link", actions.translate, say("otherLanguage")),
+  );
+  Object.assign(byId("progress"), { max: ids.length, value: labelled, ariaLabel: byId("count").textContent });
+  document.title = `${labelled}/${ids.length} · ${review.run} · judgekit`;
+}
+
+const links = (places) => [
+  places.slice(0, MAX_LINKS).map((place) => button(".chip", () => actions.go(place), `${place + 1} · ${review.ids[place]}`)),
+  places.length > MAX_LINKS && "…",
+];
+
+const drawGaps = () => review.gaps.length > 0 && make("div.card.gaps", {}, make("p", {}, say("gaps")), links(review.gaps));
+
+function drawEnd() {
+  const left = unlabelled();
+  return make(
+    "section.card.end",
+    {},
+    make("h1", {}, left.length ? say("left", left.length) : say("finished")),
+    review.gaps.length > 0 && make("p", {}, say("gaps")),
+    links(left),
+    make("p", {}, say("kept", review.file)),
+    make("code", {}, `judgekit ${review.mode === "sample" ? "calibrate" : "show"} ${review.argument}`),
+  );
+}
+
+function showHelp() {
+  const row = ([keys, what]) =>
+    make("tr", {}, make("td", {}, keys.split(" ").map((name) => make("kbd", {}, name))), make("td", {}, say(what)));
+  const close = button("", () => byId("help").close(), say("close"));
+  fill(byId("help"), make("h2", {}, say("keys")), make("table", {}, KEYS.map(row)), close);
+  byId("help").showModal();
+}
+
+let fading;
+
+function announce(message) {
+  fill(byId("status"), message);
+  clearTimeout(fading);
+  fading = setTimeout(() => fill(byId("status")), 3000);
+}
+
+function showError(message) {
+  Object.assign(byId("fault"), { textContent: message, hidden: !message });
+}
+
+exclusive(async () => {
+  review = await request("overview");
   const asked = Number(location.hash.slice(1)) - 1;
   await open(asked in review.ids ? asked : firstUnlabelledAfter(-1));
 })();
