@@ -1,4 +1,8 @@
+import asyncio
+import compileall
+import gc
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,14 +16,44 @@ from judgekit.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# The imported libraries hold so many objects that a full garbage collection is slow.
+gc.set_threshold(50_000)
+
+SLOW_FILES = {"test_dask.py", "test_notebooks.py", "test_real_server.py"}
+CHROMIUM_FLAGS = [
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+    # Each new window would load two hidden pages for its address bar.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+]
+
+
+def pytest_sessionstart():
+    """With PYTHONDONTWRITEBYTECODE set, every subprocess would compile the package again."""
+    compileall.compile_dir(Path(jk.__file__).parent, quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name in SLOW_FILES or "public_data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Files that are named on the command line run without workers, which are slow to start."""
+    return 0 if all(".py" in argument for argument in config.args) else None
+
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch):
+def isolated(monkeypatch):
     """No test sees the user's cache, key or server."""
-    monkeypatch.setenv("JUDGEKIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("COLUMNS", "160")
     for name in ("OPENAI_API_KEY", "OPENAI_API_BASE", "OPENAI_BASE_URL", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        monkeypatch.setenv("JUDGEKIT_CACHE_DIR", cache)
+        yield
 
 
 @pytest.fixture
@@ -64,15 +98,36 @@ def public_data():
     return folder
 
 
-@pytest.fixture
-def page():
-    """A page in real Chromium. Playwright runs a loop of its own, so it ends with each test."""
-    from playwright.sync_api import sync_playwright
+@pytest.fixture(scope="session")
+def chromium():
+    """Real Chromium, and the event loop in which Playwright drives it."""
+    from playwright.sync_api import expect, sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
         pytest.skip("chromium is not on the PATH")
+    expect.set_options(timeout=30_000)  # the default of 5 s is too short on a busy machine
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-        yield browser.new_page()
+        browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)
+        yield browser, loop
+        asyncio._set_running_loop(loop)
         browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """A page that shares no state with other tests.
+
+    Playwright marks its loop as running in this thread. The mark stays only during the test,
+    because `asyncio.run` would fail in every later one.
+    """
+    browser, loop = chromium
+    asyncio._set_running_loop(loop)
+    try:
+        yield browser.new_page()
+        for context in browser.contexts:
+            context.close()
+    finally:
+        asyncio._set_running_loop(None)

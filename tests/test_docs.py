@@ -19,7 +19,8 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_runs(page, cli, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
-    assert cli("demo").code == 0
+    if "judgekit-demo" in page.read_text("utf-8"):
+        assert cli("demo").code == 0
     names = {"__name__": "manual"}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)

@@ -1,5 +1,6 @@
 import json
 import random
+from functools import cache
 
 import pytest
 from builders import call, read_lines, reply, trace, user, write_traces
@@ -66,8 +67,9 @@ def distinct(traces):
     ]  # fmt: skip
 
 
-def counts(*passes, trials, words=distinct, **case):
-    each = [attempt(n, t, t < p, **case) for n, p in enumerate(passes) for t in range(trials)]
+@cache
+def counts(*passes, trials, words=distinct):
+    each = [attempt(n, t, t < p) for n, p in enumerate(passes) for t in range(trials)]
     return judged(words(each))
 
 
@@ -173,6 +175,7 @@ def test_declaring_trials_excuses_no_missing_task():
     assert_inconclusive(run_of("22", trials=2), run_of("1"), "missing from the new run", trials=1)
 
 
+@cache
 def answers(letters):
     """A task for each letter: it passes (1), fails (0), or has a rule that is unchecked (?)."""
     traces = [

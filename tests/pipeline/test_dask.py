@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import pytest
 from builders import long_trace, short_trace, write_traces
@@ -41,14 +42,23 @@ class Cluster:
         self.processes.append(subprocess.Popen(command, cwd=home, env=environment, **quiet))
         return self.processes[-1]
 
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    running = Cluster(tmp_path_factory.mktemp("cluster"))
-    yield running
-    for process in running.processes:
-        process.kill()
-        process.wait()
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"))) as running:
+        yield running
+
+
+@pytest.fixture
+def own_cluster(tmp_path):
+    """For a test that changes or kills workers."""
+    with closing(Cluster(tmp_path)) as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)
@@ -81,9 +91,9 @@ def test_limits_hold_for_all_workers_together(server, make_judge, cluster):
     assert time.monotonic() - started >= (len(server.requests) - before - 1) / 4
 
 
-def test_providers_faults_are_sorted_as_in_one_process(server, make_judge, cluster):
-    faults = {1: Fail(429, headers={"Retry-After": "0.1"}), 2: Fail(400, "temperature: refused")}
-    server.respond = lambda asked: faults.get(asked.number) or asked.verdict()
+def test_provider_errors_are_handled_as_in_one_process(server, make_judge, cluster):
+    errors = {1: Fail(429, headers={"Retry-After": "0.1"}), 2: Fail(400, "temperature: refused")}
+    server.respond = lambda asked: errors.get(asked.number) or asked.verdict()
     run = jk.evaluate(TRACES[:1], judge=make_judge(), scheduler=cluster.address)
     assert (run[0].score, "temperature" in server.requests[-1].body) == (4, False)
     server.respond = lambda asked: Fail(401, "Incorrect API key")
@@ -91,35 +101,39 @@ def test_providers_faults_are_sorted_as_in_one_process(server, make_judge, clust
         jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)
 
 
-def test_worker_with_another_address_in_its_environment_sends_nothing(server, cluster, monkeypatch):
+def test_worker_with_another_address_in_its_environment_sends_nothing(
+    server, own_cluster, monkeypatch
+):
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
     theirs = server.url.replace("v1", "elsewhere")
-    with distributed.Client(cluster.address, set_as_default=False) as client:
+    with distributed.Client(own_cluster.address, set_as_default=False) as client:
         client.run(lambda: os.environ.update(OPENAI_API_BASE=theirs))
     with pytest.raises(jk.ProviderError, match="another address"):
-        jk.evaluate(TRACES, judge="openai/m", scheduler=cluster.address)
+        jk.evaluate(TRACES, judge="openai/m", scheduler=own_cluster.address)
     assert not server.requests
 
 
-def test_nothing_is_lost_when_a_worker_is_killed(server, make_judge, cluster):
+def test_nothing_is_lost_when_a_worker_is_killed(server, make_judge, own_cluster):
     expected, answer = list(jk.evaluate(TRACES, judge=make_judge(cache_dir=False))), server.respond
     before, killed = len(server.requests), threading.Event()
 
     def respond(asked):
         if asked.number == before + 8:
-            cluster.workers[0].kill()
+            own_cluster.workers[0].kill()
             killed.set()
         killed.wait(120)
         return answer(asked)
 
     server.respond = respond
-    assert list(jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)) == expected
-    assert cluster.workers[0].poll() is not None
+    assert list(jk.evaluate(TRACES, judge=make_judge(), scheduler=own_cluster.address)) == expected
+    assert own_cluster.workers[0].poll() is not None
 
 
-def test_cluster_that_loses_every_worker_stops_the_run(server, make_judge, cluster, monkeypatch):
+def test_cluster_that_loses_every_worker_stops_the_run(
+    server, make_judge, own_cluster, monkeypatch
+):
     def respond(asked):
-        for worker in cluster.workers:
+        for worker in own_cluster.workers:
             worker.kill()
             worker.wait()
         return asked.verdict()
@@ -127,7 +141,7 @@ def test_cluster_that_loses_every_worker_stops_the_run(server, make_judge, clust
     server.respond = respond
     monkeypatch.setattr("judgekit.pipeline._dask._SECONDS_FOR_WORKERS", 1)
     with pytest.raises(jk.ProviderError, match="no workers left"):
-        jk.evaluate(TRACES, judge=make_judge(), scheduler=cluster.address)
+        jk.evaluate(TRACES, judge=make_judge(), scheduler=own_cluster.address)
 
 
 def test_ctrl_c_ends_local_workers_without_a_traceback(server, tmp_path):

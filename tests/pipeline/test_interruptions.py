@@ -45,22 +45,24 @@ def stall_after(server, count):
     return stalled, released
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-def test_stopped_run_resumes_to_the_results_of_an_unbroken_one(server, start, cli, tmp_path, blow):
+def allow_ctrl_c():
+    """A background job, such as a CI step, inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopped_run_resumes_to_the_results_of_an_unbroken_one(server, start, cli, tmp_path, stop):
     write_traces(tmp_path / "t.jsonl", [f(n) for n in range(6) for f in (short_trace, long_trace)])
     stalled, released = stall_after(server, 12)
-    process = start("run", "--concurrency", "1")
+    process = start("run", "--concurrency", "1", preexec_fn=allow_ctrl_c)
     assert stalled.wait(120)
     finished = read_lines(tmp_path / "run" / "results.jsonl")
-    process.send_signal(blow)
+    process.send_signal(stop)
     said = process.communicate(timeout=60)[1]
     released.set()
-    if blow == signal.SIGINT:
-        assert (process.returncode, "same command" in said, "Traceback" in said) == (
-            130,
-            True,
-            False,
-        )
+    if stop == signal.SIGINT:
+        assert process.returncode == 130
+        assert "same command" in said and "Traceback" not in said
     assert finished
     assert read_lines(tmp_path / "run" / "results.jsonl")[: len(finished)] == finished
     with (tmp_path / "run" / "results.jsonl").open("a") as file:
@@ -75,17 +77,21 @@ def test_stopped_run_resumes_to_the_results_of_an_unbroken_one(server, start, cl
 
 
 @pytest.mark.parametrize("model", [None, "openai/m"])
-def test_full_disk_is_a_clear_error_and_the_run_goes_on_afterwards(start, tmp_path, model):
+def test_full_disk_is_a_clear_error_and_the_run_goes_on_afterwards(
+    server, start, cli, tmp_path, monkeypatch, model
+):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
 
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # the limit would cut a .pyc file short
     write_traces(tmp_path / "t.jsonl", [long_trace(n) for n in range(40)])
     process = start("run", model=model, preexec_fn=limit_file_size)
     said = process.communicate(timeout=120)[1]
     assert process.returncode == 2
     assert "cannot be" in said
     assert len(said.splitlines()) == 1
-    start("run", model=model).communicate(timeout=120)
+    judge = ["--judge", model, "--api-base", server.url] if model else []
+    cli("run", "t.jsonl", "--out", "run", *judge)
     assert jk.load_run(tmp_path / "run").summary.judged == 40
 
 
@@ -95,8 +101,8 @@ def test_two_runs_share_a_cache_but_not_a_folder(server, start, cli, tmp_path):
     first = start("first")
     assert stalled.wait(120)
     flags = "--judge", "openai/m", "--api-base", server.url
-    intruder = cli("run", "t.jsonl", "--out", "first", *flags, "--overwrite")
-    assert (intruder.code, "another run" in intruder.err) == (2, True)
+    refused = cli("run", "t.jsonl", "--out", "first", *flags, "--overwrite")
+    assert (refused.code, "another run" in refused.err) == (2, True)
     released.set()
     assert cli("run", "t.jsonl", "--out", "second", *flags).code == 0
     first.communicate(timeout=120)
