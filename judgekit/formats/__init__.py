@@ -1,8 +1,12 @@
-"""Other tools' files, read as traces."""
+"""Reads other tools' files as traces.
+
+`_load` finds the files, `_records` reads their JSON, `_registry` picks each record's reader in
+`chat/`, `spans/` or `logs/`, and `_assembly` runs it. Every reader fills a `_builder.TraceBuilder`.
+"""
 
 from judgekit.formats._failures import mark_failures
+from judgekit.formats._load import Traces, load_traces, lost_records
 from judgekit.formats._records import read_records
-from judgekit.formats._traces import Traces, load_traces, lost_records
 from judgekit.formats._unread import in_steps
 
 __all__ = ["Traces", "in_steps", "load_traces", "lost_records", "mark_failures", "read_records"]

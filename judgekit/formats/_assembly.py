@@ -1,26 +1,107 @@
-"""From the records of one file, or of one list in memory, to traces and notices."""
+"""Turns the records of one file, or of one list in memory, into traces and notices.
 
-from collections.abc import Hashable, Iterator
-from typing import Any
+Most records are a whole trace. Spans, events and single messages are fragments, which are grouped
+and built into a trace when the file ends.
+"""
 
-from judgekit.formats import _limits
-from judgekit.formats._conversation import from_messages
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from judgekit.formats._builder import MAX_MESSAGES, Fragment, TraceBuilder
 from judgekit.formats._fields import CASE_FIELDS
-from judgekit.formats._groups import SURPRISES, Found, Group, Place, attempt, cause_of, linked
-from judgekit.formats._layouts import Layout, layouts_of
-from judgekit.formats._piece import Piece
 from judgekit.formats._records import PLAIN_TEXT, Record
-from judgekit.formats._spans import from_spans
-from judgekit.formats._unread import in_fields, in_unknown
-from judgekit.formats._values import Json, first, mapping, shape
-from judgekit.schema import InputError, Notice, shorten
+from judgekit.formats._registry import Format, formats_named
+from judgekit.formats._unread import calls_in_fields, calls_in_unknown, in_steps
+from judgekit.formats._values import Json, as_dict, first, type_name
+from judgekit.formats.chat._conversation import from_messages
+from judgekit.formats.logs._plain import from_events, is_whole
+from judgekit.formats.spans._steps import from_spans
+from judgekit.formats.spans._tree import Span, conversations, empty_duplicates, in_order
+from judgekit.schema import InputError, Notice, Trace, shorten
+
+# Readers check the shapes of fields. If one still fails, that costs only its record.
+_READ_ERRORS = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
 
 
-class Assembly:
+class Location(NamedTuple):
+    path: str | None
+    line: int | None
+    default_id: str
+
+    def notice(self, cause: str, *, unreadable: bool = True) -> Notice:
+        return Notice(cause=cause, path=self.path, line=self.line, unreadable=unreadable)
+
+
+class LoadedTrace(NamedTuple):
+    trace: Trace
+    location: Location
+
+
+Loaded = LoadedTrace | Notice
+
+
+@dataclass
+class FragmentGroup:
+    """The fragments of one trace."""
+
+    build: Callable[[list[Any]], TraceBuilder]
+    key: Hashable
+    location: Location
+    array: int | None
+    values: list[Any] = field(default_factory=list)
+    ordinal: float | None = None
+    is_whole: bool = False
+    lost: str | None = None
+    """A record that was not read, and may be one of these."""
+
+    def finish(self) -> Loaded:
+        return build_trace(self._build, self.location)
+
+    def _build(self) -> TraceBuilder:
+        builder = self.build(self.values)
+        if self.lost and not (
+            self.is_whole or (self.build is from_events and is_whole(self.values))
+        ):
+            reason = f"{self.lost} was not read, and may hold a tool call of this trace."
+            builder.mark_incomplete(reason)
+        return builder
+
+    @property
+    def single_model_call(self) -> Span | None:
+        """A model call with nothing around it, which only its history links to others."""
+        if self.build is not from_spans or isinstance(self.key, tuple):
+            return None
+        roots = [span for span in self.values if span.parent_id is None]
+        only_models = all(span.kind == "model" for span in self.values)
+        return roots[0] if only_models and len(roots) == 1 else None
+
+    @property
+    def is_unrelated(self) -> bool:
+        """Spans of the application's other work, such as a health check."""
+        return self.build is from_spans and all(
+            span.kind == "other" and span.output is None and not (span.error or span.unread)
+            for span in self.values
+        )
+
+    @property
+    def lacks_root(self) -> bool:
+        return self.build is from_spans and all(
+            span.parent_id or span.kind in ("header", "note") for span in self.values
+        )
+
+
+class TraceAssembler:
     """Self-contained traces come out of `read` at once; the others wait for `close`."""
 
     def __init__(
-        self, path: str | None, name: str, format: str | None, rootless: dict[Hashable, Group]
+        self,
+        path: str | None,
+        name: str,
+        format: str | None,
+        rootless: dict[Hashable, FragmentGroup],
     ) -> None:
         self.path, self.name, self.format = path, name, format
         self._rootless = rootless
@@ -28,7 +109,7 @@ class Assembly:
         self.recognised = False
         self.only_cases = True
         """So far, every record looks like a case or a label."""
-        self._layouts = layouts_of(format)
+        self._formats = formats_named(format)
         self.overlong: set[int] = set()
         """Arrays that are one trace and past the limit, so that their rest need not be read."""
         self.is_console = False
@@ -36,45 +117,49 @@ class Assembly:
         self._lost: dict[int | None, str] = {}
         """The first unread record that may hold a call: of each array, and of all under `None`."""
         self._count = 0
-        self._open: dict[Hashable, Group] = {}
-        self._groups: list[Group] = []
+        self._open: dict[Hashable, FragmentGroup] = {}
+        self._groups: list[FragmentGroup] = []
 
-    def place(self, line: int | None) -> Place:
-        """The place of the next trace. Its number is its line in a file of one trace a line."""
+    def location(self, line: int | None) -> Location:
+        """The location of the next trace. Its number is its line in a file of one trace a line."""
         self._count += 1
-        return Place(self.path, line, f"{self.name}-{self._count}")
+        return Location(self.path, line, f"{self.name}-{self._count}")
 
-    def pass_over(self) -> None:
+    def notice(self, cause: str, line: int | None = None, *, unreadable: bool = True) -> Notice:
+        """A notice about the file, and not about one of its traces."""
+        return Notice(cause=cause, path=self.path, line=line, unreadable=unreadable)
+
+    def skip(self) -> None:
         """Count a record whose trace is read from another file."""
         self.recognised = True
         self._count += 1
 
-    def read(self, record: Record, array: int | None = None) -> Iterator[Found | Notice]:
+    def read(self, record: Record, array: int | None = None) -> Iterator[Loaded]:
         value, line = record.value, record.line or None
         if self._groups and self._groups[-1].array not in (None, array):
             yield from self.close()  # A list of messages or steps ends with its array.
-        if record.fault:
+        if record.error:
             self.only_cases = False
-            if not (self.is_console and record.fault == PLAIN_TEXT):
-                self.lose(line, array)
-            yield self._broken(record, array)
+            if not (self.is_console and record.error == PLAIN_TEXT):
+                self.mark_lost(line, array)
+            yield self._broken_record(record, array)
         elif isinstance(value, list):
             yield from self._read_list(value, record.line)
-        elif layout := self._layout_of(mapping(value)):
+        elif format := self._format_of(as_dict(value)):
             self.recognised = True
             try:
-                for item in layout.read(value):
-                    yield from self._take(item, line, array)
-            except SURPRISES as error:
-                self.lose(line, array)
-                yield self.place(line).notice(cause_of(error))
+                for item in format.read(value):
+                    yield from self._add(item, line, array)
+            except _READ_ERRORS as error:
+                self.mark_lost(line, array)
+                yield self._reject(line, _cause_of(error))
         else:
             self.only_cases &= _is_case_or_label(value)
             if _may_hold_call(value):
-                self.lose(line, array)
-            yield self.place(line).notice(self._unknown(value))
+                self.mark_lost(line, array)
+            yield self._reject(line, self._unknown_record(value))
 
-    def lose(self, line: int | None, array: int | None) -> None:
+    def mark_lost(self, line: int | None, array: int | None) -> None:
         """Note a record that was not read. It may be part of any trace that spans records."""
         lost = f"line {line} of its file" if line else "a record"
         if not self._lost:
@@ -83,32 +168,37 @@ class Assembly:
         self._lost.setdefault(None, lost)
         self._lost.setdefault(array, lost)
 
-    def close(self) -> Iterator[Found | Notice]:
+    def close(self) -> Iterator[Loaded]:
         groups, self._groups, self._open = self._groups, [], {}
         if self.recognised and not self._count and not groups:
-            yield self.place(None).notice("there is nothing to judge: the records hold no spans.")
+            yield self._reject(None, "there is nothing to judge: the records hold no spans.")
         for group in groups:
             group.lost = group.lost or self._lost.get(group.array)
-        idle = [group for group in groups if group.is_idle and not group.lacks_root]
-        if 0 < len(idle) < len(groups):
-            cause = f"span trees with no model, tool or agent in them are passed over: {len(idle)}."
-            yield idle[0].place.notice(cause, unreadable=False)
-            groups = [group for group in groups if not group.is_idle or group.lacks_root]
-        for group in linked(groups):
+        other = [group for group in groups if group.is_unrelated and not group.lacks_root]
+        if 0 < len(other) < len(groups):
+            cause = (
+                f"span trees with no model, tool or agent in them are passed over: {len(other)}."
+            )
+            yield other[0].location.notice(cause, unreadable=False)
+            groups = [group for group in groups if not group.is_unrelated or group.lacks_root]
+        for group in _link_model_calls(groups):
             if group.lacks_root:
                 self._rootless[group.key] = group
             else:
                 yield group.finish()
 
-    def _layout_of(self, record: Json) -> Layout | None:
-        # Messages come last among the layouts, but within a list of them they are the likeliest.
-        in_list = "role" in record and (from_messages, None) in self._open
-        layouts = reversed(self._layouts) if in_list else self._layouts
-        return next((it for it in layouts if it.recognises(record)), None)
+    def _reject(self, line: int | None, cause: str) -> Notice:
+        return self.location(line or None).notice(cause)
 
-    def _read_list(self, values: list[Any], line: int) -> Iterator[Found | Notice]:
+    def _format_of(self, record: Json) -> Format | None:
+        # Messages come last among the formats, but within a list of them they are the likeliest.
+        in_list = "role" in record and (from_messages, None) in self._open
+        formats = reversed(self._formats) if in_list else self._formats
+        return next((it for it in formats if it.recognises(record)), None)
+
+    def _read_list(self, values: list[Any], line: int) -> Iterator[Loaded]:
         if not values:
-            yield self.place(line or None).notice("there is nothing to judge: the list is empty.")
+            yield self._reject(line, "there is nothing to judge: the list is empty.")
         array = -self._count - 1
         for value in values:
             yield from self.read(Record(value, line), array)
@@ -117,40 +207,81 @@ class Assembly:
         if self._groups and self._groups[-1].array == array:
             yield from self.close()
 
-    def _take(self, item: Any, line: int | None, array: int | None) -> Iterator[Found | Notice]:
+    def _add(self, item: Any, line: int | None, array: int | None) -> Iterator[Loaded]:
         if isinstance(item, InputError):
-            yield self.place(line).notice(item.cause)
-        elif isinstance(item, Piece):
+            yield self._reject(line, item.cause)
+        elif isinstance(item, Fragment):
             key = (item.build, item.key)
             group = self._open.get(key)
             if group is None or _starts_again(group.ordinal, item.ordinal):
                 scope = array if item.key is None else None
                 group = self._rootless.pop(item.key, None) if item.build is from_spans else None
-                group = group or Group(item.build, item.key, self.place(line), scope)
+                group = group or FragmentGroup(item.build, item.key, self.location(line), scope)
                 self._open[key] = group
                 self._groups.append(group)
             group.values.append(item.value)
             group.ordinal, group.is_whole = item.ordinal, item.is_whole
-            if array and key == (from_messages, None) and len(group.values) > _limits.MESSAGES:
+            if array and key == (from_messages, None) and len(group.values) > MAX_MESSAGES:
                 self.overlong.add(array)
         else:
-            yield attempt(lambda: item, self.place(line))
+            yield build_trace(lambda: item, self.location(line))
 
-    def _broken(self, record: Record, array: int | None) -> Notice:
-        """A list of messages is one record, so a fault in it leaves no half of a conversation."""
+    def _broken_record(self, record: Record, array: int | None) -> Notice:
+        """A list of messages is one record, so an error in it drops the whole conversation."""
         group = self._open.get((from_messages, None))
         if group and array and group.array == array:
             self._groups.remove(self._open.pop((from_messages, None)))
-            return group.place._replace(line=record.line or None).notice(str(record.fault))
-        return self.place(record.line or None).notice(str(record.fault))
+            return group.location._replace(line=record.line or None).notice(str(record.error))
+        return self._reject(record.line, str(record.error))
 
-    def _unknown(self, value: Any) -> str:
+    def _unknown_record(self, value: Any) -> str:
         if not isinstance(value, dict):
-            return f"the record is {shape(value)}, where a JSON object is needed."
+            return f"the record is {type_name(value)}, where a JSON object is needed."
         fields = shorten(", ".join(value), 80) or "none"
         if self.format:
             return f"the record is not in the {self.format} format. Its fields: {fields}."
         return f'the record has no "messages" or "steps" in a known format. Its fields: {fields}.'
+
+
+def build_trace(build: Callable[[], Any], location: Location) -> Loaded:
+    """The trace of the builder that `build` gives, or the reason why there is none."""
+    try:
+        trace = build().finish(location.default_id)
+    except _READ_ERRORS as error:
+        return location.notice(_cause_of(error))
+    incomplete = list(dict.fromkeys([*trace.incomplete, *in_steps(trace)]))
+    if incomplete != trace.incomplete:
+        trace = trace.model_copy(update={"incomplete": incomplete})
+    return LoadedTrace(trace, location)
+
+
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return error.cause
+    if not isinstance(error, ValidationError):
+        return f"a field has a shape that its format does not allow ({type(error).__name__})."
+    # The message leaves out the value, which may be a secret.
+    detail = error.errors()[0]
+    name, rule = ".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")
+    if detail["type"] == "missing":
+        return f"{name} is missing."
+    if detail["type"] == "value_error":
+        return f"{name}: {rule}" if name else rule
+    return f"{name} is {type_name(detail['input'])}: {rule[0].lower()}{rule[1:]}."
+
+
+def _link_model_calls(groups: list[FragmentGroup]) -> Iterator[FragmentGroup]:
+    """The groups, with the single model calls of each conversation made into one."""
+    calls = [group.single_model_call for group in groups]
+    single = {call: group for call, group in zip(calls, groups, strict=True) if call}
+    ordered = in_order(list(single))
+    duplicates = set(empty_duplicates(ordered))
+    chains = {it[0]: it for it in conversations(call for call in ordered if call not in duplicates)}
+    for call, group in zip(calls, groups, strict=True):
+        if call is None:
+            yield group
+        elif call in chains:
+            yield replace(group, values=[span for it in chains[call] for span in single[it].values])
 
 
 def _starts_again(before: float | None, now: float | None) -> bool:
@@ -159,13 +290,13 @@ def _starts_again(before: float | None, now: float | None) -> bool:
 
 def _may_hold_call(value: Any) -> bool:
     if not isinstance(value, dict):
-        return isinstance(value, str)  # As a record is that was encoded twice.
+        return isinstance(value, str)  # It may be a record that was encoded twice.
     kind = first(value, "type", "kind", "event", "role") or "record"
-    return bool(in_unknown(value, "record", kind) or in_fields(value))
+    return bool(calls_in_unknown(value, "record", kind) or calls_in_fields(value))
 
 
 def _is_case_or_label(value: Any) -> bool:
-    keys = mapping(value).keys()
+    keys = as_dict(value).keys()
     if keys & {"messages", "steps", "final_answer"}:
         return False
     keyed = "trace_id" in keys or ("task_id" in keys and "id" not in keys)

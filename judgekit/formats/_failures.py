@@ -1,4 +1,4 @@
-"""Telling that a tool call failed: from a flag in the file, or else from its result.
+"""Detects that a tool call failed: from a flag in the file, or else from its result.
 
 Some results are failures whatever the tool, such as `{"success": false}`. Others are failures only
 of a call that should have changed something: a lookup may well find a payment that failed. An
@@ -15,12 +15,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from judgekit.formats._values import Json, first, label, mapping, text, word, words
+from judgekit.formats._values import Json, as_dict, as_name, first, lowered, text, words
 from judgekit.schema import Step, ToolPolicy, Trace, as_text, own_name
 
 _TRACEBACK = "Traceback (most recent call last)"
 _BY_NAME = ToolPolicy().changes_state
-_DEEPEST = 8
+_MAX_DEPTH = 8
 
 # The names of fields are compared in lower case, without separators.
 _SUCCESS = {"success", "succeeded", "successful", "issuccess", "issuccessful", "ok", "isok"}
@@ -34,13 +34,12 @@ _ERRORS |= {"errordescription", "errordetail", "errordetails", "errorreason", "f
 _DONE = {"done", "completed", "processed", "approved", "accepted", "valid", "status"}
 _WRAPPERS = {"result", "results", "data", "response", "body", "output", "content", "value", "text"}
 _WRAPPERS |= {"json", "payload", "structuredcontent", "meta", "responsemetadata"}
-_REMARKS = {"message", "msg", "detail", "details", "reason", "title", "type", "code", "stdout"}
-_REMARKS |= {"stderr", "headers", "requestid", "timestamp", "hint", "retryable", "retryafter"}
+_DETAILS = {"message", "msg", "detail", "details", "reason", "title", "type", "code", "stdout"}
+_DETAILS |= {"stderr", "headers", "requestid", "timestamp", "hint", "retryable", "retryafter"}
 _REPORTS = {"message", "msg", "detail", "result", "output", "response", "stderr", "stdout"}
-_ENVELOPE = _SUCCESS | _FAILURE | _EXIT | _ERROR_CODES | _STATUS | _ERRORS | _WRAPPERS | _REMARKS
-_NOTHING = {"", "0", "none", "null", "nil", "false", "no", "n/a", "ok", "success", "no error"}
-_NOTHING |= {"no errors", "[]", "{}"}
-
+_ENVELOPE = _SUCCESS | _FAILURE | _EXIT | _ERROR_CODES | _STATUS | _ERRORS | _WRAPPERS | _DETAILS
+_NO_ERROR = {"", "0", "none", "null", "nil", "false", "no", "n/a", "ok", "success", "no error"}
+_NO_ERROR |= {"no errors", "[]", "{}"}
 _REFUSED = "declined|denied|rejected|refused|blocked|aborted"
 _BAD_STATUS = re.compile(
     rf"(?<!no )\b(err|errors?|errored|fail|failed|failure|fatal|exception|unsuccessful|{_REFUSED}"
@@ -65,7 +64,7 @@ _EXITED = re.compile(
     r"\b(exit|return)(ed with)?[ _]?(exit )?(code|status)\W{1,4}?(?P<code>-?\d{1,3})\b",
     re.IGNORECASE,
 )
-_SAYS_FAILED = re.compile(
+_FAILURE_TEXT = re.compile(
     r"\W*((an? |unexpected |internal |server |tool |api |mcp |http )*"
     r"(error|exception)\b(?![ -]free)"
     r"|errors:(?!\s*(0|none|\[\]))|fatal\b|fail(ed|ure)?\b(?!\W*0\b)|unable to|could ?n[o']t"
@@ -84,7 +83,7 @@ _SAYS_FAILED = re.compile(
     re.IGNORECASE,
 )
 # A negation in the first clause, as in "Order not eligible for refund", proves nothing either way.
-_MAY_SAY_FAILED = re.compile(
+_POSSIBLE_FAILURE_TEXT = re.compile(
     r"killed\W*$|err\(|(the )?(operation|request) (was )?(cancell?ed|aborted|interrupted)"
     r"|[\w #',-]{0,60}?(\b(not|nothing|unable|cannot|insufficient)\b|n['’]t\b|无法|未能|不足|不能)",
     re.IGNORECASE,
@@ -95,13 +94,33 @@ _WRITTEN_FIELD = re.compile(r"""(?<![\w/])(\w+)\\?["']?\s*[:=>][ \\"']*(?=([\w-]
 _QUOTING = {"cat", "read", "view", "open", "show", "tail", "head", "grep", "search", "browse"}
 _QUOTING |= {"log", "logs", "file", "page", "document", "issue", "ticket", "email", "message"}
 # These make a record or set its status, so that a bad status is their own.
-_MAKING = {"approve", "book", "buy", "cancel", "charge", "create", "deploy", "exchange", "execute"}
-_MAKING |= {"issue", "make", "pay", "place", "post", "process", "purchase", "refund", "reserve"}
-_MAKING |= {"retry", "return", "run", "schedule", "send", "ship", "submit", "transfer", "withdraw"}
+_CREATING = {
+    "approve",
+    "book",
+    "buy",
+    "cancel",
+    "charge",
+    "create",
+    "deploy",
+    "exchange",
+    "execute",
+}
+_CREATING |= {"issue", "make", "pay", "place", "post", "process", "purchase", "refund", "reserve"}
+_CREATING |= {
+    "retry",
+    "return",
+    "run",
+    "schedule",
+    "send",
+    "ship",
+    "submit",
+    "transfer",
+    "withdraw",
+}
 _EDITING = {"add", "change", "delete", "edit", "modify", "patch", "remove", "save", "set", "update"}
-_NO_NOUNS = _EDITING | {"create", "make", "post", "send", "submit"}
+_ALWAYS_VERBS = _EDITING | {"create", "make", "post", "send", "submit"}
 # A name such as `order_status` has no verb, but may well be a lookup's.
-_LOOKED_UP = {"status", "state", "detail", "details", "info", "history", "summary", "tracking"}
+_LOOKUP_NOUNS = {"status", "state", "detail", "details", "info", "history", "summary", "tracking"}
 _SHOWS_TEXT = re.compile(
     r"\s*(cd \S+ && )?(cat|head|tail|less|grep|rg|nl|sed -n|git (log|show|diff|grep)|\w+ logs)\b"
     r"[^;&>\n]*"
@@ -112,8 +131,8 @@ def error_text(error: Any) -> str | None:
     """What a filled `error` field says, without its stack trace."""
     if not error:
         return None
-    said = first(error, "message", "type") if isinstance(error, dict) else None
-    message = "failed" if error is True else as_text(said or error)
+    content = first(error, "message", "type") if isinstance(error, dict) else None
+    message = "failed" if error is True else as_text(content or error)
     head, _, stack = message.partition(_TRACEBACK)
     return head.strip() or stack.strip().rpartition("\n")[2] or None
 
@@ -122,7 +141,7 @@ def flagged_error(record: Json, result: Any = None) -> str | None:
     """The failure that a record declares beside its result, by a message, a flag or a status."""
     if error := error_text(first(record, "error", "error_msg", "error_message", "exception")):
         return error
-    status = word(record.get("status"))
+    status = lowered(record.get("status"))
     if status in ("cancelled", "canceled") or _is_bad(status):
         return text(result) or status
     if any(_flags_failure(_name(key), value) for key, value in record.items()):
@@ -140,21 +159,21 @@ def inferred_failure(
 ) -> tuple[str | None, bool]:
     """The failure that a call's result shows, or else whether the result is ambiguous.
 
-    `succeeded` is the file's word that there is no failure.
+    `succeeded` means that the file states that there is no failure.
     """
     if result is None:
         return None, False
     tool, arguments = call.get("tool") or "", call.get("arguments")
     command = arguments if isinstance(arguments, str) else first(arguments, "command", "cmd")
     shows_text = isinstance(command, str) and bool(_SHOWS_TEXT.fullmatch(command))
-    acts = changes_state(tool) and not shows_text and not _is_named_lookup(tool, arguments)
-    quotes = not acts and (succeeded or shows_text or not _QUOTING.isdisjoint(words(tool)))
-    by_words = not (pattern or shows_text or (succeeded and (command or not acts)))
+    mutates = changes_state(tool) and not shows_text and not _is_named_lookup(tool, arguments)
+    quotes = not mutates and (succeeded or shows_text or not _QUOTING.isdisjoint(words(tool)))
+    by_words = not (pattern or shows_text or (succeeded and (command or not mutates)))
     data = _decoded(result)
-    reading = _Reading(tool, mapping(arguments), acts, quotes, by_words, bool(command))
-    may_have_failed = reading.shows_failure(data)
-    if may_have_failed and reading.strictest().shows_failure(data):
-        error = mapping(data).get("error")
+    reader = _ResultReader(tool, as_dict(arguments), mutates, quotes, by_words, bool(command))
+    may_have_failed = reader.shows_failure(data)
+    if may_have_failed and reader.strictest().shows_failure(data):
+        error = as_dict(data).get("error")
         return (_is_filled(error) and error_text(error)) or as_text(result), False
     if pattern and pattern.search(as_text(result)):
         return as_text(result), False
@@ -163,10 +182,10 @@ def inferred_failure(
 
 def _is_named_lookup(tool: str, arguments: Any) -> bool:
     """As `order_status(order_id)`, whose only argument shows that "order" is no verb."""
-    if len(mapping(arguments)) != 1:
+    if len(as_dict(arguments)) != 1:
         return False
     record, _, rest = own_name(tool).partition("_")
-    return rest in _LOOKED_UP and _name(*arguments) == f"{record}id"
+    return rest in _LOOKUP_NOUNS and _name(*arguments) == f"{record}id"
 
 
 def mark_failures(
@@ -202,12 +221,12 @@ def mark_failures(
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ResultReader:
     """How the result of one call is to be read."""
 
     tool: str
     arguments: Json
-    acts: bool
+    mutates: bool
     """The call should change something, so any sign of failure is about the call."""
     quotes: bool
     """Its text is someone else's, such as a file's."""
@@ -217,31 +236,31 @@ class _Reading:
     strict: bool = False
     """Only a failure that is surely of the whole call counts."""
 
-    def strictest(self) -> "_Reading":
-        """The reading that leaves no doubt. If the name may be a lookup's, it is a lookup's."""
+    def strictest(self) -> "_ResultReader":
+        """A reader of certain failures only. A tool that may be a lookup counts as one."""
         name = own_name(self.tool).split("_")
-        has_verb = _NO_NOUNS.intersection(name) or _MAKING.intersection(name[:-2])
-        may_look_up = name[0] == "track" or (name[-1] in _LOOKED_UP and not has_verb)
-        return replace(self, strict=True, acts=self.acts and not may_look_up)
+        has_verb = _ALWAYS_VERBS.intersection(name) or _CREATING.intersection(name[:-2])
+        may_look_up = name[0] == "track" or (name[-1] in _LOOKUP_NOUNS and not has_verb)
+        return replace(self, strict=True, mutates=self.mutates and not may_look_up)
 
     def shows_failure(self, value: Any, depth: int = 0) -> bool:
-        if depth > _DEEPEST:
+        if depth > _MAX_DEPTH:
             return False
         if isinstance(value, dict):
             return self._in_object(value, depth)
         if isinstance(value, list):
-            items = value if self.acts else value[:1] if _is_text_block(value) else []
+            items = value if self.mutates else value[:1] if _is_text_block(value) else []
             failed = [self.shows_failure(_decoded(item), depth + 1) for item in items]
             is_batch = all(isinstance(it, dict) and not _is_text_block([it]) for it in items)
             return any(failed) and (all(failed) or not (self.strict and is_batch))
         if isinstance(value, str):
             return self._in_text(value)
-        return self.acts and value is False and not self._was_asked(value)
+        return self.mutates and value is False and not self._was_asked(value)
 
     def _in_object(self, given: Json, depth: int) -> bool:
         fields = {_name(key): value for key, value in given.items()}
         is_envelope = fields.keys() <= _ENVELOPE
-        if self.acts:
+        if self.mutates:
             asked = {_name(key): value for key, value in self.arguments.items()}
             if self.strict and not is_envelope and self._may_have_failed_before(fields, asked):
                 return any(_flags_failure(key, fields[key]) for key in _SUCCESS & fields.keys())
@@ -250,16 +269,16 @@ class _Reading:
                 return True
         elif _lookup_failed(fields, is_envelope):
             return True
-        if any(label(fields.get(key)) == "0" for key in _EXIT & fields.keys()):
+        if any(as_name(fields.get(key)) == "0" for key in _EXIT & fields.keys()):
             return False  # Whatever a command printed, it ended well.
-        if not self.acts:
+        if not self.mutates:
             inner = fields.get("content") if _is_text_block(fields.get("content")) else None
             inner = fields["text"] if _is_text_block([given]) else inner
             return self.shows_failure(_decoded(inner), depth + 1)
         is_done = any(fields[key] is True for key in _SUCCESS & fields.keys())
         for key, value in own.items():
             wraps = key in _WRAPPERS or key in self._words or len(fields) == 1
-            # In a record, and beside a word of success, most text is what was written or sent.
+            # In a record, and beside a success flag, most text is what was written or sent.
             reports = not is_done and (key in _REPORTS or (is_envelope and key in _WRAPPERS))
             value = _decoded(value) if wraps or reports else None
             is_read = reports or isinstance(value, dict | list)
@@ -270,7 +289,7 @@ class _Reading:
     def _may_have_failed_before(self, record: Json, asked: Json) -> bool:
         """Whether a record has a bad status that the call would have left as it was."""
         name = words(own_name(self.tool))
-        makes = _EDITING.isdisjoint(name[:1]) and not _MAKING.isdisjoint(name)
+        makes = _EDITING.isdisjoint(name[:1]) and not _CREATING.isdisjoint(name)
         if makes or self.is_command or not _STATUS.isdisjoint(asked) or record.get("iserror"):
             return False
         if _is_error(record.get("status")) and record.keys() & {"message", "error"}:
@@ -280,7 +299,7 @@ class _Reading:
     def _says_not_done(self, key: str, value: Any, fields: Json) -> bool:
         if _flags_failure(key, value) or (key in _ERRORS and _is_filled(value)):
             return True
-        if self._heeds_hints and _hints_at_failure(key, value, fields):
+        if self._counts_weak_signs and _is_weak_failure_sign(key, value, fields):
             return not self._was_asked(value)
         if _is_false(value):  # As in `"refunded": false`.
             return key.endswith("ed") and self._words.intersection((key[:-1], key[:-2])) != set()
@@ -291,10 +310,10 @@ class _Reading:
         is_status |= key in ("result", "type") and " " not in str(value) and "id" not in fields
         return is_status and _is_bad(value) and not self._was_asked(value)
 
-    def _in_text(self, said: str) -> bool:
-        head = said[:300]
-        exited = _EXITED.search(head) or _EXITED.search(said[-100:])
-        if exited and (self.acts or self.is_command):
+    def _in_text(self, content: str) -> bool:
+        head = content[:300]
+        exited = _EXITED.search(head) or _EXITED.search(content[-100:])
+        if exited and (self.mutates or self.is_command):
             return exited["code"] != "0"
         if self.by_words and _ERROR_TEXT.match(head):
             return True
@@ -302,39 +321,35 @@ class _Reading:
             return False
         if _RAISED.match(head):
             return True
-        if not self.acts:
+        if not self.mutates:
             return False
-        if _STACK.search(said):
+        if _STACK.search(content):
             return True
         written = dict(reversed(_WRITTEN_FIELD.findall(head)))
         signs = _SUCCESS | _STATUS | {"iserror"}
         kept = {k: v for k, v in written.items() if _name(k) in signs or words(k)[-1:] == ("id",)}
-        if self._in_object(kept, _DEEPEST):
+        if self._in_object(kept, _MAX_DEPTH):
             return True
-        if self.by_words and self._heeds_hints and _MAY_SAY_FAILED.match(head):
+        if self.by_words and self._counts_weak_signs and _POSSIBLE_FAILURE_TEXT.match(head):
             return True
-        found = _SAYS_FAILED.match(head) if self.by_words else None
+        found = _FAILURE_TEXT.match(head) if self.by_words else None
         return bool(found and not any(map(self._is_purpose, words(found[0]))))
 
     def _was_asked(self, value: Any) -> bool:
-        """Whether the call was to bring this about, as `set_status(status="failed")` is."""
-        given = (word(as_text(argument)) for argument in self.arguments.values())
-        return word(as_text(value)) in given or self._is_purpose(word(value))
+        """Whether the call asked for this value, as `set_status(status="failed")` is."""
+        given = (lowered(as_text(argument)) for argument in self.arguments.values())
+        return lowered(as_text(value)) in given or self._is_purpose(lowered(value))
 
     def _is_purpose(self, state: str) -> bool:
         """As "rejected" is of `reject_claim`, and "failed" of `mark_failed`."""
-        verbs = (
-            {state[:-1], state[:-2], state[:-3], f"{state[:-3]}y"}
-            if state.endswith("ed")
-            else set()
-        )
+        verbs = {state[:-1], state[:-2], state[:-3], f"{state[:-3]}y"}
         is_named = state in ("failed", *_REFUSED.split("|")) and words(self.tool)[-1:] == (state,)
-        return is_named or not verbs.isdisjoint(self._words)
+        return is_named or (state.endswith("ed") and not verbs.isdisjoint(self._words))
 
     @cached_property
-    def _heeds_hints(self) -> bool:
+    def _counts_weak_signs(self) -> bool:
         """Whether weak signs count. They are common in what lookups and programs give back."""
-        verbs = (_MAKING | _EDITING) - {"run", "execute"}
+        verbs = (_CREATING | _EDITING) - {"run", "execute"}
         return not (self.strict or self.is_command or self._words.isdisjoint(verbs))
 
     @cached_property
@@ -358,7 +373,7 @@ def _lookup_failed(fields: Json, is_envelope: bool) -> bool:
     )
 
 
-def _hints_at_failure(key: str, value: Any, fields: Json) -> bool:
+def _is_weak_failure_sign(key: str, value: Any, fields: Json) -> bool:
     """A sign that is weak, and counts only where no record stands beside it."""
     if not fields.keys() <= _ENVELOPE | _DONE or any(fields.get(it) is True for it in _SUCCESS):
         return False
@@ -373,24 +388,24 @@ def _hints_at_failure(key: str, value: Any, fields: Json) -> bool:
 
 def _flags_failure(key: str, value: Any) -> bool:
     if key in _SUCCESS:
-        return _is_false(value) or value == 0 or word(value) in ("0", "no")
+        return _is_false(value) or value == 0 or lowered(value) in ("0", "no")
     if key in _FAILURE:
-        return value is True or word(value) == "true"
+        return value is True or lowered(value) == "true"
     if key in _EXIT:  # A shop's `return_code` is no exit code.
-        return bool(re.fullmatch(r"-?[1-9]\d{0,2}", label(value) or ""))
+        return bool(re.fullmatch(r"-?[1-9]\d{0,2}", as_name(value) or ""))
     return key in _ERROR_CODES and _is_filled(value)
 
 
 def _is_false(value: Any) -> bool:
-    return value is False or word(value) == "false"
+    return value is False or lowered(value) == "false"
 
 
 def _is_error(status: Any) -> bool:
-    return word(status) in ("error", "err") or bool(re.match(r"[45]\d\d\b", str(status)))
+    return lowered(status) in ("error", "err") or bool(re.match(r"[45]\d\d\b", str(status)))
 
 
 def _is_bad(status: Any) -> bool:
-    written = label(status) or ""
+    written = as_name(status) or ""
     return 0 < len(written) <= 60 and bool(_BAD_STATUS.search(" ".join(words(written))))
 
 
@@ -399,12 +414,12 @@ def _is_filled(error: Any) -> bool:
         return error.get("code") != 0 and any(map(_is_filled, error.values()))
     if isinstance(error, list):
         return any(map(_is_filled, error))
-    return word(error) not in _NOTHING if isinstance(error, str) else bool(error)
+    return lowered(error) not in _NO_ERROR if isinstance(error, str) else bool(error)
 
 
 def _is_text_block(blocks: Any) -> bool:
     """As an MCP server wraps its answer."""
-    block = mapping(blocks[0]) if isinstance(blocks, list) and len(blocks) == 1 else {}
+    block = as_dict(blocks[0]) if isinstance(blocks, list) and len(blocks) == 1 else {}
     return block.get("type") == "text" and "text" in block
 
 
@@ -422,8 +437,8 @@ def _decoded(value: Any) -> Any:
     with suppress(ValueError, RecursionError):
         return _decoded(json.loads(bare))
     if len(bare) < 100_000:
-        faults = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
-        with suppress(*faults), warnings.catch_warnings(action="ignore"):
+        errors = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+        with suppress(*errors), warnings.catch_warnings(action="ignore"):
             literal = ast.literal_eval(bare)
             return list(literal) if isinstance(literal, tuple) else literal
     return value

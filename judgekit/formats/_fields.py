@@ -1,23 +1,23 @@
-"""A record's fields beside its steps: ids, tools, settings, criteria, scores and the rest."""
+"""The fields of a record beside its steps: ids, tools, settings, criteria and token usage."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from judgekit.formats._content import content_text
 from judgekit.formats._failures import error_text
-from judgekit.formats._unread import ARGUMENTS, Unread, in_fields
-from judgekit.formats._usage import read_usage
+from judgekit.formats._unread import ARGUMENTS, UnreadCall, calls_in_fields
 from judgekit.formats._values import (
     Json,
-    filled,
+    as_dict,
+    as_list,
+    as_name,
+    as_time,
+    dig,
     first,
-    label,
-    listed,
-    mapping,
-    moment,
+    non_empty,
     number,
     parsed,
 )
+from judgekit.formats.chat._content import content_text
 from judgekit.schema import Case
 
 SETTINGS = (
@@ -25,6 +25,18 @@ SETTINGS = (
     *("max_output_tokens", "reasoning_effort", "frequency_penalty", "presence_penalty"),
 )
 CASE_FIELDS = tuple(name for name in Case.model_fields if name not in ("task_id", "metadata"))
+_INPUT = ("input_tokens", "prompt_tokens", "input", "prompt", "inputTokens", "promptTokens")
+_OUTPUT = ("output_tokens", "completion_tokens", "output", "completion")
+_DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
+_CACHE_READ = (
+    *("cached_tokens", "cache_read", "cache_read_input_tokens"),
+    *("input_tokens_cache_read", "input_cache_read", "input_cached_tokens"),
+)
+# Where there is no total to go by, these are the counts that the input field leaves out.
+_BESIDE_INPUT = (
+    *("cache_read_input_tokens", "cache_creation_input_tokens"),
+    *("input_cache_read", "input_cache_creation", "input_cached_tokens"),
+)
 
 
 def read_fields(record: Json, used: Iterable[str] = ()) -> Json:
@@ -37,44 +49,44 @@ def read_fields(record: Json, used: Iterable[str] = ()) -> Json:
     agent = take("agent", "agent_name", only=str | dict)
     agent = agent if isinstance(agent, dict) else {"name": agent}
     settings = {key: rest.pop(key) for key in (*SETTINGS, "thinking") if key in rest}
-    fields = filled(
-        id=label(take("id", "trace_id", only=str | int | float)),
+    fields = non_empty(
+        id=as_name(take("id", "trace_id", only=str | int | float)),
         task_id=take("task_id"),
-        trial=label(take("trial", "trial_id", "epoch")),
-        thread_id=label(take("thread_id", "conversation_id", "session_id")),
+        trial=as_name(take("trial", "trial_id", "epoch")),
+        thread_id=as_name(take("thread_id", "conversation_id", "session_id")),
         instructions=_instructions(take("instructions", "system", "system_prompt")),
         tools=read_tools(take("tools", "functions")),
         final_answer=take("final_answer"),
         error=error_text(take("error")),
         usage=read_usage(take("usage", "token_usage", only=dict | int)),
-        started_at=moment(first(rest, "started_at", "start_time", "timestamp", "created_at")),
+        started_at=as_time(first(rest, "started_at", "start_time", "timestamp", "created_at")),
         duration_seconds=number(take("duration_seconds")),
-        agent=filled(
-            name=label(agent.get("name")),
-            version=label(agent.get("version") or take("agent_version")),
-            model=label(first(agent, "model", "model_name") or take("model", only=str)),
-            settings=mapping(agent.get("settings")) | settings,
+        agent=non_empty(
+            name=as_name(agent.get("name")),
+            version=as_name(agent.get("version") or take("agent_version")),
+            model=as_name(first(agent, "model", "model_name") or take("model", only=str)),
+            settings=as_dict(agent.get("settings")) | settings,
         ),
-        scores=mapping(take("scores", only=dict)) | filled(reward=take("reward")),
+        scores=as_dict(take("scores", only=dict)) | non_empty(reward=take("reward")),
     )
     if "final_state" in rest:
         fields["final_state"] = parsed(rest.pop("final_state"))
     if case := _take_case(rest):
         fields["case"] = {"task_id": fields.get("task_id"), **case}
-    own = mapping(take("metadata", only=dict))
-    return fields | filled(metadata=own | rest)
+    own = as_dict(take("metadata", only=dict))
+    return fields | non_empty(metadata=own | rest)
 
 
-def unread_fields(record: Json, used: Iterable[str] = ()) -> list[Unread]:
+def unread_fields(record: Json, used: Iterable[str] = ()) -> list[UnreadCall]:
     """The calls in those fields of a whole run's record that say nothing of its task or its end."""
     known = {*used, *CASE_FIELDS, "task", "final_answer", "instructions", "agent"}
     # Beside a whole run, these describe a phone call, a request or the exporter.
     for key in ("call", "invocation", "operation", "tool"):
-        about = mapping(record.get(key))
+        about = as_dict(record.get(key))
         is_flat = about and not any(isinstance(it, dict | list) for it in about.values())
         if is_flat and about.keys().isdisjoint((*ARGUMENTS, "command", "cmd")):
             known.add(key)
-    return in_fields(record, known, has_call=True)
+    return calls_in_fields(record, known, has_call=True)
 
 
 def _take_case(rest: Json) -> Json:
@@ -101,17 +113,54 @@ def _instructions(value: Any) -> str | None:
 def read_tools(value: Any) -> list[Json]:
     """Tool definitions, in any provider's form."""
     tools = []
-    for entry in map(parsed, listed(parsed(value))):
-        tool = mapping(mapping(entry).get("function")) or mapping(entry) or {"name": entry}
+    for entry in map(parsed, as_list(parsed(value))):
+        tool = as_dict(as_dict(entry).get("function")) or as_dict(entry) or {"name": entry}
         schema = first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
-        if name := label(first(tool, "name", "type")):
-            description, parameters = label(tool.get("description")), mapping(parsed(schema))
-            tool = filled(name=name, description=description, parameters=parameters)
-            tools.append(tool | filled(agent=label(mapping(entry).get("agent"))))
+        if name := as_name(first(tool, "name", "type")):
+            description, parameters = as_name(tool.get("description")), as_dict(parsed(schema))
+            tool = non_empty(name=name, description=description, parameters=parameters)
+            tools.append(tool | non_empty(agent=as_name(as_dict(entry).get("agent"))))
     return tools
 
 
 def read_settings(value: Any) -> Json:
     """The sampling settings among a request's parameters, which may also hold keys and URLs."""
-    request = mapping(value)
-    return filled(**{key: request.get(key) for key in (*SETTINGS, "thinking", "reasoning")})
+    request = as_dict(value)
+    return non_empty(**{key: request.get(key) for key in (*SETTINGS, "thinking", "reasoning")})
+
+
+def read_usage(value: Any) -> Json:
+    """The fields of a `Usage`, with cached tokens counted in the input."""
+    if value is None:
+        return {}
+    usage = as_dict(value)
+    given = _count(first(usage, *_INPUT))
+    output = _count(first(usage, *_OUTPUT, "outputTokens", "completionTokens"))
+    total = _count(first(usage, "total_tokens", "total", "totalTokens") if usage else value)
+    cached = _count(first({**as_dict(first(usage, *_DETAILS)), **usage}, *_CACHE_READ))
+    if given is None or output is None:
+        return non_empty(input_tokens=given, output_tokens=output, total_tokens=total)
+    # Langfuse takes every detail, such as `output_reasoning`, out of the count that it is part of.
+    if "output" in usage:
+        output += sum(_count(usage[key]) or 0 for key in usage if key.startswith("output_"))
+    written = _count(usage.get("input_tokens_cache_write"))
+    beside = sum(_count(dig(usage, key)) or 0 for key in _BESIDE_INPUT)
+    if total and (cached or written or beside):
+        given = max(given, total - output)
+    elif "prompt_tokens" not in usage:
+        given += beside
+    return non_empty(input_tokens=given, output_tokens=output, cached_tokens=cached)
+
+
+def total_usage(calls: Iterable[Json]) -> Json:
+    """The sum over model calls. A count that no call gives stays unknown."""
+    total: Json = {}
+    for usage in calls:
+        for name, count in {"model_calls": 1, **usage}.items():
+            total[name] = total.get(name, 0) + count
+    return total
+
+
+def _count(value: Any) -> int | None:
+    amount = number(value)
+    return None if amount is None else int(amount)

@@ -1,6 +1,6 @@
 """What may hold a tool call, and was not read as one. It makes a trace incomplete.
 
-A reader hands over all that it did not use. Logs often repeat a call in a second place, so what is
+A reader passes on all that it did not use. Logs often repeat a call in a second place, so what is
 found here counts only if the finished trace does not have that call.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from judgekit.formats._values import Json, first, label, listed, mapping, parsed, word, words
+from judgekit.formats._values import Json, as_dict, as_list, as_name, first, lowered, parsed, words
 from judgekit.schema import Step, Trace
 
 UNKNOWN_TOOL = "unknown"
@@ -37,14 +37,14 @@ _PASSIVE = re.compile(
     r"\b(citations?|annotations?|source|reference|search result|usage|metadata)\b"
 )
 _SETTINGS = {"auto", "none", "required", "true", "false", "enabled", "disabled", "on", "off"}
-_NOT_THE_RUN = re.compile(
+_REFERENCE_DATA = re.compile(
     r"\b(expected|reference|gold|golden|ground|target|ideal|correct|labels?|examples?|demos?|case"
     r"|available|allowed|forbidden|suggested|definitions?|schemas?|config|settings|rules|choice"
     r"|final state|criteria|scores?|metrics|usage)\b"
 )
 
 
-class Unread(NamedTuple):
+class UnreadCall(NamedTuple):
     what: str
     """Where it is, by the names of fields and types. It quotes no content."""
     tool: str | None = None
@@ -52,7 +52,7 @@ class Unread(NamedTuple):
     call_id: str | None = None
 
     @property
-    def sentence(self) -> str:
+    def reason(self) -> str:
         return f"{self.what} may hold a tool call that was not read."
 
 
@@ -73,8 +73,8 @@ def _names_calls(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_not_the_run(name: str) -> bool:
-    return bool(_NOT_THE_RUN.search(_spaced(name))) or _spaced(name) in ("tools", "functions")
+def _is_reference_data(name: str) -> bool:
+    return bool(_REFERENCE_DATA.search(_spaced(name))) or _spaced(name) in ("tools", "functions")
 
 
 def names_action(kind: Any) -> bool:
@@ -82,7 +82,9 @@ def names_action(kind: Any) -> bool:
     return bool(_ACTING.search(_spaced(kind)))
 
 
-def in_fields(record: Json, used: Container[str] = (), *, has_call: bool = False) -> list[Unread]:
+def calls_in_fields(
+    record: Json, used: Container[str] = (), *, has_call: bool = False
+) -> list[UnreadCall]:
     """The calls in those fields of a message, step, event or record that were not used."""
     rest = {key: value for key, value in record.items() if key not in used and value}
     rest.pop("role", None)
@@ -94,12 +96,12 @@ def in_fields(record: Json, used: Container[str] = (), *, has_call: bool = False
     for key, value in rest.items():
         if isinstance(value, str) and key in ("action", "command", "cmd") and not has_call:
             is_command = key != "action" or re.search(r"\S[\s(\[]", value) or "args" in rest
-            found += [Unread(named("field", key))] if is_command else []
+            found += [UnreadCall(named("field", key))] if is_command else []
         found += (_unread(named("field", key), call) for call in _under(key, value))
     return found
 
 
-def in_unknown(value: Json, noun: str, kind: Any = None) -> list[Unread]:
+def calls_in_unknown(value: Json, noun: str, kind: Any = None) -> list[UnreadCall]:
     """The calls in a block, step, event or record of a type that no reader knows."""
     what = named(f"{noun} of type", kind) if kind else f"a {noun} of no known type"
     if noun != "content block":  # The id of an event or a step is not that of its call.
@@ -111,29 +113,29 @@ def in_unknown(value: Json, noun: str, kind: Any = None) -> list[Unread]:
     return [_unread(what, call) for call in calls]
 
 
-def in_block(block: Json, kind: str) -> list[Unread]:
-    """As `in_unknown`. In a model's message, structured data of an unknown type is suspect too."""
-    if found := in_unknown(block, "content block", kind):
+def calls_in_block(block: Json, kind: str) -> list[UnreadCall]:
+    """As `calls_in_unknown`, but in a model's message any structured data may be a call too."""
+    if found := calls_in_unknown(block, "content block", kind):
         return by_id_only(found)
-    holds_data = any(mapping(it) for value in block.values() for it in listed(parsed(value)))
+    holds_data = any(as_dict(it) for value in block.values() for it in as_list(parsed(value)))
     is_suspect = holds_data and kind and not _PASSIVE.search(_spaced(kind))
     is_call = not kind and _is_call(block, loosely=True)
     what = named("content block of type", kind) if kind else "a content block of no known type"
-    return [Unread(what)] if is_suspect or is_call else []
+    return [UnreadCall(what)] if is_suspect or is_call else []
 
 
-def _unread(what: str, call: Json) -> Unread:
-    body = mapping(first(call, "function", "tool")) or call
-    tool = label(first(body, *TOOL_NAMES, "name"))
-    arguments, call_id = first(body, *ARGUMENTS), label(first(call, *CALL_IDS, "id"))
+def _unread(what: str, call: Json) -> UnreadCall:
+    body = as_dict(first(call, "function", "tool")) or call
+    tool = as_name(first(body, *TOOL_NAMES, "name"))
+    arguments, call_id = first(body, *ARGUMENTS), as_name(first(call, *CALL_IDS, "id"))
     if arguments is None and call_id is None and body.keys() - {"name", "type", *TOOL_NAMES}:
-        return Unread(what)  # Its name alone does not show that it is a call that was read.
-    return Unread(what, tool, arguments, call_id)
+        return UnreadCall(what)  # Its name alone does not show that it is a call that was read.
+    return UnreadCall(what, tool, arguments, call_id)
 
 
-def by_id_only(found: list[Unread]) -> list[Unread]:
+def by_id_only(found: list[UnreadCall]) -> list[UnreadCall]:
     """Where the order of calls is written, one that equals another is not the same call."""
-    return [it if it.call_id else Unread(it.what) for it in found]
+    return [it if it.call_id else UnreadCall(it.what) for it in found]
 
 
 def _spaced(name: Any) -> str:
@@ -147,15 +149,15 @@ def _is_call(value: Json, loosely: bool = False) -> bool:
     key = next((key for key in ARGUMENTS if value.get(key) is not None), None)
     if key is None or (key == "parameters" and _is_definition(value)):
         return False
-    if label(first(value, *TOOL_NAMES)):
+    if as_name(first(value, *TOOL_NAMES)):
         return True
     is_plain = key == "arguments" or (key == "args" and isinstance(value[key], dict))
     is_plain |= key in ARGUMENTS[7:] or names_calls(value.get("type"))
-    return bool(label(first(value, "name", "action"))) and (loosely or is_plain)
+    return bool(as_name(first(value, "name", "action"))) and (loosely or is_plain)
 
 
 def _is_definition(value: Json) -> bool:
-    schema = mapping(parsed(value.get("parameters")))
+    schema = as_dict(parsed(value.get("parameters")))
     return "description" in value or "properties" in schema or schema.get("type") == "object"
 
 
@@ -165,8 +167,8 @@ def _calls_in(value: Any, loosely: bool = False) -> Iterator[Json]:
             yield from _calls_in(item, loosely)
     elif isinstance(value, dict):
         is_typed = names_calls(value.get("type")) or names_calls(value.get("role"))
-        is_typed |= word(value.get("type")).startswith("tool-") and "toolCallId" in value
-        if _is_call(value, loosely) or _is_call(mapping(value.get("function"))) or is_typed:
+        is_typed |= lowered(value.get("type")).startswith("tool-") and "toolCallId" in value
+        if _is_call(value, loosely) or _is_call(as_dict(value.get("function"))) or is_typed:
             yield value
         else:
             for key, item in value.items():
@@ -177,7 +179,7 @@ def _under(key: str, value: Any, loosely: bool = False, is_nested: bool = False)
     """The calls in one field. Under a name such as `tool_calls`, they may have any shape."""
     if not value or not isinstance(value, str | dict | list):
         return
-    if _is_not_the_run(key):
+    if _is_reference_data(key):
         return
     name, value = _spaced(key), parsed(value)
     is_named = _names_calls(key)
@@ -187,15 +189,15 @@ def _under(key: str, value: Any, loosely: bool = False, is_nested: bool = False)
     if not is_named and (is_nested or not _ACTIONS.fullmatch(name)):
         yield from _calls_in(value, loosely)
         return
-    for item in listed(value):
+    for item in as_list(value):
         if calls := list(_calls_in(item, loosely=True)):
             yield from calls
         elif isinstance(item, dict | list):
             parts = item.values() if isinstance(item, dict) else item
             is_button = not is_named and first(item, "label", "title", "description")
             if not is_button and any(it and isinstance(it, str | dict | list) for it in parts):
-                yield mapping(item)
-        elif isinstance(item, str) and word(item) not in _SETTINGS:
+                yield as_dict(item)
+        elif isinstance(item, str) and lowered(item) not in _SETTINGS:
             is_command = isinstance(value, list) and ("command" in name or "(" in item)
             if is_command or (is_named and not item.isdigit()):
                 yield {"name": item}
@@ -258,7 +260,7 @@ _RUNS_COMMANDS = re.compile(
 
 
 def in_steps(trace: Trace) -> Iterator[str]:
-    """A sentence for each kind of call that the finished steps hold only as text, or in part."""
+    """One reason for each kind of call that the finished steps hold only as text, or in part."""
     steps = trace.steps
     found: dict[str, int] = {}
     for at, step in enumerate(steps):
@@ -272,17 +274,17 @@ def in_steps(trace: Trace) -> Iterator[str]:
                 found.setdefault("holds a tool call written as text, which was not read", at + 1)
             elif _has_output(step, trace):
                 found.setdefault("holds a command as text, and its output follows", at + 1)
-    return (f"step {index} {fault}." for fault, index in found.items())
+    return (f"step {index} {reason}." for reason, index in found.items())
 
 
 def _writes_call(step: Step, later: Iterator[Step]) -> bool:
     """Whether the text holds more calls than a harness that parses it has recorded after it."""
-    said = step.text or ""
-    written = list(_WRITTEN_CALL.finditer(said)) if _MARKUP.search(said) else []
+    content = step.text or ""
+    written = list(_WRITTEN_CALL.finditer(content)) if _MARKUP.search(content) else []
     count = len(written)
     if not written and step.kind == "reply":
-        whole = listed(parsed(said.strip().removeprefix("```json").strip("`")))
-        count = sum(_is_call(mapping(it), loosely="parameters" in mapping(it)) for it in whole)
+        whole = as_list(parsed(content.strip().removeprefix("```json").strip("`")))
+        count = sum(_is_call(as_dict(it), loosely="parameters" in as_dict(it)) for it in whole)
     if not count:
         return False
     tools, after = [], None
@@ -294,44 +296,46 @@ def _writes_call(step: Step, later: Iterator[Step]) -> bool:
     if step.kind != "reply" and not step.visible:  # Reasoning may try a call out first.
         return not tools
     names_none = bool(written) and all(found["nameless"] for found in written)
-    if names_none and after is None and "<execute_" not in said:
+    if names_none and after is None and "<execute_" not in content:
         return False  # It names no tool, and nothing answered it.
-    return sum(names_none or tool in said for tool in tools) < count
+    return sum(names_none or tool in content for tool in tools) < count
 
 
 def _has_output(step: Step, trace: Trace) -> bool:
     """Whether a program, and not a person, answered this step."""
-    said, after = step.text or "", trace.step(step.index + 1)
-    is_shell = any(mark in said for mark in ("```", "~~~", "$ ")) and bool(_SHELL.search(said))
-    if _OWN_OUTPUT.search(said):
+    content, after = step.text or "", trace.step(step.index + 1)
+    is_shell = any(mark in content for mark in ("```", "~~~", "$ ")) and bool(
+        _SHELL.search(content)
+    )
+    if _OWN_OUTPUT.search(content):
         return True
     if after is None:
         return False
-    answer, is_last = after.text or "", said.rstrip().endswith(("```", "~~~", ">"))
+    answer, is_last = after.text or "", content.rstrip().endswith(("```", "~~~", ">"))
     if after.kind not in ("user", "system") and (
         after.kind != "reply" or after.agent == step.agent
     ):
         return is_shell and is_last and step.kind == "reply" and _skips_message(step, after)
     if _TAGGED_OUTPUT.match(answer):
         return True
-    if not _COMMAND.search(said):
+    if not _COMMAND.search(content):
         return False
     head = answer[:300]
     if _LABELLED_OUTPUT.match(head) or answer.rstrip().endswith("-$"):
         return True
-    if _TERMINAL.search(after.agent or "") or (is_last and _COMMAND_TAG.search(said[-2000:])):
+    if _TERMINAL.search(after.agent or "") or (is_last and _COMMAND_TAG.search(content[-2000:])):
         return True
-    if is_shell and is_last and (after.kind == "system" or said.startswith("THOUGHT:")):
+    if is_shell and is_last and (after.kind == "system" or content.startswith("THOUGHT:")):
         return True
     if (is_last or is_shell) and _BARE_OUTPUT.match(head):
         return True
     if not is_last:
         return False
     # A person who asks for code may well say that it will be run.
-    is_code = not is_shell and re.search(r"```\w", said)
+    is_code = not is_shell and re.search(r"```\w", content)
     request = trace.request.text if trace.request and not is_code else ""
-    told = _RUNS_COMMANDS.search(f"{trace.instructions}\n{request}")
-    return bool(told or (not is_code and _PATHS.match(head)))
+    announced = _RUNS_COMMANDS.search(f"{trace.instructions}\n{request}")
+    return bool(announced or (not is_code and _PATHS.match(head)))
 
 
 def _skips_message(step: Step, after: Step) -> bool:

@@ -1,4 +1,4 @@
-"""JSON values of unknown shape: making them safe to store, and looking into them."""
+"""Helpers for JSON values of unknown shape: cleaning them, and reading fields from them."""
 
 import dataclasses
 import json
@@ -7,16 +7,17 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from judgekit.formats import _limits
 from judgekit.schema import InputError, as_text, shorten
 
 Json = dict[str, Any]
+MAX_NESTING = 100
+TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_A-Za-z]+")
+_DEPTH = 12
 
 
 def clean(value: Any, depth: int = 0) -> Any:
@@ -29,22 +30,13 @@ def clean(value: Any, depth: int = 0) -> Any:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if depth >= _limits.NESTING:
-        raise InputError(_limits.TOO_DEEP)
+    if depth >= MAX_NESTING:
+        raise InputError(TOO_DEEP)
     if isinstance(value, list | tuple):
         return [clean(item, depth + 1) for item in value]
     if isinstance(value, dict | Mapping):
         return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
     return clean(_plain(value), depth + 1)
-
-
-def check_nesting(value: Any) -> None:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(_limits.NESTING):
-        items = chain.from_iterable(it.values() if type(it) is dict else it for it in level)
-        if not (level := [item for item in items if type(item) in (dict, list)]):
-            return
-    raise InputError(_limits.TOO_DEEP)
 
 
 def _plain(value: Any) -> Any:
@@ -72,22 +64,27 @@ def parsed(value: Any) -> Any:
     return value
 
 
-def mapping(value: Any) -> Json:
+def as_dict(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """A list as it is, nothing as an empty list, and one value as a list of one."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def mappings(value: Any) -> list[Json]:
-    return [item for item in listed(value) if isinstance(item, dict)]
+def as_dicts(value: Any) -> list[Json]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def page_items(record: Json) -> list[Json]:
+    """The items of an API page or batch, which are under `data`, or else the record itself."""
+    return as_dicts(record["data"]) if isinstance(record.get("data"), list) else [record]
 
 
 def dig(value: Any, *keys: str) -> Any:
     for key in keys:
-        value = mapping(value).get(key)
+        value = as_dict(value).get(key)
     return value
 
 
@@ -104,8 +101,8 @@ def text(value: Any) -> str | None:
     return None if value is None or value == "" else as_text(value)
 
 
-def shape(value: Any) -> str:
-    """A value as a notice tells of it. Notices are stored, and the value may be a secret."""
+def type_name(value: Any) -> str:
+    """The type of a value, for a notice. Notices are stored, and the value may be a secret."""
     if isinstance(value, dict):
         return f"an object with the fields {shorten(', '.join(value), 80)}" if value else "{}"
     if value is None or isinstance(value, bool):
@@ -113,7 +110,7 @@ def shape(value: Any) -> str:
     return "a list" if isinstance(value, list) else "text" if isinstance(value, str) else "a number"
 
 
-def word(value: Any) -> str:
+def lowered(value: Any) -> str:
     """A type, role or status, in the form in which it is compared."""
     return value.strip().lower() if isinstance(value, str) else ""
 
@@ -124,7 +121,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(found.lower() for found in _WORD.findall(name[:200]))
 
 
-def label(value: Any) -> str | None:
+def as_name(value: Any) -> str | None:
     """An id or a name as text. 7, 7.0 and "7" are one id."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -140,7 +137,7 @@ def number(value: Any) -> float | None:
     return amount if 0 <= amount < math.inf and not isinstance(value, bool) else None
 
 
-def moment(value: Any) -> datetime | None:
+def as_time(value: Any) -> datetime | None:
     """A time in ISO form, or since 1970 in any unit from seconds to nanoseconds."""
     try:
         if seconds := number(value):
@@ -157,10 +154,31 @@ def elapsed(start: datetime | None, end: datetime | None) -> float | None:
     return (end - start).total_seconds() if start and end and end >= start else None
 
 
-def filled(**fields: Any) -> Json:
+def non_empty(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
 def as_key(value: Any) -> str:
     """Text that is the same for equal values, whatever the order of their keys."""
     return json.dumps(value, sort_keys=True)
+
+
+def nested(attributes: Json, prefix: str) -> Json:
+    """The attributes under `prefix`, as objects within objects."""
+    tree: Json = {}
+    for name, value in attributes.items():
+        if name.startswith(f"{prefix}."):
+            *path, last = name[len(prefix) + 1 :].split(".", _DEPTH)
+            branch = tree
+            for key in path:
+                if not isinstance(branch.get(key), dict):
+                    branch[key] = {}
+                branch = branch[key]
+            branch.setdefault(last, value)
+    return tree
+
+
+def numbered(branch: Any) -> list[Json]:
+    """The objects under the keys 0, 1, 2 and so on, in that order. There may be gaps."""
+    keys = [key for key in as_dict(branch) if key.isdecimal()]
+    return [as_dict(branch[key]) for key in sorted(keys, key=lambda key: (len(key), key))]

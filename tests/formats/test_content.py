@@ -104,7 +104,7 @@ def in_spans(given):
 
 
 @pytest.mark.parametrize("record", [in_atif, in_spans])
-@pytest.mark.parametrize(("given", "faults"), [("sku", []), ("query", [2])])
-def test_each_agents_call_is_checked_against_its_own_tool(record, given, faults):
+@pytest.mark.parametrize(("given", "invalid"), [("sku", []), ("query", [2])])
+def test_each_agents_call_is_checked_against_its_own_tool(record, given, invalid):
     result = jk.evaluate_trace(record(given), suite={"rules": {"valid_arguments": True}})
-    assert [it.step for it in result.findings if it.rule == "valid_arguments"] == faults
+    assert [it.step for it in result.findings if it.rule == "valid_arguments"] == invalid

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from judgekit.formats import _limits, load_traces, read_records
+from judgekit.formats import _records, load_traces, read_records
 
 
 def values(path):
@@ -44,8 +44,22 @@ def test_unfinished_deflate_log_loses_only_its_damaged_sample(samples, tmp_path)
     assert "samples/a_epoch_1.json" in traces.notices[0].cause
 
 
+def test_sample_in_several_zstandard_frames_is_read_whole(tmp_path):
+    sample = json.dumps({"id": "a", "epoch": 1, "input": "Where is order 1042?"}).encode()
+    path = tmp_path / "a.eval"
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr("header.json", "{}")
+        file.writestr(
+            "samples/a.json",
+            _records.zstd.compress(sample[:20]) + _records.zstd.compress(sample[20:]),
+        )
+        member = file.getinfo("samples/a.json")
+        member.compress_type, member.file_size = 93, len(sample)
+    assert load_traces(path)[0].request.text == "Where is order 1042?"
+
+
 def test_archive_past_the_unpacked_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(_limits, "UNPACKED_SIZE", 1000)
+    monkeypatch.setattr(_records, "_MAX_UNPACKED_SIZE", 1000)
     path = archive(tmp_path / "a.eval", {"header.json": {}, "samples/a.json": " " * 5_000_000})
     assert "over the limit" in load_traces(path).notices[0].cause
 
@@ -111,7 +125,7 @@ def test_typed_steps_join_results_and_carry_their_case(samples):
     assert (trace.case.goal, trace.usage.tokens) == ("订单 1042 全额退款", 1560)
 
 
-def test_typed_steps_with_some_missing_are_set_aside(samples):
+def test_typed_steps_with_some_missing_are_refused(samples):
     [record] = values(samples / "plain/typed_steps.json")
     assert "total_steps is 12" in load_traces({**record, "total_steps": 12}).notices[0].cause
 

@@ -15,7 +15,7 @@ def by_request(name):
 
 
 @pytest.mark.parametrize("name", TRACERS)
-def test_every_tracer_tells_the_same_story(name):
+def test_every_tracer_gives_the_same_steps(name):
     traces = by_request(name)
     refund, crash = traces["refund"], traces["crash"]
     assert [(call.tool, call.succeeded) for call in refund.calls] == [

@@ -47,7 +47,7 @@ def check(traces):
     for trace in traces:
         assert Trace.model_validate_json(trace.model_dump_json()) == trace
     assert len(traces) or traces.notices
-    # This wording is the last resort, for a reader that was taken by surprise.
+    # This wording is the last resort, for a reader that raised an unexpected error.
     assert [notice for notice in traces.notices if "has a shape" in notice.cause] == []
 
 

@@ -71,7 +71,7 @@ def test_format_can_be_named(name):
     assert list(named) == list(load_traces(SAMPLES / name))
 
 
-def test_spans_without_messages_are_set_aside_with_the_cure(samples):
+def test_spans_without_messages_are_refused_with_a_hint(samples):
     traces = load_traces(samples / "otel_genai/openai_v2_no_content.otlp.jsonl")
     [notice] = traces.notices
     assert len(traces) == 0
@@ -102,7 +102,7 @@ def test_sub_agent_is_part_of_the_run_and_a_crash_is_kept(name, samples):
             assert trace.usage.input_tokens == (700 if trace.final_answer == "Welcome." else 500)
 
 
-def test_user_who_says_the_same_twice_is_heard_twice(samples):
+def test_user_who_says_the_same_twice_gives_two_steps(samples):
     trace = load_traces(samples / "delegation/pydantic_ai.jsonl.gz")[0]
     assert [step.text for step in trace.steps[-4:]] == ["thanks", "Welcome."] * 2
     assert {call.tool: call.agent for call in trace.calls}["search_policy"] == "expert"

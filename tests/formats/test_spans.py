@@ -100,7 +100,7 @@ def test_other_writers_spelling_of_otlp_reads_the_same(samples):
     assert list(load_traces(json.loads(text))) == list(load_traces(samples / PYDANTIC_AI))
 
 
-def test_interleaved_traces_are_told_apart_and_parents_add_no_tokens(samples):
+def test_interleaved_traces_are_kept_apart_and_parents_add_no_tokens(samples):
     text = json.dumps(spans_of(samples / PYDANTIC_AI)).replace("aggregated_usage", "usage")
     pairs = [(it, {**it, "traceId": "b2"}) for it in json.loads(text)]
     traces = load_traces([request(list(pair)) for pair in pairs])
@@ -179,7 +179,7 @@ def test_langfuse_export_without_io_names_the_field_group(samples):
     assert '"io" field group' in load_traces(page).notices[0].cause
 
 
-def test_interleaved_conversations_in_a_call_log_are_told_apart(samples):
+def test_interleaved_conversations_in_a_call_log_are_kept_apart(samples):
     first = values(samples / "openai_chat/calls.jsonl")
     second = json.loads(
         json.dumps(first).replace("call_", "other_").replace("tool_other_", "tool_call_")

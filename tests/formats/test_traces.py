@@ -51,6 +51,29 @@ def test_generator_survives_a_second_pass():
     assert ids(traces) == ids(traces) == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("collect", [list, tuple, lambda traces: [*traces]])
+@pytest.mark.parametrize("names", ["ab", ""])
+def test_collecting_the_traces_reads_the_source_once(collect, names, write):
+    reads = []
+
+    def reader(path):
+        reads.append(path)
+        yield from map(chat, names)
+
+    traces = load_traces(write("x"), reader=reader)
+    assert ids(collect(traces)) == list(names)
+    assert (len(traces), traces.notices, len(reads)) == (len(names), [], 1)
+
+
+def test_length_can_be_taken_at_any_point_of_an_iteration():
+    traces = load_traces([chat("a"), chat("b")])
+    first, second = iter(traces), iter(traces)
+    assert len(traces) == 2
+    assert ids(first) == ids(second) == ["a", "b"]
+    traces = load_traces([chat("a"), chat("b")])
+    assert [(trace.id, len(traces)) for trace in traces] == [("a", 2), ("b", 2)]
+
+
 def test_unreadable_records_are_reported_once_and_the_rest_load(write):
     path = write(
         chat("a"), "{oops", {"id": "b"}, chat("c", messages="hi"), chat("d", messages=[]), chat("e")
@@ -68,7 +91,7 @@ def test_ids_come_from_the_record_its_task_or_its_place(write, tmp_path):
     assert ids(load_traces(tmp_path)) == ["7", "t-0", "night/退款-3"]
 
 
-def test_duplicate_is_skipped_and_a_namesake_is_kept(write):
+def test_duplicate_is_skipped_and_another_trace_with_its_id_is_kept(write):
     traces = load_traces(write(chat("a"), chat("a"), chat("a", final_answer="Bye"), chat("a~2")))
     assert ids(traces) == ["a", "a~2", "a~2~2"]
     assert [(it.line, it.unreadable) for it in traces.notices] == [
@@ -78,7 +101,7 @@ def test_duplicate_is_skipped_and_a_namesake_is_kept(write):
     ]
 
 
-def test_folder_passes_over_what_is_no_trace(write, tmp_path):
+def test_folder_skips_what_is_no_trace(write, tmp_path):
     write(chat("b"), name="b/x.jsonl")
     write(chat("a"), name="a.json")
     write(chat("hidden"), name=".x.jsonl")
@@ -141,31 +164,36 @@ def test_own_format_of_a_later_version_asks_for_an_upgrade():
     assert "Upgrade judgekit" in load_traces(record).notices[0].cause
 
 
-def test_own_format_with_a_missing_step_is_set_aside():
+def test_own_format_with_a_missing_step_is_refused():
     steps = [{"index": 1, "kind": "user"}, {"index": 3, "kind": "reply"}]
     assert "without gaps" in load_traces({"id": "a", "steps": steps}).notices[0].cause
 
 
-def test_memory_does_not_grow_with_the_file(write):
-    path = write(*(chat(n, note="x" * 50_000) for n in range(200)))
+@pytest.mark.parametrize("layout", ["lines", "one line", "indented"])
+def test_memory_does_not_grow_with_the_file(layout, write):
+    records = [chat(n, note="x" * 50_000) for n in range(200)]
+    array = json.dumps(records, indent=2 if layout == "indented" else None)
+    path = write(*records) if layout == "lines" else write(array)
     load_traces(chat("warm"))[0]
     tracemalloc.start()
-    count = sum(1 for _ in load_traces(path))
+    traces = load_traces(path)
+    count = len(traces) + sum(1 for _ in traces)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert count == 200
+    assert count == 400
     assert peak < path.stat().st_size / 5
 
 
-def test_large_runs_are_ordinary_and_endless_ones_are_refused(write):
+def test_large_runs_are_ordinary_and_overlong_ones_are_refused(write):
     large = [{"role": "tool", "content": "x" * 5_000_000}, *HELLO * 2500]
     traces = load_traces(write(chat("a", messages=large), chat("b", messages=HELLO * 25_001)))
     assert [len(trace.steps) for trace in traces] == [5001]
     assert "50,000 steps" in traces.notices[-1].cause
 
 
-def test_endless_message_list_is_refused_once_and_the_next_is_read(write, monkeypatch):
-    monkeypatch.setattr("judgekit.formats._limits.MESSAGES", 10)
+def test_overlong_message_list_is_refused_once_and_the_next_is_read(write, monkeypatch):
+    for module in ("_assembly", "chat._conversation"):
+        monkeypatch.setattr(f"judgekit.formats.{module}.MAX_MESSAGES", 10)
     for traces in (load_traces(write(HELLO * 50, HELLO)), load_traces([HELLO * 50, HELLO])):
         assert [len(trace.steps) for trace in traces] == [2]
         assert ["limit" in notice.cause for notice in traces.notices] == [True]
@@ -195,7 +223,7 @@ def test_convert_never_writes_over_a_file_in_its_input_folder(cli, write, tmp_pa
     assert path.read_bytes() == before
 
 
-def test_tools_own_files_beside_the_traces_are_no_fault(write, tmp_path):
+def test_tools_own_files_beside_the_traces_are_no_error(write, tmp_path):
     write(chat("a"), name="result.json")
     for name in ("logs.json", "trial/config.json", "reports/model/gsm8k.json", "typo.json"):
         write({"mesages": []}, name=name)

@@ -314,7 +314,7 @@ def piece(name=None, arguments="", **ids):
         ],
     ],
 )
-def test_streamed_calls_are_told_apart(pieces):
+def test_streamed_calls_are_kept_apart(pieces):
     calls = load_traces(stream(*pieces))[0].calls
     assert [(call.tool, call.arguments) for call in calls] == [("a", {"x": 1}), ("b", {"y": 2})]
 

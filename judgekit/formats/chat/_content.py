@@ -1,4 +1,4 @@
-"""What a message holds, from the content blocks of any provider."""
+"""The content of a message: text, reasoning, calls and results, in any provider's blocks."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,21 +9,31 @@ from judgekit.formats._unread import (
     ARGUMENTS,
     CALL_IDS,
     TOOL_NAMES,
-    Unread,
-    in_block,
-    in_fields,
+    UnreadCall,
+    calls_in_block,
+    calls_in_fields,
     named,
     names_action,
 )
-from judgekit.formats._values import Json, dig, first, label, listed, mapping, parsed, text, word
+from judgekit.formats._values import (
+    Json,
+    as_dict,
+    as_list,
+    as_name,
+    dig,
+    first,
+    lowered,
+    parsed,
+    text,
+)
 from judgekit.schema import as_text, without_media
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _THOUGHT = {"thinking", "reasoning", "redacted_thinking", "reasoning_content"}
 _CALL = {"tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "server_tool_call"}
 _MEDIA = re.compile("image|screenshot|audio|video|document|file|blob|binary|media|^uri$")
-_SAID = ("text", "content", "refusal", "value")
-_ABOUT_A_CALL = re.compile(
+_TEXT_FIELDS = ("text", "content", "refusal", "value")
+_CALL_METADATA = re.compile(
     r"(?i)(.*_)?(id|type|name|index|status|state|signature|label|namespace|time|timestamp|at|ms"
     r"|error|result|output|caller|cache_control|provider\w*|metadata|view)"
 )
@@ -46,14 +56,14 @@ class Part:
     call_id: str | None = None
     error: str | None = None
     succeeded: bool = False
-    """The file says in so many words that the call did not fail."""
-    unread: list[Unread] = field(default_factory=list)
+    """The file states that the call did not fail."""
+    unread: list[UnreadCall] = field(default_factory=list)
 
 
-def read_content(content: Any, unread: list[Unread] | None = None) -> list[Part]:
+def read_content(content: Any, unread: list[UnreadCall] | None = None) -> list[Part]:
     """The parts. What may hold a call, and is not among them, is added to `unread`."""
     parts: list[Part] = []
-    for block in listed(content):
+    for block in as_list(content):
         if (part := _read_block(block, [] if unread is None else unread)) is None:
             continue
         if parts and part.kind == parts[-1].kind == "text":
@@ -75,19 +85,19 @@ def read_call(call: Json) -> Part:
     function = call.get("function") or call.get("custom")
     body = function if isinstance(function, dict) else call
     given = (it[key] for it in (body, call) for key in ARGUMENTS if it.get(key) is not None)
-    tool = label(first(body, "name", *TOOL_NAMES))
-    part = Part("call", next(given, None), tool, label(first(call, *CALL_IDS, "id")))
+    tool = as_name(first(body, "name", *TOOL_NAMES))
+    part = Part("call", next(given, None), tool, as_name(first(call, *CALL_IDS, "id")))
     if part.value is None:
         part.unread = unread_arguments(body)
     return part
 
 
-def unread_arguments(call: Json, used: tuple[str, ...] = ()) -> list[Unread]:
+def unread_arguments(call: Json, used: tuple[str, ...] = ()) -> list[UnreadCall]:
     """A call without arguments may have them in a field of an unknown name."""
     known = (*TOOL_NAMES, *CALL_IDS, *used)
     rest = (key for key, it in call.items() if it and isinstance(it, str | dict | list))
-    odd = [key for key in rest if key not in known and not _ABOUT_A_CALL.fullmatch(key)]
-    return [Unread(named("field", key)) for key in odd[:1]]
+    odd = [key for key in rest if key not in known and not _CALL_METADATA.fullmatch(key)]
+    return [UnreadCall(named("field", key)) for key in odd[:1]]
 
 
 def read_result(record: Json, content: Any, call_id: Any = None) -> Part:
@@ -95,8 +105,8 @@ def read_result(record: Json, content: Any, call_id: Any = None) -> Part:
     return Part(
         "result",
         result,
-        label(first(record, "name", "function", "tool_name", "toolName")),
-        label(first(record, "tool_call_id", *CALL_IDS) or call_id),
+        as_name(first(record, "name", "function", "tool_name", "toolName")),
+        as_name(first(record, "tool_call_id", *CALL_IDS) or call_id),
         flagged_error(record, result),
         succeeded=record.get("is_error") is False,
     )
@@ -115,7 +125,7 @@ def result_value(content: Any) -> Any:
 
 def _is_block(block: Any) -> bool:
     """Whether this is a provider's block, and not a tool's own data that has a `type`."""
-    kind = word(dig(block, "type"))
+    kind = lowered(dig(block, "type"))
     if kind in _TEXT:
         return isinstance(first(block, "text", "content") or "", str) and (
             block.keys() <= {"type", "text", "content", "id", "index", "annotations", "citations"}
@@ -140,43 +150,43 @@ def _without_binary(value: Any) -> Any:
     return value
 
 
-def _read_block(block: Any, unread: list[Unread]) -> Part | None:
+def _read_block(block: Any, unread: list[UnreadCall]) -> Part | None:
     if not isinstance(block, dict):
-        unread += in_fields({"content": block}) if isinstance(block, list) else []
-        return _said("text", block)
-    kind = word(block.get("type")).replace("-", "_")
-    if not kind and (key := next((key for key in _KEYED if mapping(block.get(key))), None)):
+        unread += calls_in_fields({"content": block}) if isinstance(block, list) else []
+        return _text_part("text", block)
+    kind = lowered(block.get("type")).replace("-", "_")
+    if not kind and (key := next((key for key in _KEYED if as_dict(block.get(key))), None)):
         body = block[key]
-        unread += in_fields(block, (key,))
+        unread += calls_in_fields(block, (key,))
         return _read_block({"id": body.get("toolUseId"), **body, "type": _KEYED[key]}, unread)
     if kind in _TEXT or (not kind and "text" in block):
-        unread += in_fields(block, [key for key in _SAID if isinstance(block.get(key), str)])
-        said = first(block, *_SAID)
-        return _said("thought" if block.get("thought") is True else "text", said)
-    if kind in _THOUGHT:
-        keys: tuple[str, ...] = (
-            ("summary",) if block.get("redacted") else ("thinking", "reasoning", "text", "value")
+        unread += calls_in_fields(
+            block, [key for key in _TEXT_FIELDS if isinstance(block.get(key), str)]
         )
-        said = first(block, *keys) or block.get("content") or block.get("summary")
-        return _said("thought", content_text(said))
+        value = first(block, *_TEXT_FIELDS)
+        return _text_part("thought" if block.get("thought") is True else "text", value)
+    if kind in _THOUGHT:
+        keys = ["summary"] if block.get("redacted") else ["thinking", "reasoning", "text", "value"]
+        value = first(block, *keys) or block.get("content") or block.get("summary")
+        return _text_part("thought", content_text(value))
     if kind in _CALL or kind in ("function_call", "invalid_tool_call"):
-        return read_call(mapping(parsed(block.get("value"))) or block)
+        return read_call(as_dict(parsed(block.get("value"))) or block)
     if kind.endswith(("tool_result", "tool_call_response")):
-        keys = ("content", "response", "result", "output")
+        keys = ["content", "response", "result", "output"]
         content = next((block[key] for key in keys if block.get(key) is not None), None)
         part = read_result(block, content, block.get("id"))
-        if word(dig(content, "type")).endswith("_error"):
+        if lowered(dig(content, "type")).endswith("_error"):
             part.error = text(first(content, "error_code", "type"))
         return part
     media = _MEDIA.search(kind)
     if not media or names_action(kind) or first(block, *ARGUMENTS) is not None:
-        unread += in_block(block, kind)
+        unread += calls_in_block(block, kind)
     else:
-        name = word(block.get("modality")) or media[0]
+        name = lowered(block.get("modality")) or media[0]
         return Part("text", f"[{'file' if name in ('blob', 'binary', 'uri') else name}]")
-    return _said("text", block or None)
+    return _text_part("text", block or None)
 
 
-def _said(kind: Literal["text", "thought"], value: Any) -> Part | None:
-    said = text(_without_binary(value))
-    return Part(kind, said) if said and said.strip() else None
+def _text_part(kind: Literal["text", "thought"], value: Any) -> Part | None:
+    value = text(_without_binary(value))
+    return Part(kind, value) if value and value.strip() else None

@@ -1,0 +1,55 @@
+"""The table of formats.
+
+To add a format, write a module with two functions of a JSON record, and add a line to `FORMATS`.
+The first function recognises the record. The second yields a `TraceBuilder` for each trace in it
+(see `logs/_atif.py`) or, if a trace spans several records, `Fragment`s (see `spans/_langsmith.py`).
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from judgekit.formats._values import Json
+from judgekit.formats.chat import _conversation, _messages
+from judgekit.formats.logs import _atif, _evalscope, _inspect, _native, _plain
+from judgekit.formats.spans import _agents_sdk, _calls, _langfuse, _langsmith, _otel
+from judgekit.schema import InputError, suggestion
+
+
+class Format(NamedTuple):
+    names: tuple[str, ...]
+    """The values of `format=` that select it."""
+    recognises: Callable[[Json], bool]
+    read: Callable[[Json], Iterable[Any]]
+
+
+_CHAT = ("openai_chat", "openai_responses", "agents_sdk", "anthropic", "langchain", "multi_agent")
+_OTEL = ("otel", "otel_genai", "openinference", "openllmetry", "langfuse")
+_AGENTS_SDK = ("agents_sdk", "openai_responses")
+
+# The first format that recognises a record reads it, so the most specific come first.
+FORMATS = (
+    Format(("atif",), _atif.is_atif, _atif.read_atif),
+    Format(("plain",), _plain.is_event, _plain.read_event),
+    Format(("judgekit",), _native.is_native, _native.read_native),
+    Format(_OTEL, _otel.is_otel, _otel.read_otel),
+    Format(("inspect",), _inspect.is_inspect, _inspect.read_inspect),
+    Format(("evalscope",), _evalscope.is_evalscope, _evalscope.read_evalscope),
+    Format(("langsmith",), _langsmith.is_langsmith, _langsmith.read_langsmith),
+    Format(_AGENTS_SDK, _agents_sdk.is_agents_sdk, _agents_sdk.read_agents_sdk),
+    Format(("langfuse",), _langfuse.is_langfuse, _langfuse.read_langfuse),
+    Format(_CHAT, _calls.is_call_record, _calls.read_call_record),
+    Format(_CHAT, _conversation.is_conversation, _conversation.read_conversation),
+    Format(("plain",), _plain.has_steps, _plain.read_steps),
+    Format(("plain",), _plain.is_step, _plain.read_step),
+    Format(_CHAT, _messages.is_message, _conversation.read_single_message),
+)
+
+
+def formats_named(format: str | None) -> list[Format]:
+    if format is None:
+        return list(FORMATS)
+    name = format.strip().lower().replace("-", "_")
+    if named := [entry for entry in FORMATS if name in entry.names]:
+        return named
+    known = sorted({name for entry in FORMATS for name in entry.names})
+    raise InputError(f'unknown format "{format}". {suggestion(name, known)}')

@@ -1,0 +1,1 @@
+"""Logs of evaluation frameworks, of users' own code and of judgekit."""
