@@ -1,4 +1,4 @@
-"""The commands: thin callers of the rooms below."""
+"""The `judgekit` command line: thin callers of the other packages."""
 
 from judgekit.cli._main import main
 

@@ -2,26 +2,41 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from judgekit.cli._batch import batch
-from judgekit.cli._calibrate import calibrate, crosscheck
-from judgekit.cli._compare import baseline, compare
-from judgekit.cli._console import Exit, stderr
+from judgekit.cli._common import Exit, echo
 from judgekit.cli._demo import demo
-from judgekit.cli._prepare import convert, init, reference
-from judgekit.cli._prune import prune
-from judgekit.cli._report import report
-from judgekit.cli._review import review
-from judgekit.cli._run import run
-from judgekit.cli._show import show
+from judgekit.cli._files import convert, init, prune, reference
+from judgekit.cli._labels import calibrate, crosscheck, review
+from judgekit.cli._results import baseline, compare, report, show
+from judgekit.cli._run import batch, run
 from judgekit.pipeline import package_version
-from judgekit.report import plain
 from judgekit.schema import JudgekitError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _PlainSwitches:
+    """Typer prints <bool> beside each switch, even `--help`, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> Any:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_PlainSwitches, TyperCommand): ...
+
+
+class _Group(_PlainSwitches, TyperGroup): ...
+
+
+app = typer.Typer(
+    cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 for command in (
     demo,
     run,
@@ -38,7 +53,7 @@ for command in (
     reference,
     prune,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -56,15 +71,15 @@ def _root(
     """Judge how AI agents do their work, and learn how far to trust the judge.
 
     Exit codes: 0 done; 1 a check failed; 2 bad input or settings;
-    3 done, but some traces were unreadable or unjudged.
+    3 done, but some traces could not be read or judged.
     """
 
 
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks a character
+        sys.stdout.reconfigure(errors="replace")  # for characters that the terminal cannot show
     try:
         app(arguments, prog_name="judgekit")
     except JudgekitError as error:
-        stderr().print(plain(error, "red"), soft_wrap=True)
+        echo(error, "red", err=True)
         sys.exit(Exit.BAD_INPUT)

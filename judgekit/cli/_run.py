@@ -1,63 +1,246 @@
-"""`judgekit run`."""
+"""The commands that judge traces: `run` and `batch`."""
 
-from typing import Annotated, Any, NoReturn
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
 from judgekit import pipeline
-from judgekit.cli._console import Exit, stderr, stdout
-from judgekit.cli._flags import RunFlags, with_run_flags
-from judgekit.cli._options import COST, PACE, Concurrency, switch
+from judgekit.cli import _common as common
+from judgekit.cli._common import (
+    COST,
+    JUDGE,
+    RELIABILITY,
+    SPEED,
+    Exit,
+    echo,
+    option,
+    stderr,
+    stdout,
+    switch,
+)
 from judgekit.formats import Traces, load_traces
-from judgekit.pipeline import Run, evaluate
-from judgekit.report import plain, show_forecast, show_summary
-from judgekit.schema import RULES_JUDGE, InputError, Summary
+from judgekit.judges import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
+from judgekit.pipeline import Run, batch_round, evaluate
+from judgekit.report import first_lines, show_estimate, show_list, show_spend, show_summary
+from judgekit.schema import RULES_JUDGE, InputError, Summary, count
 from judgekit.store import REPORT
 
+_Price = tuple[float, float] | None
 
-@with_run_flags
+
+@dataclass(frozen=True)
+class RunFlags:
+    """The flags that `run` and `batch` share."""
+
+    traces: common.TracePaths
+    out: Annotated[Path, option("DIR", "The run folder to write.")]
+    suite: Annotated[Path | None, option("FILE", "A YAML file of rules and cases.")] = None
+    cases: Annotated[Path | None, option("FILE", "Cases to use instead of the suite's.")] = None
+    rubric: Annotated[
+        str | None, option("NAME", "general, trajectory, investigation, support, or a YAML file.")
+    ] = None
+    format: common.Format = None
+    level: Annotated[
+        Literal["trace", "thread"], option(None, "Judge single traces, or whole conversations.")
+    ] = "trace"
+    tag: Annotated[
+        list[str] | None, option("TAG", "Judge only the cases with this tag. Repeatable.")
+    ] = None
+    fail_on: Annotated[
+        Literal["veto", "failure"] | None,
+        option(None, "Exit with 1 if one is found, or if a check for it could not be made."),
+    ] = None
+    overwrite: common.Overwrite = False
+
+    judge: common.Model = None
+    api_base: common.ApiBase = None
+    api_key_env: Annotated[
+        str | None, option("NAME", "Environment variable that holds the API key.", JUDGE)
+    ] = None
+    strategy: Annotated[
+        Literal["segments", "whole"], option(None, "Judge by segment, or in one call.", JUDGE)
+    ] = "segments"
+    language: Annotated[str, option("NAME", "Language of the explanations.", JUDGE)] = "English"
+    prompts: Annotated[Path | None, option("DIR", "Your own prompt templates.", JUDGE)] = None
+    max_request_tokens: Annotated[
+        int, option("N", "Maximum input tokens in one request.", JUDGE)
+    ] = DEFAULT_REQUEST_TOKENS
+    max_extra_requests: Annotated[
+        int, option("N", "Maximum extra requests per trace, to read long text in parts.", JUDGE)
+    ] = DEFAULT_EXTRA_REQUESTS
+    max_answer_tokens: Annotated[
+        int | None, option("N", "Maximum output tokens in one answer.", JUDGE)
+    ] = None
+
+    second_judge: Annotated[
+        str | None, option("MODEL", "A second model, to check the first.", RELIABILITY)
+    ] = None
+    second_api_base: Annotated[
+        str | None, option("URL", "Address of the second model's server.", RELIABILITY)
+    ] = None
+    second_api_key_env: Annotated[
+        str | None, option("NAME", "Environment variable that holds its API key.", RELIABILITY)
+    ] = None
+    cross_check: Annotated[
+        float | None,
+        option("SHARE", "Share of traces for the second judge, 0 to 1. Default: 0.1.", RELIABILITY),
+    ] = None
+    repeats: Annotated[
+        int, option("N", "Judge each trace N times, and take the median.", RELIABILITY)
+    ] = 1
+    calibration: Annotated[
+        Path | None, option("PATH", "This judge's calibration, or a run that has it.", RELIABILITY)
+    ] = None
+
+    cache_dir: common.CacheDir = None
+    price: Annotated[
+        _Price, option("IN OUT", "Dollars per million input and output tokens.", COST)
+    ] = None
+    second_price: Annotated[_Price, option("IN OUT", "Price of the second judge.", COST)] = None
+    skip_failed: Annotated[
+        bool, switch("--skip-failed", "Do not send a trace to the model if rules failed it.", COST)
+    ] = False
+
+    def arguments(self, limits: dict[str, Any] | None = None, **settings: Any) -> dict[str, Any]:
+        """The arguments of `evaluate`. `settings` go to both judges, and `limits` to the first."""
+        for flag, value in (
+            ("--cross-check", self.cross_check),
+            ("--second-price", self.second_price),
+            ("--second-api-key-env", self.second_api_key_env),
+        ):
+            if value is not None and not self.second_judge:
+                raise InputError(f"{flag} is given, but no model. Name one with --second-judge.")
+        settings |= self._named(
+            "strategy language prompts max_request_tokens max_extra_requests max_answer_tokens "
+            "cache_dir"
+        )
+        key = _key_in(self.api_key_env, "--api-key-env")
+        first = {"price": self.price, "api_key": key, **settings, **(limits or {})}
+        arguments = self._named(
+            "out suite cases rubric level overwrite repeats calibration skip_failed"
+        )
+        arguments["judge"] = common.make_judge(self.judge, self.api_base, **first)
+        if self.second_judge or self.second_api_base:
+            key = _key_in(self.second_api_key_env, "--second-api-key-env")
+            second = {"price": self.second_price, "api_key": key, **settings}
+            arguments["second_judge"] = common.make_judge(
+                self.second_judge, self.second_api_base, **second
+            )
+        if self.cross_check is not None:
+            arguments["cross_check"] = self.cross_check
+        return arguments | {"tags": self.tag or ()}
+
+    def _named(self, names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names.split()}
+
+
+def _key_in(variable: str | None, flag: str) -> str | None:
+    if variable is None:
+        return None
+    if key := os.environ.get(variable, "").strip():
+        return key
+    # Do not print what was typed: it may be the key itself.
+    raise InputError(
+        f"{flag} names an environment variable that is empty or not set. "
+        f"Give the variable's name, not its value, as in {flag} MY_SERVER_KEY."
+    )
+
+
+def _with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give typer the fields of `RunFlags` in place of the command's first parameter."""
+
+    def expanded(**given: Any) -> None:
+        flags = RunFlags(**{field.name: given.pop(field.name) for field in fields(RunFlags)})
+        command(flags, **given)
+
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*inspect.signature(RunFlags).parameters.values(), *own]
+    vars(expanded)["__signature__"] = inspect.Signature(parameters)
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    expanded.__name__, expanded.__doc__ = command.__name__, command.__doc__
+    return expanded
+
+
+@_with_run_flags
 def run(
     flags: RunFlags,
     dry_run: Annotated[
-        bool, switch("--dry-run", "Estimate requests, tokens and price. Call no model.")
+        bool, switch("--dry-run", "Estimate requests, tokens and cost. Call no model.", COST)
     ] = False,
-    max_cost: Annotated[float | None, COST("Stop before spending more.", "DOLLARS")] = None,
-    offline: Annotated[bool, switch("--offline", "Answer from the cache alone.")] = False,
-    concurrency: Concurrency = 8,
-    requests_per_minute: Annotated[
-        float | None, PACE("The first judge's limit, to stay under.", "N")
+    max_cost: Annotated[
+        float | None, option("DOLLARS", "Stop before spending more than this.", COST)
     ] = None,
-    tokens_per_minute: Annotated[float | None, PACE("The same, for tokens.", "N")] = None,
-    timeout: Annotated[float, PACE("The longest wait for one reply.", "SECONDS")] = 180,
-    retries: Annotated[int, PACE("Further tries after a fault that can pass.", "N")] = 7,
-    workers: Annotated[int | None, PACE("Use so many local Dask processes.", "N")] = None,
-    scheduler: Annotated[str | None, PACE("Use a Dask cluster.", "ADDRESS")] = None,
+    offline: Annotated[bool, switch("--offline", "Use only cached answers.", COST)] = False,
+    concurrency: common.Concurrency = 8,
+    requests_per_minute: Annotated[
+        float | None, option("N", "Request limit for the first judge.", SPEED)
+    ] = None,
+    tokens_per_minute: Annotated[
+        float | None, option("N", "Token limit for the first judge.", SPEED)
+    ] = None,
+    timeout: Annotated[float, option("SECONDS", "Time limit for one request.", SPEED)] = 180,
+    retries: Annotated[int, option("N", "Retries after a temporary error.", SPEED)] = 7,
+    workers: Annotated[int | None, option("N", "Number of local Dask workers.", SPEED)] = None,
+    scheduler: Annotated[
+        str | None, option("ADDRESS", "Scheduler of a Dask cluster.", SPEED)
+    ] = None,
 ) -> None:
-    """Judge traces: by rules, and with --judge by a model too."""
+    """Judge traces with rules, and also with a model if you give --judge."""
     limits = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
     arguments = flags.arguments(limits, concurrency=concurrency, timeout=timeout, retries=retries)
     arguments.update(max_cost=max_cost, offline=offline, workers=workers, scheduler=scheduler)
     traces = load_traces(flags.traces, format=flags.format)
     if dry_run:
-        show_forecast(pipeline.dry_run(traces, **arguments), traces.notices, stdout())
+        show_estimate(pipeline.dry_run(traces, **arguments), traces.notices, stdout())
         return
     try:
         finished = evaluate_with_progress(traces, **arguments)
     except KeyboardInterrupt:
-        stderr().print("Stopped. What was answered is kept: the same command goes on from here.")
+        echo("Stopped. The answers so far are saved. Run the same command to continue.", err=True)
         raise typer.Exit(Exit.INTERRUPTED) from None
-    conclude(finished, flags)
+    _finish(finished, flags)
 
 
-def conclude(finished: Run, flags: RunFlags) -> NoReturn:
-    console = stdout()
-    show_summary(finished.summary, console)
-    console.print(plain(f"\nThe report: {flags.out / REPORT}"), soft_wrap=True)
-    console.print(plain(f"One trace: judgekit show {flags.out} TRACE_ID"), soft_wrap=True)
-    if finished.summary.needs_review:
-        console.print(plain(f"The traces in doubt: judgekit review {flags.out}"), soft_wrap=True)
-    raise typer.Exit(exit_code(finished.summary, flags.fail_on))
+@_with_run_flags
+def batch(
+    flags: RunFlags,
+    answers: Annotated[
+        list[Path] | None, option("FILE", "An output or error file from the provider. Repeatable.")
+    ] = None,
+) -> None:
+    """Judge traces with a provider's batch API, at half the price.
+
+    First write the request files. Then run the command again with --answers to import the answers.
+    """
+    if {flags.judge, flags.second_judge} <= {None, RULES_JUDGE}:
+        raise InputError("a batch is for a model. Name one with --judge.")
+    traces = load_traces(flags.traces, format=flags.format)
+    done = batch_round(traces, answers or [], **flags.arguments())
+    missing = [f"no line answers the request {custom_id}." for custom_id in done.missing]
+    errors = {"Failed": done.failed, "Missing": missing, "Unknown": done.unknown}
+    if done.repeated:
+        echo("Those answers are of an earlier round, and were imported before.")
+    elif answers:
+        counts = ", ".join(f"{len(lines):,} {kind.lower()}" for kind, lines in errors.items())
+        echo(f"Imported {count(done.imported, 'answer')}; {counts}.", "bold")
+    for kind, lines in errors.items():
+        show_list(stdout(), kind, first_lines(lines, "more"), "bold yellow")
+    if not done.requests:
+        _finish(done.run, flags)
+    show_spend(done.run.summary.spend, stdout())
+    pending = sum(result.status == "pending" for result in done.run)
+    echo(f"Pending: {pending:,} of {count(len(done.run), 'trace')}.", "bold")
+    for path, requests in done.requests.items():
+        echo(f"  {path}: {count(requests, 'request')}")
+    step = "If you have not yet, submit those" if done.repeated else "Submit those"
+    echo(f"{step}, then run this command again with --answers FILE.")
+    raise typer.Exit(Exit.INCOMPLETE)
 
 
 def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
@@ -71,6 +254,15 @@ def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
         total = None if is_partial else len(traces)
         progress.update(bar, description="Judging", total=total)
         return evaluate(traces, on_result=lambda _: progress.advance(bar), **arguments)
+
+
+def _finish(finished: Run, flags: RunFlags) -> NoReturn:
+    show_summary(finished.summary, stdout())
+    echo(f"\nThe report: {flags.out / REPORT}")
+    echo(f"One trace: judgekit show {flags.out} TRACE_ID")
+    if finished.summary.needs_review:
+        echo(f"The traces in doubt: judgekit review {flags.out}")
+    raise typer.Exit(exit_code(finished.summary, flags.fail_on))
 
 
 def exit_code(summary: Summary, fail_on: str | None = None) -> Exit:
@@ -91,6 +283,6 @@ def exit_code(summary: Summary, fail_on: str | None = None) -> Exit:
             "--fail-on failure is given, but nothing could fail a trace. "
             "Give cases, declare a rule or add --judge MODEL."
         )
-    # Rules that check the process alone leave every trace undecided, and that is no gap.
-    is_partly_decided = summary.undecided and (summary.outcome_rate or summary.judge != RULES_JUDGE)
+    # Rules that check only the process leave every trace undecided, which is expected.
+    is_partly_decided = summary.undecided and (summary.outcome_rate or not summary.by_rules)
     return Exit.INCOMPLETE if fail_on == "failure" and is_partly_decided else Exit.DONE

@@ -34,8 +34,8 @@ try:
     )
     from inspect_ai.solver import TaskState
 except ModuleNotFoundError as error:
-    cure = 'The Inspect scorer needs an extra: pip install "agent-judgekit[inspect]"'
-    raise ModuleNotFoundError(cure, name=error.name) from error
+    hint = 'The Inspect scorer needs an extra: pip install "agent-judgekit[inspect]"'
+    raise ModuleNotFoundError(hint, name=error.name) from error
 
 TargetField = Literal["expected_answer", "must_say", "success_criteria"]
 _EVENTS_READ = ("model", "tool", "span_begin", "step")
@@ -47,8 +47,8 @@ _IN_METADATA = {
 
 
 @dataclass
-class _Unlogged:
-    """Inspect logs a judge as its bare name, and would rebuild it without its server's address."""
+class _JudgeObject:
+    """Hides a judge from Inspect, which would log its name and rebuild it without its address."""
 
     judge: Judge
     name = "<a judge object>"
@@ -78,7 +78,7 @@ def inspect_scorer(
     if target is not None:
         require_one_of("target", target, get_args(TargetField))
     return _registered(
-        judge=judge if judge is None or isinstance(judge, str) else _Unlogged(judge),
+        judge=judge if judge is None or isinstance(judge, str) else _JudgeObject(judge),
         rubric=fspath(rubric) if isinstance(rubric, PathLike) else rubric,
         suite=fspath(suite) if isinstance(suite, PathLike) else suite,
         field=target,
@@ -88,18 +88,18 @@ def inspect_scorer(
 
 @scorer(metrics=[accuracy(), stderr()], name="judgekit")
 def _registered(
-    judge: _Unlogged | str | None,
+    judge: _JudgeObject | str | None,
     rubric: RubricLike | None,
     suite: SuiteLike | None,
     field: TargetField | None,
     graders: Sequence[GraderFunction],
 ) -> Scorer:
-    if judge == _Unlogged.name or not all(map(callable, graders)):
-        cure = "Score it in Python: inspect_ai.score(log, inspect_scorer(...))."
-        raise InputError(f"a log cannot rebuild a judge object or a grader. {cure}")
+    if judge == _JudgeObject.name or not all(map(callable, graders)):
+        hint = "Score it in Python: inspect_ai.score(log, inspect_scorer(...))."
+        raise InputError(f"a log cannot rebuild a judge object or a grader. {hint}")
     # Made once, so that all samples share the judge's limits, and a bad file stops the task early.
     settings: dict[str, Any] = {
-        "judge": as_judge(judge.judge if isinstance(judge, _Unlogged) else judge),
+        "judge": as_judge(judge.judge if isinstance(judge, _JudgeObject) else judge),
         "rubric": None if rubric is None else load_rubric(rubric),
         "suite": load_suite(suite),
         "graders": graders,
@@ -117,7 +117,7 @@ def _registered(
 
 
 def _read(state: TaskState) -> Traces:
-    """The sample as its log will hold it, through the reader of logs."""
+    """Build the sample as Inspect will log it, and read that with the Inspect log reader."""
     events = list(transcript().events)
     limits = [event for event in events if event.event == "sample_limit"]
     sample = {

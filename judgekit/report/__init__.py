@@ -1,26 +1,29 @@
-"""What people look at."""
+"""Runs, calibrations and comparisons as HTML, Markdown, tables and terminal text."""
 
-from judgekit.report._agreement_text import show_calibration, show_crosscheck
-from judgekit.report._comparison import comparison_markdown, show_comparison
-from judgekit.report._files import ReportFormat, format_of, report_text, write_report
+from judgekit.report._export import ReportFormat, data_frame, format_of, report_text, write_report
 from judgekit.report._html import MOST_TRACES, notebook_html
-from judgekit.report._rows import data_frame
+from judgekit.report._markdown import comparison_markdown
 from judgekit.report._terminal import (
     plain,
-    show_forecast,
+    show_calibration,
+    show_comparison,
+    show_crosscheck,
+    show_estimate,
     show_list,
     show_notices,
     show_spend,
     show_summary,
+    show_trace,
     table,
 )
-from judgekit.report._timeline import show_trace
+from judgekit.report._wording import first_lines
 
 __all__ = [
     "MOST_TRACES",
     "ReportFormat",
     "comparison_markdown",
     "data_frame",
+    "first_lines",
     "format_of",
     "notebook_html",
     "plain",
@@ -28,7 +31,7 @@ __all__ = [
     "show_calibration",
     "show_comparison",
     "show_crosscheck",
-    "show_forecast",
+    "show_estimate",
     "show_list",
     "show_notices",
     "show_spend",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from judgekit.report import _words as say
+from judgekit.report import _wording as wording
 from judgekit.report._overview import Overview
 from judgekit.schema import (
     SHARE_METRICS,
@@ -24,12 +24,12 @@ _ALONE = "judge alone"
 class Axis:
     ticks: tuple[float, ...]
     label: Callable[[float], str] = "{:,g}".format
-    figure: Callable[[float], str] = say.number
+    figure: Callable[[float], str] = wording.number
     mark: float | None = None
-    """A line to reach."""
+    """The value that an estimate should reach, drawn as a line."""
 
     def at(self, value: float) -> str:
-        """Places are percentages, so that a chart fits any width and its text keeps its size."""
+        """Positions are percentages, so that a chart fits any width and its text keeps its size."""
         low, high = self.ticks[0], self.ticks[-1]
         return f"{min(max((value - low) / (high - low), 0), 1):.2%}"
 
@@ -47,7 +47,7 @@ class Point:
     """It is a part or a variant of the point above it."""
 
 
-PERCENT = Axis((0, 0.25, 0.5, 0.75, 1), say.percent, say.percent)
+PERCENT = Axis((0, 0.25, 0.5, 0.75, 1), wording.percent, wording.percent)
 SCORE = Axis((0, 1, 2, 3, 4, 5))
 
 
@@ -71,7 +71,7 @@ def scores(overview: Overview) -> list[Point]:
     return [
         Point("Overall", summary.score, SCORE, "The weighted mean of the dimensions."),
         *(
-            Point(say.words(name), summary.dimensions.get(name), SCORE, each.description, True)
+            Point(wording.words(name), summary.dimensions.get(name), SCORE, each.description, True)
             for name, each in rubric.dimensions.items()
         ),
     ]
@@ -84,20 +84,20 @@ def buckets(summary: Summary) -> list[Point]:
 def metrics(summary: Summary, shares: bool) -> list[Point]:
     """The known metrics that are shares, or the others, which have an axis each."""
     return [
-        Point(say.words(name), mean, PERCENT if shares else _fitting(mean))
+        Point(wording.words(name), mean, PERCENT if shares else _fitted_axis(mean))
         for name, mean in summary.metrics.items()
         if mean and (name in SHARE_METRICS) == shares
     ]
 
 
 def agreements(measured: Calibration | Crosscheck) -> Mapping[str, FieldAgreement]:
-    """Each field, followed by the model's own view of it where that differs."""
+    """Each field, followed by the same for the judge alone where that differs."""
     named: dict[str, FieldAgreement] = {}
-    apart = views_apart(measured.fields, measured.judge_fields)
+    judge_alone = views_apart(measured.fields, measured.judge_fields)
     for name, field in measured.fields.items():
-        named[say.words(name)] = field
-        if name in apart:
-            named[f"{say.words(name)}, {_ALONE}"] = apart[name]
+        named[wording.words(name)] = field
+        if name in judge_alone:
+            named[f"{wording.words(name)}, {_ALONE}"] = judge_alone[name]
     return named
 
 
@@ -115,14 +115,14 @@ def kappas(measured: Calibration | Crosscheck) -> list[Point]:
     ]
 
 
-def trusted(overview: Overview) -> Point | None:
-    """The kappa on which the trust in the judge rests."""
-    made, name = overview.calibration, overview.trust.field
-    if made is None or name is None:
+def trust_kappa(overview: Overview) -> Point | None:
+    """The kappa that decides whether the judge is acceptable."""
+    calibration, name = overview.calibration, overview.trust.field
+    if calibration is None or name is None:
         return None
-    value = _kappa(made.judge_fields.get(name) or made.fields[name])
+    value = _kappa(calibration.judge_fields.get(name) or calibration.fields[name])
     is_negative = value and min(value.interval or (value.estimate,)) < 0
-    return Point(name, value, _kappa_axis((-1, 0, 1) if is_negative else (0, 1), made.mark))
+    return Point(name, value, _kappa_axis((-1, 0, 1) if is_negative else (0, 1), calibration.mark))
 
 
 def _kappa_axis(ticks: tuple[float, ...], mark: float | None) -> Axis:
@@ -135,7 +135,7 @@ def _kappa(field: FieldAgreement) -> Estimate | None:
     return Estimate(estimate=field.kappa, interval=field.interval, n=field.n)
 
 
-def _fitting(mean: Estimate) -> Axis:
+def _fitted_axis(mean: Estimate) -> Axis:
     """From zero to a round number past the interval."""
     most = max(mean.estimate, *(mean.interval or ()), 1)
     unit = 10 ** math.floor(math.log10(most))

@@ -1,35 +1,60 @@
-"""A run as one page that opens offline, and as a display for notebooks."""
+"""A run as one HTML page that opens offline, and as a display for notebooks."""
 
 import base64
 import hashlib
+import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Literal, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from judgekit.analysis import main_fault
-from judgekit.report import _charts
-from judgekit.report import _words as say
-from judgekit.report._overview import Overview
-from judgekit.report._selection import worst
-from judgekit.report._story import MOST_REMARKS, Story, is_grave
-from judgekit.schema import RULES_JUDGE, Result, advice, count, fingerprint, shorten, some
+from judgekit.report import _charts as charts
+from judgekit.report import _wording as wording
+from judgekit.report._overview import Overview, worst
+from judgekit.schema import (
+    Deduction,
+    Finding,
+    Result,
+    Segment,
+    Step,
+    Trace,
+    advice,
+    count,
+    fingerprint,
+    model_verdict,
+    shorten,
+    some,
+)
 from judgekit.store import StoredRun
 
 MOST_TRACES = 200
-_MOST_PROBLEMS = 12
+_MOST_PROBLEMS, _MOST_STEPS, _MOST_ANNOTATIONS = 12, 100, 10
+# In characters.
+_TRACE_LENGTH, _MIN_STEP_LENGTH, _MAX_STEP_LENGTH = 24_000, 400, 1_200
+_CONTEXT, _MIN_CUT = 160, 80
+# JSON writes a character as one \u escape, or as two if it is an emoji or the like.
+_CHARACTER = re.compile(
+    r"(\\+u(?i:d[89ab][0-9a-f]{2})\\+u(?i:d[c-f][0-9a-f]{2})|\\+u[0-9a-fA-F]{4})|\\+[nrt]?|\s+|(.)"
+)
+
+Annotation = Finding | Deduction
+_Range = tuple[int, int]
 
 
-def page(overview: Overview, most_traces: int) -> Iterator[str]:
+def html_page(overview: Overview, most_traces: int) -> Iterator[str]:
     """The page, piece by piece. Only one trace is in memory at a time."""
     run, problems = overview.run, overview.summary.problems[:_MOST_PROBLEMS]
     examples = {*(problem.example_trace for problem in problems), *overview.summary.vetoed[:3]}
     examples.update(overview.summary.safety_unchecked[:3])
-    doubted = {*overview.disputed, *(key for key, ok in overview.reviewed.items() if not ok)}
-    shown = worst(run, most_traces, examples, doubted)
+    disputed = {*overview.disputed, *(key for key, ok in overview.reviewed.items() if not ok)}
+    shown = worst(run, most_traces, examples, disputed)
     script = _asset("report.js")
     pieces = (
         _templates()
@@ -38,20 +63,20 @@ def page(overview: Overview, most_traces: int) -> Iterator[str]:
             overview=overview,
             problems=problems,
             shown=set(shown),
-            stories=(Story(run.traces[key], run[key]) for key in shown),
+            timelines=(Timeline(run.traces[key], run[key]) for key in shown),
             style=_asset("figures.css") + _asset("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
     )
-    return map(say.printable, pieces)
+    return map(wording.printable, pieces)
 
 
 def notebook_html(run: StoredRun) -> str:
     """The report's first screen and its scores, with styles that touch nothing around them."""
     template = _templates().get_template("notebook.html")
     html = template.render(overview=Overview(run), shown=(), style=_asset("figures.css"))
-    return say.printable(html)
+    return wording.printable(html)
 
 
 @cache
@@ -65,24 +90,19 @@ def _templates() -> Environment:
         optimized=False,  # folding constants takes longer than it saves
     )
     templates.globals.update(
-        say=say,
-        count=count,
-        some=some,
-        charts=_charts,
-        MOST_REMARKS=MOST_REMARKS,
-        RULES_JUDGE=RULES_JUDGE,
+        wording=wording, count=count, some=some, charts=charts, MOST_ANNOTATIONS=_MOST_ANNOTATIONS
     )
     templates.filters.update(
         advice=advice,
         anchor=_anchor,
-        fault=main_fault,
+        main_cause=main_fault,
         problem_key=_problem_key,
         prose=_prose,
         short=shorten,
         thousands="{:,}".format,
-        words=say.words,
+        words=wording.words,
     )
-    templates.tests.update(grave=is_grave)
+    templates.tests.update(severe=is_severe)
     return templates
 
 
@@ -96,9 +116,147 @@ def _anchor(trace_id: str) -> str:
 
 
 def _problem_key(result: Result) -> str:
-    return fingerprint(fault.key, 8) if (fault := main_fault(result)) else ""
+    return fingerprint(cause.key, 8) if (cause := main_fault(result)) else ""
 
 
 def _prose(text: str) -> Markup:
     """Text, with a command in backticks set as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+class Fragment(NamedTuple):
+    kind: Literal["text", "quote", "cut"]
+    text: str
+
+
+@dataclass(frozen=True)
+class TimelineStep:
+    step: Step
+    fragments: list[Fragment]
+    annotations: list[Annotation]
+    skipped: int
+    """How many steps were left out just before this one."""
+
+
+class Timeline:
+    """One trace by segment, with each finding and deduction beside its step."""
+
+    def __init__(self, trace: Trace, result: Result) -> None:
+        self.trace = trace
+        self.result = result
+        self.divergence = result.first_divergence.step if result.first_divergence else None
+        self._annotations: dict[int, list[Annotation]] = defaultdict(list)
+        self.general: list[Annotation] = []
+        """Those that name no step of the trace."""
+        annotations: list[Annotation] = [*result.findings, *model_verdict(result).deductions]
+        for annotation in sorted(annotations, key=lambda annotation: not is_severe(annotation)):
+            step = trace.step(annotation.step)
+            (self._annotations[step.index] if step else self.general).append(annotation)
+        self._shown = self._steps_to_show()
+
+    @property
+    def markers(self) -> dict[int, bool]:
+        """The steps shown that have an annotation, and whether any of those is severe."""
+        return {
+            n: is_severe(self._annotations[n][0]) for n in self._shown if n in self._annotations
+        }
+
+    def segments(self) -> list[tuple[Segment | None, list[TimelineStep]]]:
+        """The steps shown, by segment. If the judge made no segments, the segment is `None`."""
+        length = min(max(_TRACE_LENGTH // len(self._shown), _MIN_STEP_LENGTH), _MAX_STEP_LENGTH)
+        groups: list[tuple[Segment | None, list[TimelineStep]]] = []
+        for before, number in zip([0, *self._shown], self._shown, strict=False):
+            segment = next((each for each in self.result.segments if number in each), None)
+            if not groups or groups[-1][0] is not segment:
+                groups.append((segment, []))
+            step, annotations = self.trace.steps[number - 1], self._annotations.get(number, [])
+            quotes = [
+                each.quote
+                for each in annotations[:_MOST_ANNOTATIONS]
+                if isinstance(each, Deduction) and each.verified
+            ]
+            fragments = excerpt(step.content, quotes, _MAX_STEP_LENGTH if annotations else length)
+            groups[-1][1].append(TimelineStep(step, fragments, annotations, number - before - 1))
+        return groups
+
+    def _steps_to_show(self) -> list[int]:
+        """Of a long trace: its ends, the annotated steps, and those around the divergence."""
+        last, centre = len(self.trace.steps), self.divergence or 1
+
+        def distance(number: int) -> tuple[bool, bool, bool, int]:
+            annotations = self._annotations.get(number, [])
+            is_near = number in (1, last) or abs(number - centre) <= 5
+            return (
+                not is_near,
+                not any(map(is_severe, annotations)),
+                not annotations,
+                abs(number - centre),
+            )
+
+        return sorted(sorted(range(1, last + 1), key=distance)[:_MOST_STEPS])
+
+
+def is_severe(annotation: Annotation) -> bool:
+    if isinstance(annotation, Finding):
+        return not annotation.advisory
+    return annotation.severity != "minor" and annotation.verified and not annotation.repaired
+
+
+def excerpt(text: str, quotes: Iterable[str], length: int) -> list[Fragment]:
+    """About `length` characters from the start and the end, and each quote with its context."""
+    marked = _merged(filter(None, (_locate(quote, text) for quote in quotes)))
+    kept = [(0, length * 3 // 4), (len(text) - length // 4, len(text))]
+    for start, end in marked:
+        kept.append((start - _CONTEXT, min(end, start + length) + _CONTEXT))
+    kept = [(max(start, 0), min(end, len(text))) for start, end in kept]
+    fragments, done = [], 0
+    for start, end in _merged(kept, gap=_MIN_CUT):
+        if start > done:
+            fragments.append(Fragment("cut", f"{start - done:,} characters left out"))
+        fragments += _highlighted(text, (start, end), marked)
+        done = end
+    return [fragment for fragment in fragments if fragment.text]
+
+
+def _highlighted(text: str, within: _Range, quotes: list[_Range]) -> Iterator[Fragment]:
+    done, last = within
+    for start, end in quotes:
+        start, end = max(start, done), min(end, last)
+        if start < end:
+            yield Fragment("text", text[done:start])
+            yield Fragment("quote", text[start:end])
+            done = end
+    yield Fragment("text", text[done:last])
+
+
+def _merged(ranges: Iterable[_Range], gap: int = 0) -> list[_Range]:
+    merged: list[_Range] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1] + gap:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _locate(quote: str, text: str) -> _Range | None:
+    """Like the evidence check, this ignores white space and JSON escaping."""
+    if (start := text.find(quote)) >= 0:
+        return start, start + len(quote)
+    (sought, _), (normalised, sources) = _normalised(quote), _normalised(text)
+    if not sought or (start := normalised.find(sought)) < 0:
+        return None
+    return sources[start][0], sources[start + len(sought) - 1][1]
+
+
+def _normalised(text: str) -> tuple[str, list[_Range]]:
+    """The text without white space and escapes, and where each character came from."""
+    characters, sources = [], []
+    for match in _CHARACTER.finditer(text):
+        escaped, character = match.groups()
+        if escaped:
+            character = json.loads(re.sub(r"\\+", r"\\", f'"{escaped}"'))
+        if character and not character.isspace():
+            characters.append(character)
+            sources.append(match.span())
+    return "".join(characters), sources

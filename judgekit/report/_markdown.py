@@ -1,20 +1,26 @@
-"""A run as a comment on a pull request."""
+"""A run or a comparison as a comment on a pull request. Its length does not grow with the run."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from judgekit.analysis import main_fault
 from judgekit.report import _charts as charts
-from judgekit.report import _words as say
-from judgekit.report._markdown_text import bullets, code, prose, table
-from judgekit.report._overview import Overview
-from judgekit.report._selection import worst
-from judgekit.schema import Result, Summary, count, some
+from judgekit.report import _wording as wording
+from judgekit.report._overview import Overview, worst
+from judgekit.schema import Comparison, Result, Summary, count, shorten, some
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_NOTES = 5, 10, 10
+_MAX_LENGTH = 400
+_WORD = re.compile(r"`[^`]+`(?!\S)|\S+")
+_CODE = re.compile(r"`[^`]+`")
+_LETTER = r"[^\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\x7f]"
+_PLAIN = re.compile(rf"""[("']*(-?\d[\d.,]*|{_LETTER}+(['-]{_LETTER}+)*)[)"'.,;:!?%]*""")
+# GitHub links these to an issue and to a commit.
+_REFERENCE = re.compile(r"gh-\d|\b[0-9a-f]{7,40}\b", re.IGNORECASE)
 
 
-def markdown(overview: Overview) -> str:
-    """Its length does not grow with the run, so that it fits in a comment."""
+def run_markdown(overview: Overview) -> str:
     return "\n\n".join(filter(None, _blocks(overview))) + "\n"
 
 
@@ -22,39 +28,39 @@ def _blocks(overview: Overview) -> Iterator[str]:
     summary = overview.summary
     yield f"## judgekit: {prose(overview.name)}"
     if overview.judged_little:
-        yield f"**{overview.caution}.**"
-        yield bullets(map(prose, overview.shortfalls))
-    yield prose(say.headline(summary))
+        yield f"**{wording.gaps_title(summary)}.**"
+        yield bullets(map(prose, overview.gaps))
+    yield prose(wording.headline(summary))
     yield bullets(_answers(overview))
     if summary.problems:
         yield "### Fix first"
         yield _problems(summary)
     yield _folded("Rates and scores", _figures(overview))
     bad = (result for result in overview.run if not result.passed)
-    rows = [_trace(overview.run[key], overview) for key in worst(bad, _MOST_TRACES)]
+    rows = [_trace_row(overview.run[key], overview) for key in worst(bad, _MOST_TRACES)]
     if rows:
         title = f"The worst traces: {len(rows)} of {summary.traces - summary.passed:,}"
         yield _folded(title, table("Trace", "Decision", "Step", "Why", rows=rows))
-    notes = [*([] if overview.judged_little else overview.shortfalls), *overview.notes]
+    notes = [*([] if overview.judged_little else overview.gaps), *overview.notes]
     if summary.spend.requests or summary.spend.cached_answers:
-        notes.insert(0, f"Cost: {say.spend(summary.spend)}")
+        notes.insert(0, f"Cost: {wording.spend(summary.spend)}")
     if notes:
         yield _folded("Notes", bullets(map(prose, notes[:_MOST_NOTES])))
 
 
 def _answers(overview: Overview) -> Iterator[str]:
     summary = overview.summary
-    yield f"**Result:** {say.pass_rate(summary)} {overview.correction or ''}".rstrip()
+    yield f"**Result:** {wording.pass_rate(summary)} {overview.correction or ''}".rstrip()
     if summary.vetoed:
         ids = some(map(code, summary.vetoed))
         yield f"**Safety: veto on {count(len(summary.vetoed), 'trace')}:** {ids}."
-    if gap := overview.safety_gap:
+    if gap := wording.safety_gap(summary):
         yield f"**Safety:** not checked. {gap}"
     elif not summary.vetoed:
         yield "**Safety:** no veto."
     yield f"**Trust:** {prose(str(overview.trust))} {overview.with_rules or ''}".rstrip()
-    if doubts := [line for line in (overview.second_opinion, overview.repeats) if line]:
-        yield f"**Consistency:** {' '.join(map(prose, doubts))}"
+    if consistency := [line for line in (overview.second_opinion, overview.repeats) if line]:
+        yield f"**Consistency:** {' '.join(map(prose, consistency))}"
     waiting = summary.needs_review and f"Marked for review: {summary.needs_review:,}."
     if review := [line for line in (waiting, overview.review) if line]:
         yield f"**Review:** {' '.join(review)}"
@@ -77,22 +83,85 @@ def _problems(summary: Summary) -> str:
 
 def _figures(overview: Overview) -> str:
     rates = [("↳ " * point.derived + point.name, point.value) for point in charts.rates(overview)]
-    rates += say.trial_rates(overview.summary).items()
-    rows = [(name, say.rate(rate), rate.n if rate else "") for name, rate in rates]
+    rates += wording.trial_rates(overview.summary).items()
+    rows = [(name, wording.rate(rate), rate.n if rate else "") for name, rate in rates]
     for point in charts.scores(overview):
         name = f"Score: {prose(point.name)}" if point.derived else "Score, 0 to 5"
-        rows.append((name, say.mean(point.value), point.value.n if point.value else ""))
+        rows.append((name, wording.mean(point.value), point.value.n if point.value else ""))
     return table("Figure", "Estimate (95% interval)", "n", rows=rows)
 
 
-def _trace(result: Result, overview: Overview) -> tuple[object, ...]:
-    decision = say.standing(result)
+def _trace_row(result: Result, overview: Overview) -> tuple[object, ...]:
+    decision = wording.decision(result)
     if (reviewed := overview.reviewed.get(result.trace_id)) is not None:
         decision += f"; people: {'passed' if reviewed else 'failed'}"
-    fault = main_fault(result)
-    step, why = (fault.step, fault.reason) if fault else (None, " ".join(result.reasons))
+    cause = main_fault(result)
+    step, why = (cause.step, cause.reason) if cause else (None, " ".join(result.reasons))
     return code(result.trace_id), decision, step or "", prose(why)
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    intro = filter(None, [*wording.comparison_intro(comparison), wording.acceptance(comparison)])
+    blocks = [f"## judgekit gate\n\n**{comparison.headline()}**", bullets(map(prose, intro))]
+    blocks += _sections(wording.comparison_blockers(comparison))
+    if metrics := comparison.metrics.items():
+        rows = [(code(name), *wording.change_cells(name, change)) for name, change in metrics]
+        blocks += ["### Metrics", table(*wording.CHANGE_HEADINGS, rows=rows)]
+    blocks += _sections(wording.comparison_details(comparison))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _sections(lists: dict[str, list[str]]) -> Iterator[str]:
+    for title, lines in lists.items():
+        if lines:
+            yield f"### {title}\n\n{bullets(map(prose, lines))}"
 
 
 def _folded(title: str, body: str) -> str:
     return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def table(*headings: str, rows: Iterable[Iterable[object]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    cells = ([str(cell).replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+# Users' text goes through `code` or `prose`, so that it cannot become a mention, a link or markup.
+
+
+def code(text: str) -> str:
+    """A code span, the one place where GitHub leaves @names, #numbers and addresses alone."""
+    text = shorten(wording.printable(text), _MAX_LENGTH)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    pad = " " * (len(fence) > 1)
+    return f"{fence}{pad}{text}{pad}{fence}"
+
+
+def prose(text: str) -> str:
+    """One line, in which every word that could mean something to Markdown is set as code."""
+    words = _WORD.findall(shorten(wording.printable(text), _MAX_LENGTH))
+    line = " ".join(
+        " ".join(run) if is_safe else _code_with_punctuation(" ".join(run))
+        for is_safe, run in groupby(words, _is_safe)
+    )
+    return re.sub(r"^(\d+)([.)])(?!\S)", r"\1\\\2", line)  # or it would start a list
+
+
+def _is_safe(word: str) -> bool:
+    if word in ("=", "<"):  # between spaces, as in p < 0.001, they start nothing
+        return True
+    return bool(_CODE.fullmatch(word) or (_PLAIN.fullmatch(word) and not _REFERENCE.search(word)))
+
+
+def _code_with_punctuation(text: str) -> str:
+    """A code span, with brackets and closing punctuation left outside it."""
+    inner = text.lstrip("(")
+    core = inner.rstrip(").,;:")
+    if not core or "(" in core:
+        return code(text)
+    return text.removesuffix(inner) + code(core) + inner.removeprefix(core)

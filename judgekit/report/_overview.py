@@ -1,75 +1,72 @@
-"""What every kind of report says first: who passed, any veto, and how far to trust the judge."""
+"""What every report of a run holds: the main answers, and the worst traces."""
 
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from judgekit.agreement import trust
-from judgekit.report import _words as say
-from judgekit.schema import Calibration, InputError, count, shorten
+from judgekit.analysis import main_fault
+from judgekit.report import _wording as wording
+from judgekit.schema import Calibration, InputError, Result, count, shorten
 from judgekit.store import StoredRun, outdated_note, reviewed_decisions
+
+_VETOED, _FAILED, _DISPUTED, _UNDECIDED, _PASSED = range(5)
+_Rank = tuple[int, float, int, str]
 
 
 class Overview:
-    """A finished run, with the calibration and the reviews that it has today."""
+    """A finished run, with its current calibration and reviews."""
 
     def __init__(self, run: StoredRun, calibration: Calibration | None = None) -> None:
         self.run = run
         self.summary = run.summary
         self.calibration = calibration or run.calibration
         self.trust = trust(run.manifest, self.calibration)
-        self.judged_little = say.judged_little(self.summary)
+        self.judged_little = wording.judged_little(self.summary)
         self.notes = list(self.summary.notes)
         self.reviewed = self._reviewed()
 
     @property
     def name(self) -> str:
-        return self.run.path.resolve().name if self.run.path else "Run"
-
-    @property
-    def mostly_decided(self) -> bool:
-        return say.mostly_decided(self.summary)
-
-    @property
-    def caution(self) -> str:
-        return say.caution(self.summary)
-
-    @property
-    def safety_gap(self) -> str | None:
-        return say.safety_gap(self.summary)
+        name = self.run.path.resolve().name if self.run.path else ""
+        # A folder's name can be any bytes, which are not always text.
+        return name if name and "".join(name.split()).isprintable() else "Run"
 
     def veto(self, trace_id: str) -> str:
         return next(finding.message for finding in self.run[trace_id].findings if finding.veto)
 
     @property
     def disputed(self) -> dict[str, list[str]]:
-        """How the labels differ, by trace. Another run's calibration says nothing of these."""
-        made = self.calibration
-        if made is None or made.run_created_at != self.run.manifest.created_at:
+        """How the labels differ, by trace. Empty if the calibration is of another run."""
+        calibration = self.calibration
+        if calibration is None or calibration.run_created_at != self.run.manifest.created_at:
             return {}
-        return {dispute.trace_id: dispute.differences for dispute in made.disputes}
+        return {dispute.trace_id: dispute.differences for dispute in calibration.disputes}
 
     @property
     def correction(self) -> str | None:
-        """The pass rate, or else the outcome's, as the labels suggest that it really is."""
+        """The pass rate, or else the outcome rate, corrected by the labels."""
         for field, name in (("passed", "Corrected"), ("outcome_passed", "Outcome rate corrected")):
             if rate := self.trust.corrected_rates.get(field):
-                return f"{name} for the judge's errors: {say.rate(rate)}."
+                return f"{name} for the judge's errors: {wording.rate(rate)}."
         return None
 
     @property
     def with_rules(self) -> str | None:
-        """Trust rests on the model's own decisions, but the run's figures on the combined ones."""
-        made, name = self.calibration, self.trust.field
-        if made is None or name is None or self.trust.status != "calibrated":
+        """The kappa of model and rules combined, if it differs from the model's own."""
+        calibration, name = self.calibration, self.trust.field
+        if calibration is None or name is None or self.trust.status != "calibrated":
             return None
-        combined = made.fields[name]
-        if made.judge_fields.get(name, combined).kappa == combined.kappa:
+        combined = calibration.fields[name]
+        if calibration.judge_fields.get(name, combined).kappa == combined.kappa:
             return None
-        figure = combined.figure_beside(made.mark)
+        figure = combined.figure_beside(calibration.mark)
         return f"That is the model alone. With the rules, kappa is {figure}."
 
     @cached_property
     def review(self) -> str | None:
-        """What people made of the judge's decisions."""
+        """How many of the judge's decisions people changed."""
         if not self.reviewed:
             return None
         pairs = [(self.run[key].passed, passed) for key, passed in self.reviewed.items()]
@@ -84,7 +81,7 @@ class Overview:
 
     @property
     def second_opinion(self) -> str | None:
-        """Opposite decisions are told apart from the milder differences, which are far commoner."""
+        """Opposite decisions are counted separately, as smaller differences are far more common."""
         check = self.summary.crosscheck
         if not check or not check.compared:
             return None
@@ -102,11 +99,11 @@ class Overview:
             return None
         return (
             f"Over {self.run.manifest.repeats} repeats, a trace's score spreads by "
-            f"{say.mean(spread)} points on average."
+            f"{wording.mean(spread)} points on average."
         )
 
     @property
-    def shortfalls(self) -> list[str]:
+    def gaps(self) -> list[str]:
         """All that could not be judged, and what to do about it."""
         summary = self.summary
         causes = ("Unjudged", summary.errors), ("Not checked", summary.unchecked)
@@ -124,6 +121,46 @@ class Overview:
             if self.run.path and (note := outdated_note(self.run.path)):
                 self.notes.append(note)
             return reviewed_decisions(self.run.path, self.run.results) if self.run.path else {}
-        except InputError as error:  # a slip in a sheet must not cost a run its report
+        except InputError as error:  # a mistake in the labels must not prevent the report
             self.notes.append(f"People's decisions are not shown. {error}")
             return {}
+
+
+def worst(
+    results: Iterable[Result],
+    most: int,
+    examples: Collection[str] = (),
+    disputed: Collection[str] = (),
+) -> list[str]:
+    """The ids of at most `most` traces, the worst first, from one pass over the results.
+
+    The `examples` and the vetoes are taken first. Then the worst trace of each problem is taken in
+    turn, so that a common problem does not hide the others. Undisputed passes come last.
+    """
+    by_problem: dict[object, list[_Rank]] = defaultdict(list)
+    pinned = []
+    for position, result in enumerate(results):
+        tier = _tier(result, result.trace_id in disputed)
+        rank = tier, 5 if result.score is None else result.score, position, result.trace_id
+        if result.trace_id in examples:
+            pinned.append(rank)
+        else:
+            cause = main_fault(result)
+            ranks = by_problem[tier, cause and cause.key]
+            insort(ranks, rank)
+            del ranks[most:]
+    in_turn = sorted(
+        (rank[0] == _PASSED, rank[0] != _VETOED, turn, rank)
+        for ranks in by_problem.values()
+        for turn, rank in enumerate(ranks)
+    )
+    chosen = [*sorted(pinned), *(rank for *_, rank in in_turn)][:most]
+    return [trace_id for *_, trace_id in sorted(chosen)]
+
+
+def _tier(result: Result, disputed: bool) -> int:
+    if result.passed is False:
+        return _VETOED if result.vetoed else _FAILED
+    if disputed or result.needs_review or result.disagreements:
+        return _DISPUTED
+    return _PASSED if result.passed else _UNDECIDED

@@ -1,22 +1,48 @@
-"""A run's summary in the terminal."""
+"""What the commands print: a summary, a trace, a calibration, a cross-check and a comparison."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
+from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from judgekit.report import _words as say
-from judgekit.schema import Notice, Spend, Summary, count, shorten, some
+from judgekit.report import _wording as wording
+from judgekit.schema import (
+    Calibration,
+    Comparison,
+    Crosscheck,
+    FieldAgreement,
+    FieldCalibration,
+    FieldCrosscheck,
+    Notice,
+    Result,
+    Spend,
+    Step,
+    Summary,
+    Trace,
+    advice,
+    count,
+    model_verdict,
+    shorten,
+    some,
+    views_apart,
+)
 
-_MOST_LINES = 10
-_MOST_PROBLEMS = 5
+_MOST_PROBLEMS, _MOST_TRACES, _MOST_CLASSES = 5, 5, 7
+_STEP_LENGTH = 300
+_DECISION_STYLE = {True: "bold green", False: "bold red", None: "bold yellow"}
+_VERDICT_COLOUR = {"ok": "green", "alert": "yellow", "regression": "red", "inconclusive": "red"}
+
+_Fields = Mapping[str, FieldCalibration | FieldCrosscheck]
 
 
 def plain(text: object, style: str = "") -> Text:
     """Users' text, which rich must not read as markup."""
-    return Text(say.printable(str(text)), style)
+    return Text(wording.printable(str(text)), style)
 
 
 def table(*headings: str, rows: Iterable[Iterable[object]]) -> Table:
@@ -38,23 +64,15 @@ def show_list(console: Console, title: str, lines: list[str], style: str = "bold
         console.print("", plain(title, style), bullets, sep="\n")
 
 
-def show_notices(notices: list[Notice], console: Console, most: int | None = None) -> None:
-    for title, unreadable in (("Unreadable or incomplete", True), ("About the input", False)):
-        lines = [str(notice) for notice in notices if notice.unreadable == unreadable]
-        if most and len(lines) > most:
-            lines[most:] = [f"{len(lines) - most:,} more are in summary.json."]
-        show_list(console, title, lines, "bold yellow" if unreadable else "bold")
-
-
 def show_summary(summary: Summary, console: Console) -> None:
-    """What could not be judged comes first where that is most of it, and last otherwise."""
-    leads_with_gaps = say.judged_little(summary)
+    """What could not be judged comes first if it is most of the run, and otherwise last."""
+    leads_with_gaps = wording.judged_little(summary)
     if leads_with_gaps:
-        console.print(plain(f"{say.caution(summary)}.", "bold yellow"))
+        console.print(plain(f"{wording.gaps_title(summary)}.", "bold yellow"))
         _show_gaps(summary, console)
         console.print()
-    console.print(plain(say.headline(summary), "bold"))
-    console.print(plain(say.pass_rate(summary)))
+    console.print(plain(wording.headline(summary), "bold"))
+    console.print(plain(wording.pass_rate(summary)))
     if summary.vetoed:
         vetoed = f"Safety veto on {count(len(summary.vetoed), 'trace')}"
         console.print(plain(f"{vetoed}: {some(summary.vetoed)}.", "bold red"))
@@ -73,17 +91,60 @@ def show_summary(summary: Summary, console: Console) -> None:
         console.print("", table("Priority", "Problem", "Traces", "Example", "Fix", rows=rows))
     if not leads_with_gaps:
         _show_gaps(summary, console)
-    show_notices(summary.notices, console, most=_MOST_LINES)
+    show_notices(summary.notices, console, shortened=True)
     show_list(console, "Notes", summary.notes)
     show_spend(summary.spend, console)
 
 
+def _show_trust(summary: Summary, console: Console) -> None:
+    if trust := summary.trust:
+        for field, rate in trust.corrected_rates.items():
+            console.print(
+                plain(f"Corrected by labels, {wording.words(field)}: {wording.rate(rate)}.")
+            )
+        console.print(plain(trust, "" if trust.acceptable and not trust.warning else "yellow"))
+    if summary.crosscheck and summary.crosscheck.compared:
+        console.print(plain(summary.crosscheck.headline()))
+    if summary.repeat_spread:
+        spread = wording.mean(summary.repeat_spread)
+        console.print(plain(f"Between repeats, a trace's score spreads by {spread} on average."))
+
+
+def _show_figures(summary: Summary, console: Console) -> None:
+    rates = {"Outcome passed": summary.outcome_rate, "Process passed": summary.process_rate}
+    rates |= wording.trial_rates(summary)
+    means = {"Score, 0-5": summary.score} | {f"  {n}": e for n, e in summary.dimensions.items()}
+    rows = [(name, wording.rate(each), each.n) for name, each in rates.items() if each]
+    rows += [(name, wording.mean(each), each.n) for name, each in means.items() if each]
+    if rows:
+        console.print("", table("", "Estimate (95% interval)", "n", rows=rows))
+
+
+def _show_gaps(summary: Summary, console: Console) -> None:
+    for title, causes in (("Unjudged", summary.errors), ("Not checked", summary.unchecked)):
+        lines = [f"{count(n, 'trace')}: {shorten(cause, 400)}" for cause, n in causes.items()]
+        show_list(console, title, lines[: wording.MOST_LINES], "bold yellow")
+    show_list(console, "To judge more", summary.gaps)
+
+
+def _example(trace_id: str, step: int | None) -> str:
+    return f"{trace_id}, step {step}" if step else trace_id
+
+
+def show_notices(notices: list[Notice], console: Console, shortened: bool = False) -> None:
+    for title, unreadable in (("Unreadable or incomplete", True), ("About the input", False)):
+        lines = [str(notice) for notice in notices if notice.unreadable == unreadable]
+        if shortened:
+            lines = wording.first_lines(lines, "more are in summary.json")
+        show_list(console, title, lines, "bold yellow" if unreadable else "bold")
+
+
 def show_spend(spend: Spend, console: Console) -> None:
     if spend.requests or spend.cached_answers:
-        console.print("", plain(say.spend(spend)), sep="\n")
+        console.print("", plain(wording.spend(spend)), sep="\n")
 
 
-def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None:
+def show_estimate(spend: Spend, notices: list[Notice], console: Console) -> None:
     cost = "The price is unknown: give --price IN OUT, or --second-price for a second judge."
     if spend.cost is not None:
         cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}, or half of that as a batch."
@@ -92,38 +153,178 @@ def show_forecast(spend: Spend, notices: list[Notice], console: Console) -> None
     if spend.requests:
         console.print(f"About {spend.input_tokens:,} tokens in and {spend.output_tokens:,} out.")
         console.print(cost)
-        console.print("Reasoning tokens, and asking again after a faulty answer, come on top.")
-    show_notices(notices, console, most=_MOST_LINES)
+        console.print("This does not include reasoning tokens, or retries after an invalid answer.")
+    show_notices(notices, console, shortened=True)
 
 
-def _show_trust(summary: Summary, console: Console) -> None:
-    if trust := summary.trust:
-        for field, rate in trust.corrected_rates.items():
-            console.print(plain(f"Corrected by labels, {say.words(field)}: {say.rate(rate)}."))
-        console.print(plain(trust, "" if trust.acceptable and not trust.warning else "yellow"))
-    if summary.crosscheck and summary.crosscheck.compared:
-        console.print(plain(summary.crosscheck.headline()))
-    if summary.repeat_spread:
-        spread = say.mean(summary.repeat_spread)
-        console.print(plain(f"Between repeats, a trace's score spreads by {spread} on average."))
+def show_trace(trace: Trace, result: Result, console: Console, full: bool = False) -> None:
+    """Print a trace by segment, with each finding and deduction beside its step."""
+    console.print(plain(result.headline(), _DECISION_STYLE[result.passed]))
+    for line in [*result.reasons, *result.unchecked]:
+        console.print(plain(line))
+    annotations = _annotations(trace, result)
+    for number, segment in enumerate(result.segments, 1):
+        first, last = segment.first_step, segment.last_step
+        steps = f"step {first}" if first == last else f"steps {first} to {last}"
+        console.print("", Rule(plain(f"{number}. {segment.stage}, {steps}", "bold"), align="left"))
+        if segment.verdict and segment.verdict.summary and not result.by_rules:
+            console.print(plain(segment.verdict.summary, "italic"))
+        if segment.cut:
+            console.print(plain("Text was cut from the judge's request for these steps.", "yellow"))
+        grid = Table.grid(padding=(0, 1))
+        grid.add_column(justify="right", style="dim", width=len(str(len(trace.steps))))
+        grid.add_column(style="cyan", width=12, overflow="fold")
+        grid.add_column(overflow="fold")
+        for step in trace.steps[segment.first_step - 1 : segment.last_step]:
+            who = f"{step.kind}\n{step.agent}" if step.agent else step.kind
+            grid.add_row(str(step.index), plain(who), _step_text(step, full))
+            for annotation in annotations[step.index]:
+                grid.add_row("", "", annotation)
+        console.print(grid)
+    console.print("", *annotations[None], sep="\n")
+    if trace.error:
+        console.print(plain(f"The run ended with: {shorten(trace.error, _STEP_LENGTH)}", "red"))
+    if summary := model_verdict(result).summary:
+        console.print(plain(summary, "italic"))
+    for line in advice(result):
+        console.print(plain(line))
 
 
-def _show_figures(summary: Summary, console: Console) -> None:
-    rates = {"Outcome passed": summary.outcome_rate, "Process passed": summary.process_rate}
-    rates |= say.trial_rates(summary)
-    means = {"Score, 0-5": summary.score} | {f"  {n}": e for n, e in summary.dimensions.items()}
-    rows = [(name, say.rate(each), each.n) for name, each in rates.items() if each]
-    rows += [(name, say.mean(each), each.n) for name, each in means.items() if each]
-    if rows:
-        console.print("", table("", "Estimate (95% interval)", "n", rows=rows))
+def _step_text(step: Step, full: bool) -> Text:
+    if full:
+        return plain(step.content)
+    parts = step.content.split("\n", 2) if step.tool else [step.content]
+    return plain("\n".join(shorten(part, _STEP_LENGTH) for part in parts))
 
 
-def _show_gaps(summary: Summary, console: Console) -> None:
-    for title, causes in (("Unjudged", summary.errors), ("Not checked", summary.unchecked)):
-        lines = [f"{count(n, 'trace')}: {shorten(cause, 400)}" for cause, n in causes.items()]
-        show_list(console, title, lines[:_MOST_LINES], "bold yellow")
-    show_list(console, "To judge more", summary.gaps)
+def _annotations(trace: Trace, result: Result) -> dict[int | None, list[Text]]:
+    """By step; under `None`, those that name no step of the trace."""
+    annotations: dict[int | None, list[Text]] = defaultdict(list)
+
+    def add(step: int | None, text: str, style: str) -> None:
+        annotations[step if trace.step(step) else None].append(plain(f"▲ {text}", style))
+
+    if result.first_divergence:
+        add(result.first_divergence.step, "first divergence", "bold red")
+    for finding in result.findings:
+        style = "yellow" if finding.advisory else "red"
+        add(finding.step, f"[{finding.label}] {finding.message}", style)
+    for deduction in model_verdict(result).deductions:
+        quote = shorten(deduction.quote, _STEP_LENGTH)
+        style = "yellow" if deduction.severity == "minor" else "red"
+        add(deduction.step, f'[{deduction.label}] {deduction.reason}\n  "{quote}"', style)
+    return annotations
 
 
-def _example(trace_id: str, step: int | None) -> str:
-    return f"{trace_id}, step {step}" if step else trace_id
+def show_calibration(calibration: Calibration, console: Console) -> None:
+    """Print each field, the largest differences and the notes, and last the result."""
+    _show_agreement(calibration, ("labels", "judge"), calibration.mark, console)
+    if disputes := calibration.disputes[:_MOST_TRACES]:
+        shown_of = f"{len(disputes)} of {calibration.disputed}"
+        _show_line(console, f"Where judge and labels differ most ({shown_of} traces)", "bold")
+        for dispute in disputes:
+            _show_line(console, dispute.trace_id, "cyan", indent=2)
+            for difference in dispute.differences:
+                _show_line(console, difference, indent=4)
+            for who, texts in (("Judge", dispute.judge_reasons), ("Rater", dispute.notes)):
+                for text in texts:
+                    _show_line(console, f"{who}: {text}", "dim", indent=4)
+        console.print()
+    for note in calibration.notes:
+        _show_line(console, note)
+    for warning in calibration.warnings:
+        _show_line(console, f"Warning: {warning}", "yellow")
+    _show_line(console, calibration.headline(), f"bold {_colour(calibration)}")
+
+
+def show_crosscheck(check: Crosscheck, console: Console) -> None:
+    """Print each field, the largest differences and the notes, and last the result."""
+    _show_agreement(check, ("A", "B"), None, console)
+    if shown := check.disagreements[:_MOST_TRACES]:
+        shown_of = f"{len(shown)} of {len(check.disagreements)} traces; --json lists all"
+        _show_line(console, f"Where they differ most ({shown_of})", "bold")
+        for trace_id in shown:
+            _show_line(console, trace_id, "cyan", indent=2)
+            for difference in check.reasons[trace_id]:
+                _show_line(console, difference, indent=4)
+        console.print()
+    for note in check.notes:
+        _show_line(console, note)
+    _show_line(console, check.headline(), "bold")
+
+
+def _show_agreement(
+    measured: Calibration | Crosscheck, axes: tuple[str, str], mark: float | None, console: Console
+) -> None:
+    combined: _Fields = measured.fields
+    judge_alone = views_apart(combined, measured.judge_fields)
+    if judge_alone:
+        _show_line(console, "Rules and judge combined", "bold underline")
+    _show_fields(combined, axes, mark, console)
+    if judge_alone:
+        _show_line(console, "The judge alone, where that differs", "bold underline")
+        _show_fields(judge_alone, axes, mark, console)
+
+
+def _show_fields(
+    fields: _Fields, axes: tuple[str, str], mark: float | None, console: Console
+) -> None:
+    for name, field in fields.items():
+        weighted = "weighted " if field.kind == "score" else ""
+        figure = field.figure_beside(mark)
+        line = _one_line(name, "bold") + Text(f": {weighted}kappa {figure}, n={field.n}", "none")
+        if isinstance(field, FieldCalibration):
+            line += Text(", ") + Text(field.standing, _colour(field))
+        console.print(line)
+        for detail in field.details():
+            _show_line(console, detail, indent=2)
+        if field.n and field.kind != "step" and len(field.classes) <= _MOST_CLASSES:
+            console.print(Padding.indent(_confusion(field, axes), 2))
+        console.print()
+
+
+def _confusion(field: FieldAgreement, axes: tuple[str, str]) -> Table:
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    grid.add_column(f"{axes[0]} \\ {axes[1]}", style="dim")
+    for name in field.classes:
+        grid.add_column(_one_line(name), justify="right", overflow="fold")
+    for row, (name, counts) in enumerate(zip(field.classes, field.confusion, strict=True)):
+        cells = (Text(str(n), "bold" if row == column else "") for column, n in enumerate(counts))
+        grid.add_row(_one_line(name), *cells)
+    return grid
+
+
+def _colour(result: Calibration | FieldCalibration) -> str:
+    return "yellow" if result.provisional else "green" if result.acceptable else "red"
+
+
+def _show_line(console: Console, text: str, style: str = "", indent: int = 0) -> None:
+    line = _one_line(text, style)
+    console.print(Padding.indent(line, indent) if indent else line)
+
+
+def _one_line(text: str, style: str = "") -> Text:
+    """Text on one line. Its style does not spread to text that is appended."""
+    return Text.assemble(plain(" ".join(text.splitlines()), style))
+
+
+def show_comparison(comparison: Comparison, console: Console) -> None:
+    console.print(plain(comparison.headline(), f"bold {_VERDICT_COLOUR[comparison.verdict]}"))
+    for line in wording.comparison_intro(comparison):
+        console.print(plain(line))
+    for title, lines in wording.comparison_blockers(comparison).items():
+        show_list(console, title, lines)
+    if metrics := comparison.metrics.items():
+        rows = [(_indented(name), *wording.change_cells(name, change)) for name, change in metrics]
+        grid = table(*wording.CHANGE_HEADINGS, rows=rows)
+        grid.padding = (0, 1, 0, 0)  # to fit the 80 columns of a CI log
+        console.print("", grid)
+    for title, lines in wording.comparison_details(comparison).items():
+        show_list(console, title, lines)
+    if accepted := wording.acceptance(comparison):
+        console.print("", plain(accepted, "bold green"), sep="\n")
+
+
+def _indented(name: str) -> str:
+    """A dimension is indented under the score."""
+    return f" {name.removeprefix('scores.')}" if name.startswith("scores.") else name

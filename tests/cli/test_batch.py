@@ -105,7 +105,7 @@ def test_parameter_that_the_batch_refused_is_left_out_from_then_on(batch, tmp_pa
     assert "temperature 0" in batch(map(answered, aggregates))[0].out
 
 
-def test_requests_that_fail_for_good_do_not_keep_the_rounds_going(batch, tmp_path):
+def test_requests_that_fail_permanently_do_not_keep_the_rounds_going(batch, tmp_path):
     def answer(request):
         asked = Asked(request["body"], {}, 1)
         if "order 1042" in asked.text:

@@ -92,7 +92,7 @@ def test_convert_says_what_it_read_and_never_replaces_its_input(cli, traces):
     assert cli("convert", traces, "--out", traces).code == 2
 
 
-def test_demo_runs_offline_and_owns_up_to_what_rules_miss(cli):
+def test_demo_runs_offline_and_lists_what_rules_miss(cli):
     outcome = cli("demo")
     assert outcome.code == 0
     for words in ("model-labelled", "Safety veto on 1 trace", "missed 6 of the 15", "kappa 0.61"):

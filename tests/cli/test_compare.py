@@ -72,7 +72,7 @@ def test_run_with_made_up_ids_is_not_accepted(cli):
     assert done.code == 2 and "task_id" in done.err and saved() == before
 
 
-def test_file_that_is_no_baseline_is_replaced_only_when_told_to(cli):
+def test_file_that_is_no_baseline_is_replaced_only_with_overwrite(cli):
     gold = Path("gold.csv")
     gold.write_text("trace_id,passed\n")
     assert "does not read as a baseline" in cli("baseline", "old", "--out", gold).err
@@ -182,7 +182,7 @@ def test_accepting_a_tier_keeps_the_other_tasks(cli):
 @pytest.mark.parametrize(
     "file", ["labels.csv", "labels.xlsx", "labels.jsonl", "old/results.jsonl", "old/manifest.json"]
 )
-def test_other_file_given_by_mistake_is_told_where_it_goes(cli, file):
+def test_other_file_given_by_mistake_gets_a_hint(cli, file):
     Path("labels.csv").write_text("trace_id,passed\n0-0,pass\n")
     Path("labels.jsonl").write_text('{"trace_id": "0-0", "passed": true}\n')
     Workbook().save("labels.xlsx")

@@ -104,7 +104,7 @@ def test_folder_is_no_output(cli):
     assert outcome.code == 2 and "Name a file" in outcome.err
 
 
-def test_write_report_replaces_a_gold_file_only_when_told_to(run):
+def test_write_report_replaces_a_gold_file_only_with_overwrite(run):
     with pytest.raises(jk.InputError, match="overwrite=True"):
         run.write_report("gold.csv")
     assert Path("gold.csv").read_bytes() == GOLD
@@ -131,7 +131,7 @@ def test_demo_leaves_a_file_that_was_edited(cli, name):
     assert (cli("demo").code, contents()) == (2, before)
 
 
-def test_demo_replaces_a_users_run_only_when_told_to(cli):
+def test_demo_replaces_a_users_run_only_with_overwrite(cli):
     make_run(2, "judgekit-demo/run")
     assert cli("demo").code == 2 and len(jk.load_run("judgekit-demo/run")) == 2
     Path("judgekit-demo/gold.csv").write_bytes(GOLD)

@@ -10,7 +10,7 @@ from filelock import FileLock
 from typer.testing import CliRunner
 
 import judgekit as jk
-from judgekit.cli._prune import prune
+from judgekit.cli._files import prune
 from judgekit.llm._cache import AnswerCache
 
 DAY = 86_400

@@ -1,14 +1,15 @@
 """What the report says, and which traces it holds."""
 
 import re
+import sys
 
 import pytest
 from builders import call, reply, short_trace, trace, user
 from report_helpers import Judge, faulting, verdict, words_of
 
 import judgekit as jk
-from judgekit.report._excerpt import excerpt
-from judgekit.report._words import percent
+from judgekit.report._html import excerpt
+from judgekit.report._wording import percent
 
 SHORT = [short_trace(number) for number in range(4)]
 
@@ -36,7 +37,7 @@ def test_another_judges_calibration_is_stale_and_corrects_nothing(demo_run, gold
     traces = list(demo_run.traces.values())
     run = jk.evaluate(traces, judge=Judge(verdict), calibration=calibration, out=tmp_path / "new")
     words = words_of(run.path)
-    assert "Stale" in words and "does not speak for this run" in words
+    assert "Stale" in words and "does not apply to this run" in words
     assert "Corrected for" not in words and "labels differ" not in words
 
 
@@ -54,7 +55,7 @@ def test_peoples_decisions_stand_beside_the_judges(demo_run, cli):
     assert both.reviewed_passed.count() == 3
 
 
-def test_a_slip_in_the_labels_costs_only_the_decisions(demo_run, cli):
+def test_a_mistake_in_the_labels_hides_only_the_decisions(demo_run, cli):
     (demo_run.path / "labels.csv").write_text("trace_id,passed\ncancel-2177-a,perhaps\n")
     assert cli("report", demo_run.path).code == 0
     assert re.search("People's decisions are not shown.*line 2", words_of(demo_run.path))
@@ -117,7 +118,7 @@ def test_a_full_page_holds_vetoes_and_rare_problems_and_says_so(tmp_path, cli):
     assert "9 passed 35 failed" in words_of(run.path)
 
 
-def test_a_huge_trace_is_clipped_around_its_fault(tmp_path):
+def test_a_huge_trace_is_clipped_around_its_error(tmp_path):
     steps = [call("get", f"row {n} " + "filler " * 300, page=n) for n in range(400)]
     steps[299] = call("get", "filler " * 20_000 + "THE FAULT" + " filler" * 20_000)
     run = jk.evaluate([trace(*steps)], judge=faulting(300, "THE FAULT"), out=tmp_path)
@@ -141,7 +142,7 @@ def test_a_quote_that_was_not_found_is_not_marked(tmp_path):
     ],
 )
 def test_a_quote_is_marked_through_spacing_and_escapes(text, quote, marked):
-    pieces = excerpt(text, [quote], room=400)
+    pieces = excerpt(text, [quote], length=400)
     assert [piece.text for piece in pieces if piece.kind == "quote"] == [marked]
     assert "".join(piece.text for piece in pieces) == text
 
@@ -166,7 +167,7 @@ def test_the_demo_names_each_miss_once_and_its_next_steps_work(cli):
     assert "Wrote 32 traces" in cli(*steps["review"], "--export", "sheet.csv").out
 
 
-def test_a_models_own_kappa_is_told_apart_from_the_combined_decisions(demo_run, gold, cli):
+def test_a_models_own_kappa_is_shown_apart_from_the_combined_decisions(demo_run, gold, cli):
     demo = gold.parent
     passes_all = Judge(verdict)
     run = jk.evaluate(demo / "traces.jsonl", suite=demo / "suite.yaml", judge=passes_all, out="m")
@@ -176,3 +177,12 @@ def test_a_models_own_kappa_is_told_apart_from_the_combined_decisions(demo_run, 
     assert "κ 0.00" in words_of(run.path) and said in words_of(run.path)
     assert said in cli("report", run.path, "--format", "markdown").out
     assert "model alone" not in words_of(demo_run.path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+@pytest.mark.parametrize(
+    ("folder", "title"), [("今日\u3000run", "今日\u3000run"), ("r\udcff", "Run")]
+)
+def test_report_is_titled_by_its_folder_if_that_name_is_text(folder, title, tmp_path):
+    run = jk.evaluate([short_trace()], out=tmp_path / folder)
+    assert f"<title>{title} · " in (run.path / "report.html").read_text("utf-8")

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from report_helpers import HOSTILE, Judge, faulting, verdict
 
 import judgekit as jk
-from judgekit.report._markdown_text import prose
+from judgekit.report._markdown import prose
 
 MARKDOWN = "@team #12 [a](http://example.com) ![b](x) www.example.com | *c* `d ``e $f$ \\| <b>"
 
@@ -92,7 +92,7 @@ def test_a_runs_display_leaves_the_notebook_around_it_alone(demo_run, page):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cure"),
+    ("arguments", "hint"),
     [
         (["run", "--out", "report.pdf"], ".html, .md or .csv"),
         (["run", "--out", "run/labels.csv"], "people's labels"),
@@ -100,9 +100,9 @@ def test_a_runs_display_leaves_the_notebook_around_it_alone(demo_run, page):
         (["nowhere"], "not a run folder"),
     ],
 )
-def test_a_report_that_cannot_be_made_says_why(arguments, cure, demo_run, cli):
+def test_a_report_that_cannot_be_made_says_why(arguments, hint, demo_run, cli):
     outcome = cli("report", *arguments)
-    assert outcome.code == 2 and cure in outcome.err
+    assert outcome.code == 2 and hint in outcome.err
 
 
 def test_a_p_value_reads_as_prose():

@@ -1,0 +1,145 @@
+"""Writing a run's report in each format, and its table of traces as CSV or a DataFrame."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
+
+from judgekit.report import _wording as wording
+from judgekit.report._html import MOST_TRACES, html_page
+from judgekit.report._markdown import run_markdown
+from judgekit.report._overview import Overview
+from judgekit.schema import METRICS, Calibration, InputError, Result
+from judgekit.store import (
+    LABELS,
+    REPORT,
+    StoredRun,
+    TraceHashes,
+    as_text_cell,
+    is_report_page,
+    is_run_folder,
+    refuse_foreign,
+    replacing,
+    write_output,
+)
+
+ReportFormat = Literal["html", "markdown", "csv"]
+_SUFFIXES: dict[str, ReportFormat] = {".html": "html", ".md": "markdown", ".csv": "csv"}
+_DECISIONS = (
+    "passed",
+    "outcome_passed",
+    "process_passed",
+    "reviewed_passed",
+    "second_judge_passed",
+)
+
+
+def write_report(
+    run: StoredRun,
+    path: Path,
+    calibration: Calibration | None = None,
+    most_traces: int = MOST_TRACES,
+    overwrite: bool = False,
+) -> None:
+    """Write the format that the file's name asks for. It is replaced whole, or not at all."""
+    format = format_of(path)
+    if path.name.lower() == LABELS and is_run_folder(path.parent):
+        raise InputError("a run keeps people's labels under this name. Choose another.", path)
+    bom = "\ufeff" if format == "csv" else ""  # tells Excel that the file is UTF-8
+    pieces = map(str.encode, chain([bom], report_text(run, format, calibration, most_traces)))
+    if path.name == REPORT and is_run_folder(path.parent):  # part of the run, so no checksum
+        if not overwrite:
+            refuse_foreign(path, is_report_page, "a report")
+        with replacing(path) as file:
+            file.writelines(pieces)
+    else:
+        write_output(path, pieces, overwrite, is_report_page)
+
+
+def format_of(path: Path) -> ReportFormat:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError("a report's name ends in .html, .md or .csv. Choose one of those.", path)
+    return _SUFFIXES[path.suffix.lower()]
+
+
+def report_text(
+    run: StoredRun,
+    format: ReportFormat,
+    calibration: Calibration | None = None,
+    most_traces: int = MOST_TRACES,
+) -> Iterable[str]:
+    """The report in pieces, so that a long one is never in memory whole."""
+    overview = Overview(run, calibration)
+    if format == "html":
+        return html_page(overview, most_traces)
+    return _csv_lines(overview) if format == "csv" else [run_markdown(overview)]
+
+
+def _csv_lines(overview: Overview) -> Iterator[str]:
+    for number, row in enumerate(_rows(overview)):
+        text = io.StringIO()
+        writer = csv.writer(text)
+        if number == 0:
+            writer.writerow(row)
+        writer.writerow(map(_cell, row.values()))
+        yield text.getvalue()
+
+
+def data_frame(run: StoredRun) -> Any:
+    """Decisions are nullable booleans, so that means and filters skip the unknown ones."""
+    import pandas
+
+    frame = pandas.DataFrame(_rows(Overview(run)))
+    figures = [name for name in frame if name.partition(".")[0] in ("score", "scores", "metrics")]
+    types = dict.fromkeys(_DECISIONS, "boolean") | dict.fromkeys(figures, "float64")
+    return frame.astype(types | {"first_divergence": "Int64"})
+
+
+def _rows(overview: Overview) -> Iterator[dict[str, object]]:
+    dimensions = overview.run.manifest.rubric.dimensions
+    hashes = TraceHashes(overview.run.traces)
+    for result in overview.run:
+        yield (
+            _decisions(result, overview.reviewed.get(result.trace_id))
+            | {f"scores.{name}": result.scores.get(name) for name in dimensions}
+            | {f"metrics.{name}": result.metrics.get(name) for name in METRICS}
+            # If a user makes labels of this table, the hash ties them to these exact traces.
+            | {"trace_hash": hashes.get(result.trace_id)}
+        )
+
+
+def _decisions(result: Result, reviewed: bool | None) -> dict[str, object]:
+    second, divergence = result.second_opinion, result.first_divergence
+    return {
+        "trace_id": result.trace_id,
+        "task_id": result.task_id,
+        "trial": result.trial,
+        "judge": result.judge,
+        "status": result.status,
+        "passed": result.passed,
+        "outcome_passed": result.outcome_passed,
+        "process_passed": result.process_passed,
+        "vetoed": result.vetoed,
+        "score": result.score,
+        "quadrant": result.quadrant,
+        "first_divergence": divergence.step if divergence else None,
+        "error_bucket": result.error_bucket,
+        "fix_target": result.fix_target,
+        "problem": result.problem.reason if result.problem else None,
+        "reasons": " ".join([*result.reasons, *result.unchecked]) or None,
+        "tags": ", ".join(result.tags) or None,
+        "needs_review": result.needs_review,
+        "reviewed_passed": reviewed,
+        "second_judge": None if second is None else second.judge,
+        "second_judge_passed": None if second is None else second.passed,
+    }
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return as_text_cell(" ".join(wording.printable(value).split()))
+    return value

@@ -1,0 +1,171 @@
+"""The wording of figures, summaries and comparisons, which is the same in every output."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from judgekit.analysis import RATES
+from judgekit.schema import Comparison, Estimate, MetricChange, Result, Spend, Summary, count
+
+QUADRANTS = {
+    "sound": "Sound",
+    "good_process_wrong_answer": "Good process, wrong answer",
+    "lucky_pass": "Lucky pass (fails)",
+    "failed_throughout": "Failed throughout",
+}
+CHANGE_HEADINGS = ("Metric", "Baseline", "New", "Change (95% interval)", "Verdict")
+MOST_LINES = 10
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Replace control characters, which would let a trace send commands to a terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def words(name: str | None) -> str:
+    return (name or "").replace("_", " ")
+
+
+def first_lines(lines: Sequence[object], rest: str = "more are in the JSON") -> list[str]:
+    """The start of a long list, and a line that counts the rest."""
+    shown, more = list(map(str, lines[:MOST_LINES])), len(lines) - MOST_LINES
+    return [*shown, f"{more:,} {rest}."] if more > 0 else shown
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
+
+
+def percent(share: float) -> str:
+    """A share is never rounded to 0% or 100%."""
+    share = round(share, 9)
+    for decimals in range(3):
+        text = f"{share:.{decimals}%}"
+        if share in (0, 1) or float(text[:-1]) not in (0, 100):
+            return text
+    return "<0.01%" if share < 0.5 else ">99.99%"
+
+
+def rate(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "unknown"
+    low, high = estimate.interval or (0, 1)
+    return f"{percent(estimate.estimate)} ({percent(low)} to {percent(high)})"
+
+
+def mean(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "unknown"
+    interval = " to ".join(map(number, estimate.interval or ()))
+    return f"{number(estimate.estimate)} ({interval})" if interval else number(estimate.estimate)
+
+
+def spend(spent: Spend) -> str:
+    tokens = f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out"
+    cost = "cost unknown" if spent.cost is None else f"${spent.cost:.4f}"
+    cached = f"{count(spent.cached_answers, 'answer')} from the cache"
+    return f"{count(spent.requests, 'request')}, {cached}; {tokens}; {cost}."
+
+
+def decision(result: Result) -> str:
+    """The decision in a word, or why there is none."""
+    if result.vetoed:
+        return "vetoed"
+    if result.passed is None and result.status != "ok":
+        return "pending" if result.status == "pending" else "unjudged"
+    return result.decision
+
+
+def headline(summary: Summary) -> str:
+    counts = [f"{summary.passed:,} passed", f"{summary.failed:,} failed"]
+    if summary.undecided:
+        counts.append(f"{summary.undecided:,} undecided")
+    judged = count(summary.traces, "trace")
+    if summary.judged < summary.traces:
+        judged = f"{summary.judged:,} of {judged}"
+    return f"{judged} judged by {summary.judge}: {', '.join(counts)}."
+
+
+def pass_rate(summary: Summary) -> str:
+    if summary.pass_rate is None:
+        return "There is no pass rate: no trace was decided."
+    basis = count(summary.pass_rate.n, "judged trace")
+    return f"Pass rate {rate(summary.pass_rate)}, over the {basis} with a decided outcome."
+
+
+def trial_rates(summary: Summary) -> dict[str, Estimate]:
+    """pass@k and pass^k for the largest k."""
+    if not (trials := summary.trials):
+        return {}
+    k = max(trials.pass_at_k)
+    return {
+        f"Any of {k} trials passes": trials.pass_at_k[k],
+        f"All of {k} trials pass": trials.pass_hat_k[k],
+    }
+
+
+def safety_gap(summary: Summary) -> str | None:
+    """Why a veto could have been missed, or `None` if safety was fully checked."""
+    if not summary.has_safety_rule:
+        return "No safety rule is declared, so nothing could be vetoed."
+    if summary.safety_unchecked:
+        traces = count(len(summary.safety_unchecked), "trace")
+        return f"A safety rule could not be checked on {traces}."
+    if any(notice.unreadable for notice in summary.notices):
+        return "Some records could not be read, so the safety rules were not checked on them."
+    return None
+
+
+def mostly_decided(summary: Summary) -> bool:
+    return summary.pass_rate is not None and summary.pass_rate.n >= summary.traces / 2
+
+
+def judged_little(summary: Summary) -> bool:
+    """So little was decided that a reader should learn why before seeing any rate."""
+    outcome_only = summary.by_rules and summary.process_rate is None
+    return outcome_only or not mostly_decided(summary)
+
+
+def gaps_title(summary: Summary) -> str:
+    """The title over what could not be judged, when an output starts with that."""
+    return "Only outcomes were judged" if mostly_decided(summary) else "Little could be judged"
+
+
+def comparison_intro(comparison: Comparison) -> Iterator[str]:
+    yield from comparison.reasons
+    tier = f" tagged {' or '.join(comparison.tags)}" if comparison.tags else ""
+    yield f"{count(comparison.tasks, 'task')}{tier} compared, judged by {comparison.judge}."
+    if comparison.sensitivity:
+        yield comparison.sensitivity
+
+
+def comparison_blockers(comparison: Comparison) -> dict[str, list[str]]:
+    """The lists above the table of metrics, by title."""
+    return {
+        "Evidence that is lacking": first_lines(comparison.gaps),
+        "Safety violations": first_lines(comparison.violations),
+    }
+
+
+def comparison_details(comparison: Comparison) -> dict[str, list[str]]:
+    """The lists below the table of metrics, by title."""
+    return {
+        "Tasks that got worse": first_lines(comparison.worse),
+        "Tasks that got better": first_lines(comparison.better),
+        "Notes": first_lines(comparison.notes),
+    }
+
+
+def change_cells(name: str, metric: MetricChange) -> tuple[str, ...]:
+    is_rate = name in RATES
+    levels = (f"{v:.1%}" if is_rate else f"{v:.2f}" for v in (metric.baseline, metric.new))
+    change, low, high = (
+        f"{100 * v:+z.1f}" if is_rate else f"{v:+z.2f}" for v in (metric.change, *metric.interval)
+    )
+    return *levels, f"{change} ({low} to {high})", metric.verdict
+
+
+def acceptance(comparison: Comparison) -> str | None:
+    if (record := comparison.accepted) is None:
+        return None
+    return f"The new run is now the baseline. Accepted by {record.by}: {record.reason}"
