@@ -28,7 +28,7 @@ from judgekit.formats import Traces, load_traces
 from judgekit.judges import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
 from judgekit.pipeline import Run, batch_round, evaluate
 from judgekit.report import first_lines, show_estimate, show_list, show_spend, show_summary
-from judgekit.schema import RULES_JUDGE, InputError, Summary, count
+from judgekit.schema import InputError, Summary, count
 from judgekit.store import REPORT
 
 _Price = tuple[float, float] | None
@@ -218,10 +218,11 @@ def batch(
 
     First write the request files. Then run the command again with --answers to import the answers.
     """
-    if {flags.judge, flags.second_judge} <= {None, RULES_JUDGE}:
+    arguments = flags.arguments()
+    if all(arguments[key].by_rules for key in ("judge", "second_judge") if key in arguments):
         raise InputError("a batch is for a model. Name one with --judge.")
     traces = load_traces(flags.traces, format=flags.format)
-    done = batch_round(traces, answers or [], **flags.arguments())
+    done = batch_round(traces, answers or [], **arguments)
     missing = [f"no line answers the request {custom_id}." for custom_id in done.missing]
     errors = {"Failed": done.failed, "Missing": missing, "Unknown": done.unknown}
     if done.repeated:

@@ -124,7 +124,7 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-class Fragment(NamedTuple):
+class ExcerptPart(NamedTuple):
     kind: Literal["text", "quote", "cut"]
     text: str
 
@@ -132,7 +132,7 @@ class Fragment(NamedTuple):
 @dataclass(frozen=True)
 class TimelineStep:
     step: Step
-    fragments: list[Fragment]
+    parts: list[ExcerptPart]
     annotations: list[Annotation]
     skipped: int
     """How many steps were left out just before this one."""
@@ -175,8 +175,8 @@ class Timeline:
                 for each in annotations[:_MOST_ANNOTATIONS]
                 if isinstance(each, Deduction) and each.verified
             ]
-            fragments = excerpt(step.content, quotes, _MAX_STEP_LENGTH if annotations else length)
-            groups[-1][1].append(TimelineStep(step, fragments, annotations, number - before - 1))
+            parts = excerpt(step.content, quotes, _MAX_STEP_LENGTH if annotations else length)
+            groups[-1][1].append(TimelineStep(step, parts, annotations, number - before - 1))
         return groups
 
     def _steps_to_show(self) -> list[int]:
@@ -202,31 +202,31 @@ def is_severe(annotation: Annotation) -> bool:
     return annotation.severity != "minor" and annotation.verified and not annotation.repaired
 
 
-def excerpt(text: str, quotes: Iterable[str], length: int) -> list[Fragment]:
+def excerpt(text: str, quotes: Iterable[str], length: int) -> list[ExcerptPart]:
     """About `length` characters from the start and the end, and each quote with its context."""
     marked = _merged(filter(None, (_locate(quote, text) for quote in quotes)))
     kept = [(0, length * 3 // 4), (len(text) - length // 4, len(text))]
     for start, end in marked:
         kept.append((start - _CONTEXT, min(end, start + length) + _CONTEXT))
     kept = [(max(start, 0), min(end, len(text))) for start, end in kept]
-    fragments, done = [], 0
+    parts, done = [], 0
     for start, end in _merged(kept, gap=_MIN_CUT):
         if start > done:
-            fragments.append(Fragment("cut", f"{start - done:,} characters left out"))
-        fragments += _highlighted(text, (start, end), marked)
+            parts.append(ExcerptPart("cut", f"{start - done:,} characters left out"))
+        parts += _highlighted(text, (start, end), marked)
         done = end
-    return [fragment for fragment in fragments if fragment.text]
+    return [part for part in parts if part.text]
 
 
-def _highlighted(text: str, within: _Range, quotes: list[_Range]) -> Iterator[Fragment]:
+def _highlighted(text: str, within: _Range, quotes: list[_Range]) -> Iterator[ExcerptPart]:
     done, last = within
     for start, end in quotes:
         start, end = max(start, done), min(end, last)
         if start < end:
-            yield Fragment("text", text[done:start])
-            yield Fragment("quote", text[start:end])
+            yield ExcerptPart("text", text[done:start])
+            yield ExcerptPart("quote", text[start:end])
             done = end
-    yield Fragment("text", text[done:last])
+    yield ExcerptPart("text", text[done:last])
 
 
 def _merged(ranges: Iterable[_Range], gap: int = 0) -> list[_Range]:

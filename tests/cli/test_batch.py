@@ -148,3 +148,9 @@ def test_answers_are_utf8_with_or_without_a_mark(batch, tmp_path):
     assert (done.code, kept) == (2, requests)
     assert "answers.jsonl: the text is not UTF-8" in done.err
     assert batch(map(answered, requests), "utf-8-sig")[0].code == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--judge", "rules"], ["--second-judge", "rules"]])
+def test_batch_without_a_model_is_refused(cli, flags):
+    done = cli("batch", "traces.jsonl", "--out", "run", *flags)
+    assert done.code == 2 and "Name one with --judge" in done.err

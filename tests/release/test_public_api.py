@@ -79,8 +79,8 @@ def check_arguments(path, arguments):
     actual.replace(parameters=own).bind(*required)
     for place, each in enumerate(shown):
         if each.kind == each.KEYWORD_ONLY:
-            actual.bind_partial(**{each.name: None})
-            found = actual.parameters.get(each.name, each)
+            assert each.name in actual.parameters
+            found = actual.parameters[each.name]
         else:
             found = own[place]
             assert each.kind in (found.kind, each.POSITIONAL_ONLY)
@@ -128,6 +128,7 @@ def test_what_the_docs_show_still_works(line, examples):
         "Summary.trust: level",
         "load_run(path)",
         "load_run(folder, *, strict=...)",
+        "evaluate(traces, /, *, rubrik=None)",
         "load_traces(source, format=None)",
         "crosscheck(a)",
         "LLMJudge(model, *, retries=3)",
