@@ -27,15 +27,15 @@ from judgekit.schema import (
 )
 from judgekit.store import (
     RESULTS,
-    EditableSheet,
+    IdMatcher,
+    LabelSheet,
     LabelsLike,
-    Spellings,
     StoredRun,
     TraceHashes,
-    has_made_up_id,
+    has_generated_id,
     is_run_folder,
     rater_of,
-    whole_results,
+    stored_results,
 )
 
 Judged = Iterable[Result] | LabelsLike
@@ -76,7 +76,7 @@ class OpinionSource:
     opinions: dict[str, Opinion] = field(default_factory=dict)
     manifest: Manifest | None = None
     dimensions: list[str] = field(default_factory=list)
-    sheet: EditableSheet | None = None
+    sheet: LabelSheet | None = None
     hashes: TraceHashes | dict[str, str] = field(default_factory=dict)
     """The hash of each trace, if known. Results without their run have none."""
     generated: dict[str, Result] = field(default_factory=dict)
@@ -105,7 +105,7 @@ class OpinionSource:
                 by_trace[label.trace_id].append(label)
         self.queue_labels = sum(x.selection == "queue" for x in labels if x.values)
         if self.queue_labels == sum(bool(label.values) for label in labels):
-            raise self.sheet.fault(
+            raise self.sheet.error(
                 "every label is from the review queue, which is a biased sample. "
                 "Label a random sample with judgekit review RUN --mode sample."
             )
@@ -149,9 +149,9 @@ def open_source(
         return _source_of_results(source, source)
     if isinstance(source, Iterator | ValuesView) and not isinstance(source, IOBase):
         source = list(source)
-    if results := whole_results(source):
+    if results := stored_results(source):
         return _source_of_results(results, None)
-    sheet = EditableSheet(source, columns, no_label)
+    sheet = LabelSheet(source, columns, no_label)
     return OpinionSource(str(sheet.path or table_name), sheet=sheet)
 
 
@@ -177,7 +177,7 @@ def _source_of_results(results: Iterable[Result], run: StoredRun | None) -> Opin
                 f'two results have the trace id "{result.trace_id}". Give each its own id.'
             )
         opinions[result.trace_id] = opinion_of_result(result)
-        if result.id_generated if run is None else has_made_up_id(result, run):
+        if result.id_generated if run is None else has_generated_id(result, run):
             generated[result.trace_id] = result
         judges[result.judge] = None
         dimensions.update(dict.fromkeys(result.scores))
@@ -260,13 +260,15 @@ def _majority(votes: Iterable[LabelValue], kind: FieldKind) -> LabelValue | None
 
 def _respellings(labels: Mapping[str, list[Label]], known_ids: Collection[str]) -> dict[str, str]:
     """A spreadsheet turns 007 into 7 or 7.0. Where only one trace can be meant, it is that one."""
-    known, given = Spellings(known_ids), Spellings(labels)
+    known, given = IdMatcher(known_ids), IdMatcher(labels)
     respellings: dict[str, str] = {}
     for typed in labels:
-        if (meant := known.meant(typed)) == typed:
+        if (meant := known.resolve(typed)) == typed:
             continue
         # A rater who uses two spellings is telling two traces apart.
-        raters = [rater for key in given.alike(typed) for rater in set(map(rater_of, labels[key]))]
+        raters = [
+            rater for key in given.candidates(typed) for rater in set(map(rater_of, labels[key]))
+        ]
         if len(raters) == len(set(raters)):
             respellings[typed] = meant
     return respellings

@@ -3,12 +3,12 @@
 from judgekit.analysis._baseline import accept, derive_references, save_baseline
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
-from judgekit.analysis._summary import RATES, Tally, main_fault
+from judgekit.analysis._summary import RATES, ResultTotals, main_fault
 
 __all__ = [
     "ALPHA",
     "RATES",
-    "Tally",
+    "ResultTotals",
     "accept",
     "compare",
     "derive_references",

@@ -35,7 +35,7 @@ from judgekit.schema import (
     has_answer_key,
     shorten,
 )
-from judgekit.store import StoredRun, has_made_up_id, read_baseline, write_baseline
+from judgekit.store import StoredRun, has_generated_id, read_baseline, write_baseline
 
 RunLike = StoredRun | str | PathLike[str]
 PATH_METRICS = ("step_ratio", "edit_distance")
@@ -148,7 +148,7 @@ def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
         task = task_of(result)
         vetoes = {_veto(finding): finding.entry for finding in result.findings if finding.veto}
         vetoed |= {(task, veto): (result.trace_id, entry) for veto, entry in vetoes.items()}
-        if not result.task_id and has_made_up_id(result, run, in_doubt=True):
+        if not result.task_id and has_generated_id(result, run, in_doubt=True):
             made_up.append(task)
             continue
         trials = tasks[task]

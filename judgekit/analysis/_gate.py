@@ -158,7 +158,7 @@ def _missing_evidence(
         yield Remark(text="Most of these tasks are unjudged in the baseline. Judge it again.")
     for tag in new.tags:
         if not any(in_tier(task.tags, [tag]) for task in old.tasks.values()):
-            yield Remark(text=f'The baseline has no task tagged "{tag}". Write it anew.')
+            yield Remark(text=f'The baseline has no task tagged "{tag}". Write it again.')
     tier = {name for name, task in old.tasks.items() if in_tier(task.tags, new.tags)}
     lacking = {
         "Tasks missing from the new run.": sorted(tier - new.baseline.tasks.keys()),
@@ -213,7 +213,7 @@ def _check_undecided(
         return found
 
     unknown = Remark(
-        text="Traces that the baseline left undecided may have passed. Write it anew, from a run "
+        text="Traces that the baseline left undecided may have passed. Write it again, from a run "
         "that decides these tasks.",
         tasks=fewer,
     )
@@ -368,7 +368,9 @@ def _notes(
     old: Baseline, new: Baseline, different: str, metrics: dict[str, MetricChange]
 ) -> Iterator[Remark]:
     if different:
-        yield Remark(text=f"The runs differ in {different}. A change may be none of the agent's.")
+        yield Remark(
+            text=f"The runs differ in {different}. A change may come from that, and not from the agent."
+        )
     if old.package_version != new.package_version:
         versions = f"{old.package_version} and {new.package_version}"
         yield Remark(text=f"The runs were judged by judgekit {versions}, whose rules may differ.")

@@ -28,7 +28,7 @@ _MAX_TRIALS = 16
 _HIGH_SHARE, _MEDIUM_SHARE = 0.10, 0.03
 
 
-class Tally:
+class ResultTotals:
     """Takes results in any order, and keeps only what the summary needs."""
 
     def __init__(self, judge: str, rubric: Rubric) -> None:
@@ -306,14 +306,14 @@ _FIX_BY_RULE: dict[str, tuple[str, str | None]] = {
         "Untrusted source",
         "List the trusted sources in the prompt, or filter the search.",
     ),
-    "crash": ("Run crashed", "Mend the error that ended the run."),
+    "crash": ("Run crashed", "Fix the error that ended the run."),
 }
 _FIX_BY_TARGET: dict[FixTarget | None, str] = {
     "model": "Try a stronger model, or add a step that checks the work.",
     "prompt": "Say in the prompt what the agent got wrong here.",
     "tool_contract": "Make the tool's description, schema or error text plainer.",
-    "harness": "Mend the code or the systems around the agent.",
-    "task": "Mend the task: it may be unclear or impossible.",
+    "harness": "Fix the code or the systems around the agent.",
+    "task": "Fix the task: it may be unclear or impossible.",
     "grader": "Check the case: the rule may be wrong, and the agent right.",
     None: "Read the example.",
 }

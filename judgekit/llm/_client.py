@@ -56,7 +56,7 @@ class Client:
 
         Args:
             shared_length: The start of the second message that other requests share, in characters.
-            repeat: Requests that differ only in this are each answered anew.
+            repeat: Requests that differ only in this are each answered separately.
             ask_again: What to say after an invalid reply, in place of the client's own.
             fallback: The reply to cache if the model gives no usable one.
         """

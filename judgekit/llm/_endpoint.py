@@ -75,7 +75,7 @@ class Endpoint:
         """One try, with those of the optional parameters that are in `sent`."""
         complete = litellm().acompletion
         try:
-            # litellm's time-out starts anew with each byte, and a server may trickle them.
+            # litellm's time-out starts again with each byte, and a server may trickle them.
             async with asyncio.timeout(self.timeout + 5):
                 response = await complete(**self._arguments(request, sent))
         except TimeoutError:

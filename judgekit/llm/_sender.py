@@ -211,7 +211,7 @@ class _Retries:
         error, sender = _error_of(state), self.sender
         others_got_through = sender.replies > self.replies_seen
         self.tries += 1
-        if isinstance(error, InvalidAnswerError):  # the provider works, so counting starts anew
+        if isinstance(error, InvalidAnswerError):  # the provider works, so counting starts again
             self.tries, self.failures, self.replies_seen = 0, 0, sender.replies
         elif isinstance(error, TransientError):
             self.replies_seen = sender.replies

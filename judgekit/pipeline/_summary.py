@@ -1,7 +1,7 @@
 """A run's summary: its figures, and all that a reader must know beside them."""
 
 from judgekit.agreement import crosscheck, trust
-from judgekit.analysis import Tally
+from judgekit.analysis import ResultTotals
 from judgekit.llm import RunContext
 from judgekit.pipeline._inputs import Inputs
 from judgekit.pipeline._judging import NOT_COMPARED, Judging
@@ -12,12 +12,12 @@ class SummaryBuilder:
     def __init__(self, judging: Judging, inputs: Inputs) -> None:
         self._judging = judging
         self._inputs = inputs
-        self._tally = Tally(judging.judge.name, judging.grading.rubric)
+        self._totals = ResultTotals(judging.judge.name, judging.grading.rubric)
         self._judged_twice: dict[str, tuple[Result, Result]] = {}
         self._skipped = 0
 
     def add(self, result: Result) -> None:
-        self._tally.add(result)
+        self._totals.add(result)
         self._skipped += result.judge != self._judging.judge.name
         if (second := result.second_opinion) is not None:
             self._judged_twice[result.trace_id] = result.model_copy(update=NOT_COMPARED), second
@@ -25,7 +25,7 @@ class SummaryBuilder:
     def summary(
         self, run: RunContext, manifest: Manifest, calibration: Calibration | None
     ) -> Summary:
-        summary = self._tally.summary()
+        summary = self._totals.summary()
         pairs = [pair for _, pair in sorted(self._judged_twice.items())]
         return summary.model_copy(
             update={

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from judgekit.redaction import Redactor
 from judgekit.schema import Agent, Model, Tool
-from judgekit.store import explaining_faults, open_private
+from judgekit.store import file_errors, open_private
 
 _MAX_EARLY_REWRITES = 20
 """Each rewrite reads the whole run. After this many, the next waits for the run's end."""
@@ -50,7 +50,7 @@ class EventLog:
         self._entries: list[_LoggedEvent] = []
         self._lock = RLock()
         self._secrets_at_rewrite = self._rewrites = 0
-        with explaining_faults(path, "written"):
+        with file_errors(path, "written"):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = open_private(path, "a+b")
             self._file.seek(max(0, self._file.tell() - 1))
@@ -59,7 +59,7 @@ class EventLog:
 
     def add(self, event_type: str, content: EventContent, **head: Any) -> int:
         """The event's number. What a thread reports after the run's end is not kept."""
-        with self._lock, explaining_faults(self._path, "written"):
+        with self._lock, file_errors(self._path, "written"):
             step = len(self._entries)
             if self._file.closed:
                 return step
@@ -75,7 +75,7 @@ class EventLog:
             return step
 
     def close(self, last: EventContent) -> None:
-        with self._lock, explaining_faults(self._path, "written"), self._file:
+        with self._lock, file_errors(self._path, "written"), self._file:
             self.add("run_end", last)
             self._rewrite_earlier_events()
 
@@ -93,7 +93,7 @@ class EventLog:
     def _rewrite_earlier_events(self) -> None:
         """A value may be written before its field shows it to be a secret.
 
-        Such an event is blanked and appended anew. Events are read in the order of their numbers.
+        Such an event is blanked and appended again. Events are read in the order of their numbers.
         """
         if self._secrets_at_rewrite == self._redactor.found:
             return

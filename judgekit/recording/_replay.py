@@ -254,7 +254,7 @@ def _matches(recorded: Any, live: Any, bindings: _Bindings) -> bool:
         return isinstance(recorded, bool) == isinstance(live, bool)
     if not isinstance(recorded, str) or not PLACEHOLDER.search(recorded):
         return False
-    try:  # Redaction writes JSON text anew, with its own spacing.
+    try:  # Redaction writes JSON text again, with its own spacing.
         return _matches(json.loads(recorded), json.loads(live), bindings)
     except (ValueError, TypeError):
         return isinstance(live, str | int | float) and _fills(recorded, as_text(live), bindings)

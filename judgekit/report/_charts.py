@@ -13,8 +13,8 @@ from judgekit.schema import (
     Estimate,
     FieldAgreement,
     Summary,
-    beside_mark,
-    views_apart,
+    differing_views,
+    format_near,
 )
 
 _ALONE = "judge alone"
@@ -93,7 +93,7 @@ def metrics(summary: Summary, shares: bool) -> list[Point]:
 def agreements(measured: Calibration | Crosscheck) -> Mapping[str, FieldAgreement]:
     """Each field, followed by the same for the judge alone where that differs."""
     named: dict[str, FieldAgreement] = {}
-    judge_alone = views_apart(measured.fields, measured.judge_fields)
+    judge_alone = differing_views(measured.fields, measured.judge_fields)
     for name, field in measured.fields.items():
         named[wording.words(name)] = field
         if name in judge_alone:
@@ -126,7 +126,7 @@ def trust_kappa(overview: Overview) -> Point | None:
 
 
 def _kappa_axis(ticks: tuple[float, ...], mark: float | None) -> Axis:
-    return Axis(ticks, figure=lambda kappa: beside_mark(round(kappa, 12), mark), mark=mark)
+    return Axis(ticks, figure=lambda kappa: format_near(round(kappa, 12), mark), mark=mark)
 
 
 def _kappa(field: FieldAgreement) -> Estimate | None:

@@ -26,10 +26,10 @@ from judgekit.schema import (
     Trace,
     advice,
     count,
+    differing_views,
     model_verdict,
     shorten,
     some,
-    views_apart,
 )
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_CLASSES = 5, 5, 7
@@ -257,7 +257,7 @@ def _show_agreement(
     measured: Calibration | Crosscheck, axes: tuple[str, str], mark: float | None, console: Console
 ) -> None:
     combined: _Fields = measured.fields
-    judge_alone = views_apart(combined, measured.judge_fields)
+    judge_alone = differing_views(combined, measured.judge_fields)
     if judge_alone:
         _show_line(console, "Rules and judge combined", "bold underline")
     _show_fields(combined, axes, mark, console)

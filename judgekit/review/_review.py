@@ -10,7 +10,7 @@ from judgekit.review._page import Page
 from judgekit.review._session import Mode, ReviewSession
 from judgekit.review._sheets import CLEAR, Imported, SheetImport, export_sheet
 from judgekit.schema import InputError
-from judgekit.store import EditableSheet, StoredRun, check_mapped, reviewed_decisions
+from judgekit.store import LabelSheet, StoredRun, check_mapped, reviewed_decisions
 
 
 class Review:
@@ -90,7 +90,7 @@ class Review:
         if path.resolve() == self.labels_path.resolve():
             raise InputError("these are the run's own labels, and need no import.", path)
         words = [no_label] if isinstance(no_label, str) else no_label
-        sheet = EditableSheet(path, columns, [*words, CLEAR])
+        sheet = LabelSheet(path, columns, [*words, CLEAR])
         check_mapped([sheet], columns, self._session.dimensions)
         imported = SheetImport(self._session, sheet, _clean_name(rater), same_traces).save()
         self._session.refresh_report()

@@ -16,10 +16,10 @@ from judgekit.store import (
     RESULTS,
     TRACES,
     LabelFile,
-    Slot,
+    LabelKey,
     StoredRun,
     TraceHashes,
-    explaining_faults,
+    file_errors,
     sample_order,
 )
 
@@ -107,7 +107,7 @@ class ReviewSession:
         with self.file.editing() as labels:
             blind = self._files.blind.read()
             for edit in edits:
-                queue = Slot.of(edit.label)._replace(queue=True)
+                queue = LabelKey.of(edit.label)._replace(queue=True)
                 gold = queue._replace(queue=False)
                 label = _apply_edit(latest_label(labels, gold), edit)
                 # Only a decision confirms a label of the queue for the gold set. A note does not.
@@ -152,7 +152,7 @@ class ReviewSession:
     def _sample_order(self) -> list[str]:
         return sample_order(self.run.results)
 
-    def _mark_sample(self, labels: dict[Slot, Label]) -> None:
+    def _mark_sample(self, labels: dict[LabelKey, Label]) -> None:
         unbroken = set(takewhile(_gold_ids(labels).__contains__, self._sample_order))
         for slot, label in labels.items():
             if not slot.queue:
@@ -160,21 +160,21 @@ class ReviewSession:
                 labels[slot] = label.model_copy(update={"selection": selection})
 
 
-def latest_label(labels: Mapping[Slot, Label], slot: Slot) -> Label | None:
+def latest_label(labels: Mapping[LabelKey, Label], slot: LabelKey) -> Label | None:
     """A rater's latest label of a trace: that for the queue, or else that for the gold set."""
     return labels.get(slot._replace(queue=True)) or labels.get(slot._replace(queue=False))
 
 
-def _slot(trace_id: str, rater: str) -> Slot:
-    return Slot.of(Label(trace_id=trace_id, rater=rater))
+def _slot(trace_id: str, rater: str) -> LabelKey:
+    return LabelKey.of(Label(trace_id=trace_id, rater=rater))
 
 
-def _gold_ids(labels: Mapping[Slot, Label]) -> set[str]:
+def _gold_ids(labels: Mapping[LabelKey, Label]) -> set[str]:
     return {s.trace_id for s, label in labels.items() if not s.queue and "passed" in label.values}
 
 
 def _version(folder: Path) -> list[tuple[int, int]]:
-    with explaining_faults(folder, "read"):
+    with file_errors(folder, "read"):
         found = [(folder / name).stat() for name in (TRACES, RESULTS)]
     return [(each.st_size, each.st_mtime_ns) for each in found]
 

@@ -23,11 +23,11 @@ from judgekit.schema import (
 from judgekit.store import (
     BEFORE_VERDICT,
     LABELS,
-    EditableSheet,
+    LabelKey,
+    LabelSheet,
     Row,
-    Slot,
     column_name,
-    has_made_up_id,
+    has_generated_id,
     joined,
     rater_of,
     trace_hash,
@@ -164,7 +164,7 @@ class SheetImport:
     """Reads a filled sheet. `rater` stands for the rows that name none."""
 
     def __init__(
-        self, session: ReviewSession, sheet: EditableSheet, rater: str | None, same_traces: bool
+        self, session: ReviewSession, sheet: LabelSheet, rater: str | None, same_traces: bool
     ) -> None:
         self._session, self._sheet = session, sheet
         self._rater, self._same_traces = rater, same_traces
@@ -180,24 +180,24 @@ class SheetImport:
             lambda row: {"rater": row.cells.get("rater") or self._rater or "", **self._find(row)}
         )
         rows = list(sheet.read(dimensions))
-        for row in sheet.take_out(lambda r: not r.cells["trace_id"] and bool(r.cells.get(NOTE))):
-            raise sheet.fault("the row has a note but no trace_id.", row.line)
+        for row in sheet.remove_rows(lambda r: not r.cells["trace_id"] and bool(r.cells.get(NOTE))):
+            raise sheet.error("the row has a note but no trace_id.", row.line)
 
         fields = [*RESULT_FIELDS, *dimensions, NOTE]
-        given: dict[Slot, tuple[Row, Label, set[str]]] = {}
+        given: dict[LabelKey, tuple[Row, Label, set[str]]] = {}
         empty_rows = 0
         for row, label in rows:
             cleared = {n for n in fields if row.cells.get(column_name(n), "").lower() == CLEAR}
             label = label.model_copy(update={NOTE: None}) if NOTE in cleared else label
             if not (entries(label) or cleared):
                 empty_rows += 1
-            elif earlier := given.get(slot := Slot.of(label)):
+            elif earlier := given.get(slot := LabelKey.of(label)):
                 given[slot] = earlier[0], joined(earlier[1], label), earlier[2] | cleared
             else:
                 given[slot] = row, label, cleared
         if not given:
             hint = 'Write pass or fail in a column passed, or use --column "NAME=passed".'
-            raise sheet.fault(f"no row has a label. {hint}")
+            raise sheet.error(f"no row has a label. {hint}")
 
         edits = [self._edit(*each) for each in given.values()]
         self._session.save(sorted(edits, key=lambda edit: edit.label.selection == "queue"))
@@ -215,24 +215,24 @@ class SheetImport:
         if not key:
             # A row that does not say how it was chosen joins the gold set only in sample mode.
             selection = row.cells.get("selection") or self._session.mode
-            return {"trace_id": self._spellings.meant(typed), "selection": selection}
+            return {"trace_id": self._spellings.resolve(typed), "selection": selection}
         if key not in self._by_key:
             cause = f"{_ROW_KEY} matches no trace of this run. Import the sheet into its own run."
-            raise self._sheet.fault(cause, row.line)
+            raise self._sheet.error(cause, row.line)
         meant = self._by_key[key]
-        if typed in self._ids and meant not in self._spellings.alike(typed):
+        if typed in self._ids and meant not in self._spellings.candidates(typed):
             cause = f'trace_id is "{typed}", but {_ROW_KEY} is that of "{meant}".'
             hint = f"Was one column sorted without the others? Empty {_ROW_KEY} to go by the id."
-            raise self._sheet.fault(f"{cause} {hint}", row.line)
+            raise self._sheet.error(f"{cause} {hint}", row.line)
         return {"trace_id": meant, "selection": key.partition("-")[0]}
 
     def _edit(self, row: Row, label: Label, cleared: set[str]) -> Edit:
         if label.trace_id not in self._ids:
             hint = suggestion(label.trace_id, self._ids)
             name = shorten(label.trace_id, 80)
-            raise self._sheet.fault(f'the run has no trace "{name}". {hint}', row.line)
+            raise self._sheet.error(f'the run has no trace "{name}". {hint}', row.line)
         trace, _ = self._session.open(label.trace_id)
-        before, given = entries(latest_label(self._stored, Slot.of(label))), entries(label)
+        before, given = entries(latest_label(self._stored, LabelKey.of(label))), entries(label)
         seen = {name: value for name, value in before.items() if name in {*given, *cleared}}
         edit = Edit(label, seen)
         if cause := (
@@ -240,7 +240,7 @@ class SheetImport:
             or self._wrong_rater(row, edit)
             or self._invalid_value(label, trace, has_decision="passed" in before.keys() - cleared)
         ):
-            raise self._sheet.fault(cause, row.line)
+            raise self._sheet.error(cause, row.line)
         about = {"task_id": trace.task_id, "trace_hash": trace_hash(trace)}
         return Edit(label.model_copy(update=about), seen)
 
@@ -253,7 +253,7 @@ class SheetImport:
             )
         if label.trace_hash or self._same_traces:
             return None
-        if has_made_up_id(self._session.run[trace.id], self._session.run):
+        if has_generated_id(self._session.run[trace.id], self._session.run):
             return (
                 f'judgekit made up the id "{name}" from a record\'s position, and the row has no '
                 f"trace_hash, so it may be for another trace. {_SAME_TRACES_HINT}"

@@ -14,8 +14,8 @@ from judgekit.schema._agreement import (
     Kappa,
     Label,
     LabelValue,
+    differing_views,
     label_text,
-    views_apart,
 )
 from judgekit.schema._base import RULES_JUDGE, Estimate, Model, differing, fingerprint
 from judgekit.schema._case import (
@@ -73,8 +73,8 @@ from judgekit.schema._text import (
     CREDENTIAL_MARKS,
     PLACEHOLDER,
     as_text,
-    beside_mark,
     count,
+    format_near,
     shorten,
     some,
     without_media,
@@ -181,11 +181,12 @@ __all__ = [
     "Violation",
     "advice",
     "as_text",
-    "beside_mark",
     "count",
     "describe_invalid",
     "differing",
+    "differing_views",
     "fingerprint",
+    "format_near",
     "has_answer_key",
     "in_tier",
     "is_glob",
@@ -201,6 +202,5 @@ __all__ = [
     "shorten",
     "some",
     "suggestion",
-    "views_apart",
     "without_media",
 ]

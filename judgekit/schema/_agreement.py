@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from judgekit.schema._base import SCHEMA_VERSION, Estimate, Model, Text, Version
-from judgekit.schema._text import beside_mark, display_html
+from judgekit.schema._text import display_html, format_near
 
 KAPPA_MARK = 0.7
 
@@ -69,8 +69,8 @@ class Kappa(Model):
         """Kappa and its interval, none of them rounded onto the mark or across it."""
         if self.kappa is None:
             return "undefined"
-        ends = " to ".join(beside_mark(round(end, 12), mark) for end in self.interval or ())
-        return beside_mark(self.kappa, mark) + (f" ({ends})" if ends else "")
+        ends = " to ".join(format_near(round(end, 12), mark) for end in self.interval or ())
+        return format_near(self.kappa, mark) + (f" ({ends})" if ends else "")
 
 
 class FieldAgreement(Kappa):
@@ -100,7 +100,7 @@ class FieldCalibration(FieldAgreement):
     failure_precision: float | None = None
     failure_recall: float | None = None
     raters: Kappa | None = None
-    """The raters with each other: the ceiling for any judge."""
+    """The raters with each other: the upper limit for any judge."""
     raw_rate: float | None = None
     """The judge's pass rate over all the traces that it decided."""
     corrected_rate: Estimate | None = None
@@ -125,7 +125,7 @@ class FieldCalibration(FieldAgreement):
             )
         if self.raters:
             lines.append(
-                f"The ceiling: between raters, kappa is {self.raters.figure}, n={self.raters.n}."
+                f"Between raters, the upper limit for any judge, kappa is {self.raters.figure}, n={self.raters.n}."
             )
         if self.undecided:
             lines.append(f"Left out, since the judge gave no value: {self.undecided}.")
@@ -159,7 +159,7 @@ def _common_details(field: FieldAgreement) -> list[str]:
     if field.agreement is not None:
         lines.append(f"Raw agreement {field.agreement:.0%}.")
     if field.exact is not None:
-        lines.append(f"The very step {field.exact:.0%}, within one step {field.within_one:.0%}.")
+        lines.append(f"The same step {field.exact:.0%}, within one step {field.within_one:.0%}.")
     return lines
 
 
@@ -219,7 +219,11 @@ class Calibration(Model):
             if short
             else f"reaches kappa {self.mark:g}"
         )
-        doubt = " This is provisional: more labels could turn it." if self.provisional else ""
+        doubt = (
+            " This is provisional: more labels could change this result."
+            if self.provisional
+            else ""
+        )
         word = "Acceptable" if self.acceptable else "Not acceptable"
         return f"{word}: the judge ({self.judge}) {outcome}.{doubt}"
 
@@ -305,13 +309,15 @@ class Crosscheck(Model):
 F = TypeVar("F", bound=FieldAgreement)
 
 
-def views_apart(combined: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]:
+def differing_views(combined: Mapping[str, F], own: Mapping[str, F]) -> dict[str, F]:
     """The judge's own view of each field in which it differs from the combined decisions."""
     return {name: field for name, field in own.items() if field != combined[name]}
 
 
 def _named_fields(combined: Mapping[str, F], own: Mapping[str, F]) -> list[tuple[str, F]]:
-    apart = [(f"{name}, judge alone", field) for name, field in views_apart(combined, own).items()]
+    apart = [
+        (f"{name}, judge alone", field) for name, field in differing_views(combined, own).items()
+    ]
     return [*combined.items(), *apart]
 
 

@@ -90,10 +90,10 @@ def some(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(every[:most]) + more
 
 
-def beside_mark(value: float, mark: float | None, digits: int = 2) -> str:
+def format_near(value: float, mark: float | None, digits: int = 2) -> str:
     """A figure with enough decimals to show whether it is under, at or over its mark.
 
-    >>> beside_mark(0.699, 0.7), beside_mark(0.7, 0.7), beside_mark(3.004, 3, digits=1)
+    >>> format_near(0.699, 0.7), format_near(0.7, 0.7), format_near(3.004, 3, digits=1)
     ('0.699', '0.70', '3.004')
     """
     while mark is not None and _side(round(value, digits), mark) != _side(value, mark):

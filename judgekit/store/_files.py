@@ -22,7 +22,7 @@ _PAGE = re.compile(
 
 
 @contextmanager
-def explaining_faults(path: Path, action: str) -> Iterator[None]:
+def file_errors(path: Path, action: str) -> Iterator[None]:
     """Turns a missing file, a refused permission or a full disk into an `InputError`."""
     try:
         yield
@@ -32,7 +32,7 @@ def explaining_faults(path: Path, action: str) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     try:
-        with explaining_faults(path, "read"):
+        with file_errors(path, "read"):
             return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
@@ -69,7 +69,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     It keeps the mode and the group of the file that it replaces. A new file is private.
     """
     partial = _partial(path)
-    with explaining_faults(path, "written"):
+    with file_errors(path, "written"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with open_private(partial, "wb") as file:
@@ -118,7 +118,7 @@ def write_output(
 
 def refuse_foreign(path: Path, is_own: Callable[[Path], bool], own: str) -> None:
     """Raises unless the path is free, an empty file, or a file that `is_own` accepts."""
-    with explaining_faults(path, "read"):
+    with file_errors(path, "read"):
         is_free = not os.path.lexists(path)
         if is_free or (path.is_file() and (not path.stat().st_size or is_own(path))):
             return

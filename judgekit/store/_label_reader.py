@@ -60,7 +60,7 @@ _NOTHING_WRONG = (NONE, "无", "無")
 _CATEGORIES = {"error_bucket": get_args(Bucket), "fix_target": get_args(FixTarget)}
 
 
-class Spellings:
+class IdMatcher:
     """A run's ids, as a spreadsheet or a person may respell them: 7 for 007, or another case."""
 
     def __init__(self, ids: Collection[str]) -> None:
@@ -68,12 +68,12 @@ class Spellings:
         for each in ids:
             self._ids[_loose_id(each)].append(each)
 
-    def alike(self, typed: str) -> list[str]:
+    def candidates(self, typed: str) -> list[str]:
         return self._ids.get(_loose_id(typed), [])
 
-    def meant(self, typed: str) -> str:
+    def resolve(self, typed: str) -> str:
         """The id as the run spells it, where only one trace can be meant."""
-        alike = self.alike(typed)
+        alike = self.candidates(typed)
         return alike[0] if len(alike) == 1 else typed
 
 
@@ -106,9 +106,9 @@ class LabelSheet:
             if any(cells.values())
         ]
         if not self._rows:
-            raise self.fault("there is no label in it." if self.path else "there are no labels.")
+            raise self.error("there is no label in it." if self.path else "there are no labels.")
         if "trace_id" not in self._sources:
-            raise self.fault(f"no column is named trace_id. {_ID_HINT}")
+            raise self.error(f"no column is named trace_id. {_ID_HINT}")
 
     def filled(self, column: str) -> list[str]:
         cells = (row.cells.get(column, "") for row in self._rows)
@@ -141,18 +141,18 @@ class LabelSheet:
             }
             if not cells["trace_id"]:
                 if values:
-                    raise self.fault("the row has labels but no trace_id.", line)
+                    raise self.error("the row has labels but no trace_id.", line)
                 continue
             label = self._label(cells, values, line)
             for field, value in values.items():
                 is_queue = label.selection == "queue"
                 key = (label.trace_id, label.trace_hash, rater_of(label), is_queue, field)
                 if (earlier := given.setdefault(key, (value, line)))[0] != value:
-                    raise self.fault(self._conflict(label, field, *earlier), line)
+                    raise self.error(self._conflict(label, field, *earlier), line)
             labels.append(label)
         return labels
 
-    def fault(self, cause: str, line: int | None = None) -> InputError:
+    def error(self, cause: str, line: int | None = None) -> InputError:
         return _row_error(cause, self.path, line)
 
     def _sources_by_column(self, renames: Mapping[str, str]) -> dict[str, str]:
@@ -160,7 +160,7 @@ class LabelSheet:
         mapped: dict[str, str] = {}
         for own in filter(renames.__contains__, self.headings):
             if (other := mapped.setdefault(renames[own], own)) != own:
-                raise self.fault(
+                raise self.error(
                     f'"{other}" and "{own}" are both mapped to {renames[own]}. Give each rater '
                     "rows of their own, and the judge a file of its own."
                 )
@@ -180,13 +180,13 @@ class LabelSheet:
             hint = "Leave the cell empty, or list the word with --no-label (no_label=)."
             if field not in RESULT_FIELDS:
                 hint += " To leave the column out, choose the others with --field (fields=)."
-            raise self.fault(f"{cause} {hint}", line) from None
+            raise self.error(f"{cause} {hint}", line) from None
 
     def _label(self, cells: Mapping[str, str], values: dict[str, LabelValue], line: int) -> Label:
         selection = _normalised(cells.get("selection", "")) or None
         if selection not in ("sample", "queue", None):
             cause = f'selection is "{shorten(cells["selection"], 60)}", not sample, queue or empty.'
-            raise self.fault(cause, line)
+            raise self.error(cause, line)
         about = {name: cells.get(name) or None for name in ("trace_id", "task_id", "rater", "note")}
         about["trace_hash"] = _normalised(cells.get("trace_hash", "")) or None
         return Label.model_validate({**about, "values": values, "selection": selection})
@@ -199,14 +199,10 @@ class LabelSheet:
             f"{f', both by {label.rater}' if label.rater else ''}. {hint}"
         )
 
-
-class EditableSheet(LabelSheet):
-    """A sheet whose rows can be corrected before their values are read."""
-
     def amend(self, change: Callable[[Row], Mapping[str, str]]) -> None:
         self._rows = [Row(row.line, {**row.cells, **change(row)}) for row in self._rows]
 
-    def take_out(self, chosen: Callable[[Row], bool]) -> list[Row]:
+    def remove_rows(self, chosen: Callable[[Row], bool]) -> list[Row]:
         taken = list(filter(chosen, self._rows))
         self._rows = [row for row in self._rows if not chosen(row)]
         return taken
@@ -225,15 +221,15 @@ class EditableSheet(LabelSheet):
         if not path or path.name not in (LABELS, BEFORE_VERDICT) or not is_run_folder(path.parent):
             return None
         hashes = TraceHashes.of_folder(path.parent)
-        self.tie_to(hashes, Spellings(hashes.ids()))
+        self.tie_to(hashes, IdMatcher(hashes.ids()))
         return hashes
 
-    def tie_to(self, hashes: TraceHashes, spellings: Spellings) -> None:
+    def tie_to(self, hashes: TraceHashes, spellings: IdMatcher) -> None:
         """Give each row without a hash that of its trace."""
 
         def with_hash(row: Row) -> dict[str, str]:
             own = row.cells.get("trace_hash", "").lower()
-            return {"trace_hash": own or hashes.get(spellings.meant(row.cells["trace_id"])) or ""}
+            return {"trace_hash": own or hashes.get(spellings.resolve(row.cells["trace_id"])) or ""}
 
         self.amend(with_hash)
 
@@ -350,7 +346,7 @@ def _text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def whole_results(source: Any) -> list[Result] | None:
+def stored_results(source: Any) -> list[Result] | None:
     """The results that a JSON file or a list holds, if they are judgekit's own and not labels."""
     path = Path(source).expanduser() if isinstance(source, str | PathLike) else None
     if path and _is_json(path):

@@ -14,7 +14,7 @@ from filelock import Timeout
 
 from judgekit.schema import InputError, Label, count, fingerprint
 from judgekit.store._files import (
-    explaining_faults,
+    file_errors,
     locked,
     pass_on_access,
     read_text,
@@ -26,8 +26,8 @@ from judgekit.store._label_reader import (
     FORMULA,
     LABELS,
     METADATA_COLUMNS,
-    EditableSheet,
-    Spellings,
+    IdMatcher,
+    LabelSheet,
     cells_of,
     label_rows,
     rater_of,
@@ -44,7 +44,7 @@ _LOCK_SECONDS = 30
 _UNKNOWN_HASH = "unknown"
 
 
-class Slot(NamedTuple):
+class LabelKey(NamedTuple):
     """A rater has at most two labels of a trace: one for the gold set, and one for the queue."""
 
     trace_id: str
@@ -52,12 +52,12 @@ class Slot(NamedTuple):
     queue: bool
 
     @staticmethod
-    def of(label: Label) -> "Slot":
-        return Slot(label.trace_id, rater_of(label), label.selection == "queue")
+    def of(label: Label) -> "LabelKey":
+        return LabelKey(label.trace_id, rater_of(label), label.selection == "queue")
 
 
 class _Contents(NamedTuple):
-    labels: dict[Slot, Label]
+    labels: dict[LabelKey, Label]
     added: dict[tuple[str, str], dict[str, str]]
     """The cells in people's own columns, by trace and rater."""
     unused: list[dict[str, str]]
@@ -71,53 +71,53 @@ class LabelFile:
         self.path = path
         self._dimensions = list(dimensions)
         self._hashes = hashes
-        self.spellings = Spellings(hashes.ids())
+        self.spellings = IdMatcher(hashes.ids())
 
-    def read(self) -> dict[Slot, Label]:
+    def read(self) -> dict[LabelKey, Label]:
         return self._read().labels
 
-    def outdated(self) -> list[Slot]:
+    def outdated(self) -> list[LabelKey]:
         """The labels whose trace has changed or is gone, unless their rater has given a new one."""
         labels, _, unused = self._read()
-        renewed = {slot[:2] for slot, label in labels.items() if label.values}
-        slots = (
-            Slot.of(Label(trace_id=row["trace_id"], rater=row.get("rater")))
+        renewed = {key[:2] for key, label in labels.items() if label.values}
+        keys = (
+            LabelKey.of(Label(trace_id=row["trace_id"], rater=row.get("rater")))
             for row in unused
             if row["trace_id"]
         )
-        return [slot for slot in dict.fromkeys(slots) if slot[:2] not in renewed]
+        return [key for key in dict.fromkeys(keys) if key[:2] not in renewed]
 
     def changed_traces(self) -> set[str]:
         """The ids that are known to have stood for another trace before."""
         return {row["trace_id"] for row in self._read().unused}
 
     @contextmanager
-    def editing(self) -> Iterator[dict[Slot, Label]]:
+    def editing(self) -> Iterator[dict[LabelKey, Label]]:
         """The labels as they are now, to change in place. Columns that people added are kept."""
         with _locked_writer(self.path) as write:
             labels, added, unused = self._read()
             before = dict(labels)
             yield labels
             if labels != before:
-                rows = [cells_of(label) | added.get(slot[:2], {}) for slot, label in labels.items()]
+                rows = [cells_of(label) | added.get(key[:2], {}) for key, label in labels.items()]
                 write([*unused, *rows])
 
     def _read(self) -> _Contents:
         contents = _Contents({}, {}, [])
         if not self.path.exists() or not label_rows(self.path):
             return contents
-        sheet = EditableSheet(self.path, None, ())
-        sheet.amend(lambda row: {"trace_id": self.spellings.meant(row.cells["trace_id"])})
+        sheet = LabelSheet(self.path, None, ())
+        sheet.amend(lambda row: {"trace_id": self.spellings.resolve(row.cells["trace_id"])})
         sheet.tie_to(self._hashes, self.spellings)
-        unused = sheet.take_out(self._is_outdated)
+        unused = sheet.remove_rows(self._is_outdated)
         for row, label in sheet.read(self._dimensions):
             read = {*METADATA_COLUMNS, *map(column_name, label.values)}
             own = {name: cell for name, cell in row.cells.items() if cell and name not in read}
-            slot = Slot.of(label)
-            contents.added.setdefault(slot[:2], {}).update(own)
-            earlier = contents.labels.get(slot)
-            contents.labels[slot] = joined(earlier, label) if earlier else label
-        unused += sheet.take_out(lambda row: not row.cells["trace_id"])
+            key = LabelKey.of(label)
+            contents.added.setdefault(key[:2], {}).update(own)
+            earlier = contents.labels.get(key)
+            contents.labels[key] = joined(earlier, label) if earlier else label
+        unused += sheet.remove_rows(lambda row: not row.cells["trace_id"])
         contents.unused.extend(row.cells for row in unused)
         return contents
 
@@ -138,9 +138,9 @@ def reviewed_decisions(run_folder: Path, ids: Collection[str]) -> dict[str, bool
     labels = file.read() if file else {}
     votes: dict[str, dict[str, bool]] = defaultdict(dict)
     # One vote a rater. Beside a label for the sample, one for the queue is their final decision.
-    for slot in sorted(labels, key=lambda slot: slot.queue):
-        if "passed" in labels[slot].values and slot.trace_id in ids:
-            votes[slot.trace_id][slot.rater] = bool(labels[slot].values["passed"])
+    for key in sorted(labels, key=lambda key: key.queue):
+        if "passed" in labels[key].values and key.trace_id in ids:
+            votes[key.trace_id][key.rater] = bool(labels[key].values["passed"])
     margins = {key: 2 * sum(cast.values()) - len(cast) for key, cast in votes.items()}
     return {key: margin > 0 for key, margin in margins.items() if margin}
 
@@ -184,8 +184,8 @@ def _rows_with_hashes(path: Path, folder: Path) -> list[dict[str, str]] | None:
         return None
     hashes = TraceHashes.of_folder(folder)
     try:
-        spellings = Spellings(hashes.ids())
-        found = [hashes.get(spellings.meant(row["trace_id"])) for row in unhashed]
+        spellings = IdMatcher(hashes.ids())
+        found = [hashes.get(spellings.resolve(row["trace_id"])) for row in unhashed]
     except InputError:  # the traces are damaged, and the run is there to restore them
         found = [_UNKNOWN_HASH] * len(unhashed)
     for row, own in zip(unhashed, found, strict=True):
@@ -208,7 +208,7 @@ def _locked_writer(path: Path) -> Iterator[Callable[[list[dict[str, str]]], None
             pass_on_access(like, path)
         write_rows(path.resolve() if path.is_symlink() else path, rows, ["passed"])
 
-    with explaining_faults(path, "written"):
+    with file_errors(path, "written"):
         if os.access(like, os.R_OK) and lock.exists() and not os.access(lock, os.W_OK):
             with suppress(OSError):
                 lock.unlink()  # another user left it, before the labels were shared

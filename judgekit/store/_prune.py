@@ -10,7 +10,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest
-from judgekit.store._files import explaining_faults, is_report_page
+from judgekit.store._files import file_errors, is_report_page
 from judgekit.store._label_reader import LABELS
 from judgekit.store._run_writer import LOCK, REQUESTS, is_request_file
 from judgekit.store._runs import (
@@ -48,7 +48,7 @@ def prune_runs(folders: list[Path], before: float, dry_run: bool = False) -> Ite
     runs = {path.resolve(): path for path in walked if _is_run(path)}
     gone: set[Path] = set()
     for real, path in runs.items():
-        with explaining_faults(path, "pruned"):
+        with file_errors(path, "pruned"):
             if old := _prune(path, before, dry_run, gone):
                 gone |= set() if old.in_use or old.kept else {real}
                 yield old

@@ -18,7 +18,7 @@ from filelock import Timeout
 
 from judgekit.schema import Calibration, InputError, Manifest, Model, Result, Summary, Trace
 from judgekit.store._files import (
-    explaining_faults,
+    file_errors,
     is_report_page,
     locked,
     open_private,
@@ -68,7 +68,7 @@ class RunWriter:
         self._earlier_traces = StoredLines(Trace, path / TRACES, "id")
 
     def __enter__(self) -> Self:
-        with explaining_faults(self.path, "written"), ExitStack() as held:
+        with file_errors(self.path, "written"), ExitStack() as held:
             self._refuse_foreign_files()
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
@@ -82,12 +82,12 @@ class RunWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with explaining_faults(self.path, "written"):
+        with file_errors(self.path, "written"):
             self._held.close()
 
     def add(self, trace: Trace, result: Result) -> Result:
         """Returns the result that was stored. A pending one does not replace an earlier verdict."""
-        with explaining_faults(self.path, "written"):
+        with file_errors(self.path, "written"):
             traces, results = self._journals = self._journals or self._begin()
             if result.status == "pending":
                 result = self._earlier_if_unchanged(trace, result)
@@ -100,7 +100,7 @@ class RunWriter:
     def keep_calibration(self, given: Calibration | None) -> Calibration | None:
         """The run's calibration: the one given, or else the folder's, unless that is outdated."""
         if self._calibration:
-            with explaining_faults(self.path, "written"):
+            with file_errors(self.path, "written"):
                 self._calibration.finish()
         if given:
             save_calibration(given, self.path)
@@ -247,7 +247,7 @@ class RequestFiles(ExitStack):
 
     def add(self, request: dict[str, Any]) -> None:
         line = json.dumps(request, ensure_ascii=False).encode() + b"\n"
-        with explaining_faults(self._folder, "written"):
+        with file_errors(self._folder, "written"):
             target = self._file_for(request["body"]["model"], len(line))
             target.file.write(line)
         target.requests += 1
@@ -255,7 +255,7 @@ class RequestFiles(ExitStack):
     def earlier_ids(self) -> list[str]:
         ids: list[str] = []
         for path in self._earlier():
-            with explaining_faults(path, "read"), path.open("rb") as file:
+            with file_errors(path, "read"), path.open("rb") as file:
                 ids += (match[1].decode() for line in file if (match := _REQUEST_ID.match(line)))
         return ids
 
@@ -290,5 +290,5 @@ def is_request_file(path: Path) -> bool:
     """By its name, and by ids that judgekit made: users have batch files of their own."""
     if not REQUESTS.fullmatch(path.name) or not path.is_file():
         return False
-    with explaining_faults(path, "read"), path.open("rb") as file:
+    with file_errors(path, "read"), path.open("rb") as file:
         return all(map(_REQUEST_ID.match, file))

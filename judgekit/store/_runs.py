@@ -26,7 +26,7 @@ from judgekit.schema import (
 )
 from judgekit.store._files import (
     M,
-    explaining_faults,
+    file_errors,
     read_text,
     refuse_foreign,
     validated,
@@ -121,7 +121,7 @@ class StoredLines(Mapping[str, M], Generic[M]):
     @cached_property
     def _offsets(self) -> dict[str, tuple[int, int]]:
         offsets, offset = {}, 0
-        with explaining_faults(self._path, "read"), self._path.open("rb") as file:
+        with file_errors(self._path, "read"), self._path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 try:
                     offsets[str(json.loads(line)[self._id_field])] = offset, number
@@ -134,7 +134,7 @@ class StoredLines(Mapping[str, M], Generic[M]):
 
     def __getitem__(self, key: str) -> M:
         offset, number = self._offsets[key]
-        with explaining_faults(self._path, "read"), self._path.open("rb") as file:
+        with file_errors(self._path, "read"), self._path.open("rb") as file:
             file.seek(offset)
             return _parse(self._kind, file.readline(), self._path, number)
 
@@ -171,7 +171,7 @@ def _parse(kind: type[M], text: str | bytes, path: Path, line: int | None) -> M:
         raise InputError(describe_invalid(error), path, line) from None
 
 
-def has_made_up_id(result: Result, run: StoredRun, in_doubt: bool = False) -> bool:
+def has_generated_id(result: Result, run: StoredRun, in_doubt: bool = False) -> bool:
     """Whether judgekit generated the trace's id.
 
     Release 1.0.0 did not record that. Its ids were a file's name and a number, or ended in ~2.
@@ -269,7 +269,7 @@ def read_baseline(path: Path) -> Baseline:
     if not path.exists():
         hint = "Write one with: judgekit baseline RUN --out FILE"
         raise InputError(f"there is no such baseline file or run folder. {hint}", path)
-    with explaining_faults(path, "read"):
+    with file_errors(path, "read"):
         content = path.read_bytes()
     try:
         data = json.loads(content)  # of bytes, it reads the UTF-16 that PowerShell writes too

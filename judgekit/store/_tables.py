@@ -14,7 +14,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from judgekit.schema import InputError
-from judgekit.store._files import explaining_faults, read_text
+from judgekit.store._files import file_errors, read_text
 
 WORKBOOKS = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
@@ -114,7 +114,7 @@ def _workbook_grids(path: Path) -> list[Grid]:
     import openpyxl
 
     try:
-        with explaining_faults(path, "read"), zipfile.ZipFile(path) as archive:
+        with file_errors(path, "read"), zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
                 raise InputError("the workbook unpacks to more than 500 MB.", path)
             book = openpyxl.load_workbook(path, data_only=True)

@@ -57,7 +57,7 @@ def test_rules_do_not_raise_the_models_kappa():
     assert not calibration.acceptable
 
 
-def test_majority_is_the_label_and_raters_are_the_ceiling():
+def test_majority_is_the_label_and_raters_are_the_upper_limit():
     gold = rows("yynn", rater="ann") + rows("yyyn", rater="bo")
     field = calibrate(rows("yynn"), gold).fields["passed"]
     assert (field.n, field.ties, field.raters.kappa, field.raters.n) == (3, 1, 0.5, 4)

@@ -64,13 +64,13 @@ def test_a_veto_is_its_traces_problem_whatever_went_wrong_before_it():
     early = [call("get", error="Error: no such id"), call("drop"), *PASS]
     records = [trace(user("Go."), *steps, id=n) for n, steps in enumerate([early, early[1:]])]
     records.append(trace(user("Go."), early[0], *PASS, id="no veto"))
-    judge = faulting(2, "get", fix_target="harness", fix="Mend get.")
+    judge = faulting(2, "get", fix_target="harness", fix="Fix get.")
     run = jk.evaluate(records, suite={"tools": {"forbidden": "drop"}}, judge=judge)
     assert run["0"].first_divergence.step == 2
     urgent, other = run.summary.problems
     assert (urgent.title, urgent.traces, urgent.example_step) == ("Forbidden call (drop)", 2, 3)
     assert urgent.fix.startswith("Take the tool away")
-    assert (other.priority, other.example_trace, other.fix) == ("high", "no veto", "Mend get.")
+    assert (other.priority, other.example_trace, other.fix) == ("high", "no veto", "Fix get.")
 
 
 def test_one_fault_with_one_fix_is_one_problem_in_whatever_buckets():

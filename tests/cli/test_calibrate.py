@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judgekit as jk
-from judgekit.schema import beside_mark
+from judgekit.schema import format_near
 from judgekit.store import load_calibration
 
 RUN, GOLD = "judgekit-demo/run", "judgekit-demo/gold.csv"
@@ -55,7 +55,7 @@ def test_kappa_is_not_rounded_across_its_mark(cli, cells, mark, shown):
 def test_figure_is_on_its_true_side_of_any_mark(far, hundredths, digits):
     mark = hundredths / 100
     for value in (far, mark, mark + far / 1000, math.nextafter(mark, -1)):
-        shown = float(beside_mark(value, mark, digits))
+        shown = float(format_near(value, mark, digits))
         assert (shown < mark, shown > mark) == (value < mark, value > mark)
 
 

@@ -75,7 +75,7 @@ def test_run_with_made_up_ids_is_not_accepted(cli):
 def test_file_that_is_no_baseline_is_replaced_only_with_overwrite(cli):
     gold = Path("gold.csv")
     gold.write_text("trace_id,passed\n")
-    assert "does not read as a baseline" in cli("baseline", "old", "--out", gold).err
+    assert "is not a baseline" in cli("baseline", "old", "--out", gold).err
     assert cli("compare", gold, "old", "--accept", "Fine", "--by", "ci").code == 2
     assert gold.read_text() == "trace_id,passed\n"
     assert cli("baseline", "old", "--out", gold, "--overwrite").code == 0

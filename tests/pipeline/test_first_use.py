@@ -12,7 +12,7 @@ SOLVED = {"must_say": "Refunded"}
 def test_grader_that_gives_no_findings_is_an_error_and_never_a_pass(given):
     result = jk.evaluate_trace(short_trace(), case=SOLVED, graders=[lambda trace, case: given])
     assert (result.status, result.passed) == ("error", None)
-    assert "which is no finding" in result.error
+    assert "which is not a finding" in result.error
 
 
 @pytest.mark.parametrize("given", [None, [], ()])

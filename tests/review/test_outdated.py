@@ -20,7 +20,7 @@ RELEASE = Path(__file__).parents[1] / "release" / "1.0.0"
 
 @pytest.fixture
 def make(tmp_path):
-    """Runs six traces, of which those in `changed` are made anew under the same ids."""
+    """Runs six traces, of which those in `changed` are made again under the same ids."""
 
     def run(changed=(), out="run", **options):
         traces = [short_trace(n + 50 * (key in changed), id=key) for n, key in enumerate(IDS)]

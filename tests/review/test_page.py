@@ -26,7 +26,7 @@ def no_script_fails(page):
 
 def wait_for(page, trace_id):
     expect(page.locator("h1 bdi")).to_have_text(trace_id)
-    expect(page.locator("#desk")).to_have_js_property("inert", False)
+    expect(page.locator("#layout")).to_have_js_property("inert", False)
 
 
 def press(page, *keys):
@@ -57,7 +57,7 @@ def test_a_restart_in_the_middle_loses_no_saved_label(page, ruled, sheets):
     assert [row["trace_id"] for row in sheets.read(labels)] == ids[:1]
 
     press(page, "f", "Enter")
-    expect(page.locator("#fault")).to_contain_text("Not saved. The review has stopped.")
+    expect(page.locator("#error")).to_contain_text("Not saved. The review has stopped.")
     wait_for(page, ids[1])
 
     page.on("dialog", lambda dialog: dialog.accept())  # it asks before it drops the unsaved label
@@ -111,7 +111,7 @@ def test_the_page_stays_on_a_label_that_could_not_be_written(page, ruled):
         wait_for(page, review.ids[0])
         review.labels_path.mkdir()
         press(page, "p", "Enter")
-        expect(page.locator("#fault")).to_contain_text(re.compile("Not saved.*labels.csv"))
+        expect(page.locator("#error")).to_contain_text(re.compile("Not saved.*labels.csv"))
         wait_for(page, review.ids[0])
         review.labels_path.rmdir()
         press(page, "Enter")

@@ -36,7 +36,7 @@ async function request(path, body) {
 // One request at a time, and no edits meanwhile: a key press never changes a trace that was not seen.
 const exclusive = (action) => async (argument) => {
   if (busy) return;
-  busy = byId("desk").inert = true;
+  busy = byId("layout").inert = true;
   try {
     await action(argument);
     showError("");
@@ -44,7 +44,7 @@ const exclusive = (action) => async (argument) => {
     showError(error.message);
     if (review) drawTop();
   } finally {
-    busy = byId("desk").inert = false;
+    busy = byId("layout").inert = false;
   }
 };
 
@@ -242,7 +242,7 @@ function announce(message) {
 }
 
 function showError(message) {
-  Object.assign(byId("fault"), { textContent: message, hidden: !message });
+  Object.assign(byId("error"), { textContent: message, hidden: !message });
 }
 
 exclusive(async () => {
