@@ -103,7 +103,7 @@ def read_with_arrays(path: Path, skip: Container[int] = ()) -> Iterator[tuple[Re
                 buffer.position += 1
                 continue
             try:
-                value = buffer.decode()
+                value = clean(buffer.decode())
             except InputError as error:
                 yield Record(None, line, buffer.read_error or error.cause), array
                 if buffer.read_error:
@@ -184,7 +184,6 @@ class _Buffer:
             except ValueError:
                 raise InputError("a number has too many digits. Write it as text.") from None
             else:
-                value = clean(value)
                 self._advance(end)
                 return value
 

@@ -21,21 +21,23 @@ _DEPTH = 12
 
 
 def clean(value: Any, depth: int = 0) -> Any:
-    """A copy that JSON can hold: no lone surrogates, NaN, Infinity or Python objects."""
-    if isinstance(value, str):
-        if type(value) is str and value.isascii():
-            return value
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if value is None or type(value) in (int, bool):
+    """A copy that JSON can hold: no half surrogates, NaN, Infinity or Python objects."""
+    kind = type(value)  # Every value of every record comes here, so the common types go first.
+    if (kind is str and value.isascii()) or value is None or kind is int or kind is bool:
         return value
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if depth >= MAX_NESTING:
         raise InputError(TOO_DEEP)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [clean(item, depth + 1) for item in value]
-    if isinstance(value, dict | Mapping):
-        return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
+    if kind is dict or isinstance(value, Mapping):
+        return {
+            key if type(key) is str and key.isascii() else clean(str(key)): clean(item, depth + 1)
+            for key, item in value.items()
+        }
     return clean(_plain(value), depth + 1)
 
 
