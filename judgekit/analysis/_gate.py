@@ -368,9 +368,7 @@ def _notes(
     old: Baseline, new: Baseline, different: str, metrics: dict[str, MetricChange]
 ) -> Iterator[Remark]:
     if different:
-        yield Remark(
-            text=f"The runs differ in {different}. A change may come from that, and not from the agent."
-        )
+        yield Remark(text=f"The runs differ in {different}. A change may not be the agent's.")
     if old.package_version != new.package_version:
         versions = f"{old.package_version} and {new.package_version}"
         yield Remark(text=f"The runs were judged by judgekit {versions}, whose rules may differ.")

@@ -1,5 +1,6 @@
 """The `judgekit` command."""
 
+import gc
 import io
 import sys
 from typing import Annotated, Any
@@ -78,6 +79,8 @@ def _root(
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for characters that the terminal cannot show
+    # The command owns its process. With the default of 700, a tenth of a run's CPU goes to this.
+    gc.set_threshold(50_000)
     try:
         app(arguments, prog_name="judgekit")
     except JudgekitError as error:

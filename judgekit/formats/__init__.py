@@ -7,6 +7,13 @@
 from judgekit.formats._failures import mark_failures
 from judgekit.formats._load import Traces, load_traces, lost_records
 from judgekit.formats._records import read_records
-from judgekit.formats._unread import in_steps
+from judgekit.formats._unread import incomplete_reasons
 
-__all__ = ["Traces", "in_steps", "load_traces", "lost_records", "mark_failures", "read_records"]
+__all__ = [
+    "Traces",
+    "incomplete_reasons",
+    "load_traces",
+    "lost_records",
+    "mark_failures",
+    "read_records",
+]

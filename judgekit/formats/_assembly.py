@@ -14,7 +14,7 @@ from judgekit.formats._builder import MAX_MESSAGES, Fragment, TraceBuilder
 from judgekit.formats._fields import CASE_FIELDS
 from judgekit.formats._records import PLAIN_TEXT, Record
 from judgekit.formats._registry import Format, formats_named
-from judgekit.formats._unread import calls_in_fields, calls_in_unknown, in_steps
+from judgekit.formats._unread import calls_in_fields, calls_in_unknown, incomplete_reasons
 from judgekit.formats._values import Json, as_dict, first, type_name
 from judgekit.formats.chat._conversation import from_messages
 from judgekit.formats.logs._plain import from_events, is_whole
@@ -249,7 +249,7 @@ def build_trace(build: Callable[[], Any], location: Location) -> Loaded:
         trace = build().finish(location.default_id)
     except _READ_ERRORS as error:
         return location.notice(_cause_of(error))
-    incomplete = list(dict.fromkeys([*trace.incomplete, *in_steps(trace)]))
+    incomplete = list(dict.fromkeys([*trace.incomplete, *incomplete_reasons(trace)]))
     if incomplete != trace.incomplete:
         trace = trace.model_copy(update={"incomplete": incomplete})
     return LoadedTrace(trace, location)

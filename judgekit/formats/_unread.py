@@ -259,7 +259,7 @@ _RUNS_COMMANDS = re.compile(
 )
 
 
-def in_steps(trace: Trace) -> Iterator[str]:
+def incomplete_reasons(trace: Trace) -> Iterator[str]:
     """One reason for each kind of call that the finished steps hold only as text, or in part."""
     steps = trace.steps
     found: dict[str, int] = {}

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from judgekit.schema import InputError, as_text, shorten
+from judgekit.schema import InputError, as_text, shorten, well_formed
 
 Json = dict[str, Any]
 MAX_NESTING = 100
@@ -26,7 +26,7 @@ def clean(value: Any, depth: int = 0) -> Any:
     if (kind is str and value.isascii()) or value is None or kind is int or kind is bool:
         return value
     if isinstance(value, str):
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if depth >= MAX_NESTING:

@@ -19,8 +19,8 @@ from judgekit.llm._errors import (
     UnusableReplyError,
     fixable_error,
 )
-from judgekit.llm._questions import Question, Reply, well_formed
-from judgekit.schema import InputError, PendingError, Spend, as_text, located, shorten
+from judgekit.llm._questions import Question, Reply
+from judgekit.schema import InputError, PendingError, Spend, as_text, located, shorten, well_formed
 
 T = TypeVar("T")
 

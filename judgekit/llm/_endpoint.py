@@ -12,8 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from judgekit.llm._errors import Parameter, TransientError, classify_error, provider_message
-from judgekit.llm._questions import Reply, Request, well_formed
-from judgekit.schema import InputError, Spend, shorten
+from judgekit.llm._questions import Reply, Request
+from judgekit.schema import InputError, Spend, shorten, well_formed
 
 _SECRET_NAME = re.compile(r"key|secret|password|authorization|credential|token$|headers", re.I)
 _URL_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?\S*=\S*")

@@ -128,10 +128,6 @@ class Question(Generic[T]):
         return replace(self.request, messages=self.request.messages + follow_up)
 
 
-def well_formed(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
 def _json_objects(reply: str) -> list[dict[str, Any]]:
     """The JSON objects in a reply, last first. Drafts in a think block yield to what follows it.
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import reduce
 from typing import Any, Literal
 
-from judgekit.formats import Traces, in_steps, lost_records
+from judgekit.formats import Traces, incomplete_reasons, lost_records
 from judgekit.schema import (
     Case,
     InputError,
@@ -235,7 +235,9 @@ def _joined_trace(members: list[Trace]) -> Trace:
     }
     joined = last.model_copy(update=update)
     # A command may end one trace, and its output begin the next.
-    return joined.model_copy(update={"incomplete": joined.incomplete or list(in_steps(joined))})
+    return joined.model_copy(
+        update={"incomplete": joined.incomplete or list(incomplete_reasons(joined))}
+    )
 
 
 def _with_own_tools(members: list[Trace]) -> list[Trace]:

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from judgekit.redaction import Redactor
-from judgekit.schema import Agent, Model, Tool
+from judgekit.schema import Agent, Model, Tool, well_formed
 from judgekit.store import file_errors, open_private
 
 _MAX_EARLY_REWRITES = 20
@@ -84,7 +84,8 @@ class EventLog:
             return [_event(entry.head, entry.raw) for entry in self._entries]
 
     def _append(self, entry: _LoggedEvent) -> None:
-        line = json.dumps(_event(entry.head, entry.redacted), ensure_ascii=False).encode() + b"\n"
+        text = json.dumps(_event(entry.head, entry.redacted), ensure_ascii=False)
+        line = well_formed(text).encode() + b"\n"  # redaction may have undone JSON's escapes
         descriptor, written = self._file.fileno(), 0
         while written < len(line):
             written += os.write(descriptor, line[written:])

@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar, cast, get_type_hints, overload
 
 from pydantic import TypeAdapter
 
-from judgekit.schema import InputError, JudgekitError
+from judgekit.schema import InputError, JudgekitError, well_formed
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -177,7 +177,7 @@ def to_json_data(value: Any, within: tuple[int, ...] = ()) -> Any:
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()
+        return well_formed(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else str(value)
     if value is None or isinstance(value, int):

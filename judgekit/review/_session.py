@@ -91,16 +91,16 @@ class ReviewSession:
 
     def done(self, rater: str) -> set[str]:
         """What a rater has labelled. A queue label is not in the sample until it is confirmed."""
-        name = _slot("-", rater).rater
+        name = _label_key("-", rater).rater
         return {
-            slot.trace_id
-            for slot, label in self.file.read().items()
-            if slot.rater == name and "passed" in label.values
-            if self.mode == "queue" or not slot.queue
+            label_key.trace_id
+            for label_key, label in self.file.read().items()
+            if label_key.rater == name and "passed" in label.values
+            if self.mode == "queue" or not label_key.queue
         }
 
     def label(self, trace_id: str, rater: str) -> Label | None:
-        return latest_label(self.file.read(), _slot(trace_id, rater))
+        return latest_label(self.file.read(), _label_key(trace_id, rater))
 
     def save(self, edits: Iterable[Edit]) -> None:
         """Apply each edit to its rater's earlier label. All but queue labels join the gold set."""
@@ -130,11 +130,13 @@ class ReviewSession:
         if not label or "passed" not in label.values:
             return False
         with self._files.blind.editing() as blind:
-            blind.setdefault(_slot(trace_id, rater), label.model_copy(update={"selection": None}))
+            blind.setdefault(
+                _label_key(trace_id, rater), label.model_copy(update={"selection": None})
+            )
         return True
 
     def has_seen(self, trace_id: str, rater: str) -> bool:
-        return _slot(trace_id, rater) in self._files.blind.read()
+        return _label_key(trace_id, rater) in self._files.blind.read()
 
     def gaps(self) -> list[str]:
         """The traces of the sample that nobody has labelled, though a later one has a label."""
@@ -154,18 +156,18 @@ class ReviewSession:
 
     def _mark_sample(self, labels: dict[LabelKey, Label]) -> None:
         unbroken = set(takewhile(_gold_ids(labels).__contains__, self._sample_order))
-        for slot, label in labels.items():
-            if not slot.queue:
-                selection = "sample" if slot.trace_id in unbroken else None
-                labels[slot] = label.model_copy(update={"selection": selection})
+        for label_key, label in labels.items():
+            if not label_key.queue:
+                selection = "sample" if label_key.trace_id in unbroken else None
+                labels[label_key] = label.model_copy(update={"selection": selection})
 
 
-def latest_label(labels: Mapping[LabelKey, Label], slot: LabelKey) -> Label | None:
+def latest_label(labels: Mapping[LabelKey, Label], label_key: LabelKey) -> Label | None:
     """A rater's latest label of a trace: that for the queue, or else that for the gold set."""
-    return labels.get(slot._replace(queue=True)) or labels.get(slot._replace(queue=False))
+    return labels.get(label_key._replace(queue=True)) or labels.get(label_key._replace(queue=False))
 
 
-def _slot(trace_id: str, rater: str) -> LabelKey:
+def _label_key(trace_id: str, rater: str) -> LabelKey:
     return LabelKey.of(Label(trace_id=trace_id, rater=rater))
 
 

@@ -77,6 +77,7 @@ from judgekit.schema._text import (
     format_near,
     shorten,
     some,
+    well_formed,
     without_media,
 )
 from judgekit.schema._tool_names import is_glob, is_named, matches_any, own_name
@@ -202,5 +203,6 @@ __all__ = [
     "shorten",
     "some",
     "suggestion",
+    "well_formed",
     "without_media",
 ]

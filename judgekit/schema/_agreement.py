@@ -125,7 +125,8 @@ class FieldCalibration(FieldAgreement):
             )
         if self.raters:
             lines.append(
-                f"Between raters, the upper limit for any judge, kappa is {self.raters.figure}, n={self.raters.n}."
+                f"Between raters, the upper limit for any judge, "
+                f"kappa is {self.raters.figure}, n={self.raters.n}."
             )
         if self.undecided:
             lines.append(f"Left out, since the judge gave no value: {self.undecided}.")

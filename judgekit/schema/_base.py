@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from judgekit.schema._errors import UnknownKeyError
+from judgekit.schema._text import well_formed
 
 SCHEMA_VERSION = 1
 RULES_JUDGE = "rules"
@@ -138,6 +139,8 @@ def as_groups(value: Any) -> Any:
 
 
 Version = Annotated[int, AfterValidator(_readable_version)]
+Prose = Annotated[str, BeforeValidator(lambda it: well_formed(it) if isinstance(it, str) else it)]
+"""Text from outside a trace, which a reader has not cleaned."""
 Text = Annotated[str, BeforeValidator(_number_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
 Names = Annotated[list[Text], BeforeValidator(as_names)]

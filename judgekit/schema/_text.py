@@ -171,3 +171,11 @@ def display_html(
 def _row(tag: str, cells: Iterable[object]) -> str:
     texts = ("" if cell is None else escape(str(cell)) for cell in cells)
     return "<tr>" + "".join(f"<{tag} {_CELL}>{text}</{tag}>" for text in texts) + "</tr>"
+
+
+def well_formed(text: str) -> str:
+    """Text that UTF-8 can hold. JSON and file names can hold half a surrogate pair; it cannot."""
+    if text.isascii():
+        return text
+    # Joins the halves that a stream sent apart, and gives U+FFFD for a lone one.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from judgekit.schema._base import SCHEMA_VERSION, Model, Text, Version
+from judgekit.schema._base import SCHEMA_VERSION, Model, Prose, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._errors import located
 from judgekit.schema._text import as_text, unescaped, without_media
@@ -210,8 +210,8 @@ class Trace(Model):
 class Notice(Model):
     """A message about a record: why it was skipped, or what was unusual about it."""
 
-    cause: str
-    path: str | None = None
+    cause: Prose
+    path: Prose | None = None
     line: int | None = None
     unreadable: bool = True
     """False where nothing was lost, as with a duplicate."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from judgekit.schema._base import Model
+from judgekit.schema._base import Model, Prose
 from judgekit.schema._case import Case
 from judgekit.schema._suite import Rubric, ToolPolicy
 from judgekit.schema._trace import Stage, Trace
@@ -30,7 +30,7 @@ class Finding(Model):
     """The rule's name."""
     step: int | None = None
     """The step's number, or `None` for a finding about the whole trace."""
-    message: str = ""
+    message: Prose = ""
     grader: Grader = "trajectory"
     """The group of rules. A safety finding is a veto, unless it is advisory."""
     advisory: bool = False

@@ -1,12 +1,8 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from judgekit.formats import load_traces, mark_failures
-
-DATA = Path(__file__).parents[3] / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are not present")
 
 
 def user(content):
@@ -168,9 +164,8 @@ def test_named_user_of_a_plain_chat_is_no_agent():
     assert read({**user("Hi"), "name": "pat"}, said("Hello", name="bot")).request.text == "Hi"
 
 
-@needs_data
-def test_who_and_when_gives_one_step_a_message_and_hides_its_labels():
-    paths = sorted((DATA / "Agents_Failure_Attribution" / "Who&When").glob("*/*.json"))
+def test_who_and_when_gives_one_step_a_message_and_hides_its_labels(public_data):
+    paths = sorted((public_data / "Agents_Failure_Attribution" / "Who&When").glob("*/*.json"))
     assert len(paths) == 56
     for path in paths:
         record, trace = json.loads(path.read_bytes()), load_traces(path)[0]
@@ -181,9 +176,8 @@ def test_who_and_when_gives_one_step_a_message_and_hides_its_labels():
         assert record["mistake_reason"] not in trace.model_dump_json(exclude={"metadata"})
 
 
-@needs_data
-def test_every_tau_bench_result_joins_its_call():
-    path = DATA / "tau-bench/historical_trajectories/gpt-4o-airline.json"
+def test_every_tau_bench_result_joins_its_call(public_data):
+    path = public_data / "tau-bench/historical_trajectories/gpt-4o-airline.json"
     for trace, record in zip(load_traces(path), json.loads(path.read_bytes()), strict=True):
         results = [(it["name"], it["content"]) for it in record["traj"] if it["role"] == "tool"]
         assert [(call.tool, call.result) for call in trace.calls] == results

@@ -98,3 +98,11 @@ def test_wrapper_cannot_pass_off_an_invented_quote_as_verified(make_judge):
 
     result = jk.evaluate_trace(short_trace(), judge=Adds())
     assert [each.verified for each in result.verdict.deductions] == [False]
+
+
+def test_half_surrogate_in_a_finding_reaches_the_run_folder_as_a_replacement(tmp_path):
+    def grader(trace, case):
+        yield jk.Finding(rule="own", step=1, message="Cut \ud83d")
+
+    run = jk.evaluate([short_trace()], graders=[grader], out=tmp_path)
+    assert run[0].findings[0].message == "Cut \ufffd"

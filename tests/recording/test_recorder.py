@@ -135,7 +135,15 @@ def test_any_object_is_recorded_as_it_was_and_is_not_used_up(tmp_path):
         value.clear()
     assert list(numbers) == [1, 2]
     assert loaded(tmp_path)[0].steps[0].result == [
-        *({"day": "2026-03-02"}, "[binary data]", "nan", "?", "<list_iterator>", "<object>", "…")
+        *(
+            {"day": "2026-03-02"},
+            "[binary data]",
+            "nan",
+            "\ufffd",
+            "<list_iterator>",
+            "<object>",
+            "…",
+        )
     ]
 
 

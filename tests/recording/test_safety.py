@@ -88,3 +88,11 @@ def test_bare_result_of_a_tool_that_gives_a_secret_is_not_recorded(tmp_path):
     (recording,) = tmp_path.glob("*.jsonl")
     assert "made-up-Value" not in recording.read_text("utf-8")
     assert "get_secret" in recording.read_text("utf-8")
+
+
+def test_result_with_a_secret_and_half_a_surrogate_pair_is_recorded(tmp_path):
+    with Recorder(tmp_path):
+        echo(r'{"password": "made-up-Value-32", "a": "\ud83d"}')
+    (recording,) = tmp_path.glob("*.jsonl")
+    assert "REDACTED" in recording.read_text("utf-8")
+    assert "made-up-Value" not in recording.read_text("utf-8")

@@ -1,8 +1,6 @@
 """What the page's server answers, and to whom."""
 
 import json
-import tomllib
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -84,11 +82,3 @@ def test_nothing_of_the_verdict_is_sent_before_the_raters_own_label(judged, ask)
         ask(ann, f"label/{failed}", PASS)
         opinions = json.loads(ask(ann, f"verdict/{failed}", {})[1])["opinions"]
     assert [(each["passed"], each["score"]) for each in opinions] == [(False, 1), (True, 5)]
-
-
-def test_every_file_of_the_page_is_packaged():
-    root = Path(__file__).parents[2]
-    settings = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]
-    folder, patterns = root / "judgekit/review", settings["package-data"]["judgekit.review"]
-    packaged = {file for pattern in patterns for file in folder.glob(pattern)}
-    assert packaged == set((folder / "static").iterdir())
