@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -72,16 +72,7 @@ class Templates:
         # judgekit's own answer check is on the rules' side, and no part of the judge of a trace.
         judging = {name: text for name, text in sources.items() if not name.startswith("answer")}
         self.fingerprint = fingerprint(judging | own)
-        self._environment = jinja2.Environment(
-            loader=jinja2.DictLoader(sources | own),
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self._environment.filters |= {
-            "fence": _fence,
-            "json": partial(json.dumps, ensure_ascii=False),
-        }
+        self._environment = _environment(tuple((sources | own).items()))
 
     def render(self, name: str, **values: Any) -> str:
         try:
@@ -90,6 +81,19 @@ class Templates:
             path = (self._folder or Path()) / (getattr(error, "name", None) or name)
             cause = f"the template cannot be used: {error}."
             raise InputError(cause, path, getattr(error, "lineno", None)) from None
+
+
+@lru_cache(maxsize=8)
+def _environment(sources: tuple[tuple[str, str], ...]) -> jinja2.Environment:
+    """Shared between judges, as compiling the templates takes longer than rendering a trace."""
+    environment = jinja2.Environment(
+        loader=jinja2.DictLoader(dict(sources)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"fence": _fence, "json": partial(json.dumps, ensure_ascii=False)}
+    return environment
 
 
 def _templates_in(folder: Path) -> dict[str, str]:
