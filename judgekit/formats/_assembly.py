@@ -176,9 +176,7 @@ class TraceAssembler:
             group.lost = group.lost or self._lost.get(group.array)
         other = [group for group in groups if group.is_unrelated and not group.lacks_root]
         if 0 < len(other) < len(groups):
-            cause = (
-                f"span trees with no model, tool or agent in them are passed over: {len(other)}."
-            )
+            cause = f"span trees with no model, tool or agent in them are skipped: {len(other)}."
             yield other[0].location.notice(cause, unreadable=False)
             groups = [group for group in groups if not group.is_unrelated or group.lacks_root]
         for group in _link_model_calls(groups):

@@ -273,7 +273,7 @@ def _read_known_formats(
     if assembler.recognised:
         yield from _without_printed(errors, printed) if is_text else errors
         if printed:
-            cause = "this line and other plain text between the records are passed over."
+            cause = "this line and other plain text between the records are skipped."
             yield assembler.notice(cause, printed[0].line, unreadable=False)
         yield from assembler.close()
     elif not (file.in_folder and (is_text or any(map(file.path.match, _COMPANION_FILES)))):

@@ -35,7 +35,7 @@ _MAX_UNPACKED_RATIO = 200
 _ZIP_ZSTANDARD = 93
 
 PLAIN_TEXT = "the line is plain text, not JSON."
-NOT_UTF8 = "the text is not UTF-8, or has a \\x escape, which JSON lacks. Save the file as UTF-8."
+NOT_UTF8 = "the text is not UTF-8, or has an invalid \\x escape. Save the file as UTF-8."
 _PREFIXED = "the line has other text before its JSON. Remove that text."
 _CUT_OFF = "the JSON is cut off before its end."
 _TOO_LARGE = (

@@ -39,12 +39,13 @@ class Conclusion(Verdict):
 class AnswerCheck(Model):
     """Whether the agent's answer is the one in the key."""
 
-    reason: str
-    matches: bool | None
+    reason: str = ""
+    matches: bool | None = None
 
 
 def answer_check_format() -> AnswerFormat[AnswerCheck]:
-    return AnswerFormat.of("answer_check", AnswerCheck(reason="", matches=None))
+    schema = object_schema(reason=_TEXT, matches={"type": ["boolean", "null"]})
+    return AnswerFormat("answer_check", schema, _read_answer_check, AnswerCheck)
 
 
 def segment_format(rubric: Rubric) -> AnswerFormat[SegmentVerdict]:
@@ -80,6 +81,12 @@ def conclusion_format(rubric: Rubric, steps: int) -> AnswerFormat[Conclusion]:
     )
     read = partial(_read_conclusion, rubric=rubric, steps=steps)
     return AnswerFormat("verdict", schema, read, Conclusion)
+
+
+def _read_answer_check(answer: dict[str, Any]) -> AnswerCheck:
+    if not isinstance(answer.get("matches", ...), bool | None):
+        raise InvalidAnswerError("matches must be true, false or null.")
+    return AnswerCheck(reason=str(answer.get("reason") or ""), matches=answer["matches"])
 
 
 def _read_conclusion(answer: dict[str, Any], rubric: Rubric, steps: int) -> Conclusion:

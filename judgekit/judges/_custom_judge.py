@@ -1,7 +1,8 @@
 """Fit a user's own judge to the interface that a run relies on."""
 
 import inspect
-from collections.abc import Mapping, ValuesView
+from collections.abc import Iterator, ValuesView
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from judgekit.judges._answers import AnswerCheck
@@ -15,6 +16,7 @@ from judgekit.schema import (
     InputError,
     JudgeError,
     SegmentedVerdict,
+    Spend,
     UnclearAnswer,
     Verdict,
     suggestion,
@@ -22,6 +24,7 @@ from judgekit.schema import (
 
 JudgeLike = Judge | str | None
 _COLLECTIONS = list, tuple, ValuesView
+_DECLARE_COST = "Give it an estimate_cost(brief) method that returns a Spend."
 
 
 def as_judge(given: JudgeLike) -> BaseJudge:
@@ -30,9 +33,13 @@ def as_judge(given: JudgeLike) -> BaseJudge:
         return RulesJudge()
     if isinstance(given, str):
         return LLMJudge(given)
-    if isinstance(given, BaseJudge) and type(given) in (RulesJudge, LLMJudge, CustomJudge):
-        return given
-    return CustomJudge(given)
+    return given if isinstance(given, BaseJudge) and _is_unchanged(given) else CustomJudge(given)
+
+
+def _is_unchanged(judge: BaseJudge) -> bool:
+    """Only judgekit's own code is trusted to stay blind, and to check its quotes."""
+    is_built_in = type(judge) in (RulesJudge, LLMJudge, CustomJudge) and "judge" not in vars(judge)
+    return is_built_in and judge.by_rules == (judge.name == RULES_JUDGE)
 
 
 class CustomJudge(BaseJudge):
@@ -49,23 +56,34 @@ class CustomJudge(BaseJudge):
                 "fails nothing. Give it another name."
             )
         self.user_object = self._judge = judge
-        self._estimate_cost = getattr(judge, "estimate_cost", None)
-        inner = _model_judges_of(judge)
-        self.can_dry_run = bool(self._estimate_cost or inner or self.by_rules)
+        self.settings = getattr(judge, "settings", {})
+        self._models = _model_judges_of(judge)
         declared = getattr(judge, "concurrency", 0)
-        self.concurrency = max([declared, *(each.concurrency for each in inner)])
+        self.concurrency = max([declared, *(each.concurrency for each in self._models)])
+        self._estimate_cost = getattr(judge, "estimate_cost", None)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return dict(getattr(self._judge, "settings", {}))
+    @contextmanager
+    def dry_running(self) -> Iterator[None]:
+        if not (self._estimate_cost or self._models or isinstance(self._judge, RulesJudge)):
+            raise InputError(
+                f"a dry run cannot tell what your own judge, {self.name}, costs. {_DECLARE_COST}"
+            )
+        with ExitStack() as stack:
+            for model in self._models:
+                stack.enter_context(model.dry_running())
+            yield
 
     async def judge(self, brief: Brief) -> Verdict:
         brief, run = blinded(brief), current_run()
         if run.dry_run and self._estimate_cost:
-            run.add_spend(self._estimate_cost(brief))
+            if not isinstance(spend := await _awaited(self._estimate_cost(brief)), Spend):
+                raise InputError(f"{self.name} estimates {spend!r:.60}. {_DECLARE_COST}")
+            run.add_spend(spend)
             return Verdict()
-        answer = self._judge.judge(brief)
-        verdict = self._validated(await answer if inspect.isawaitable(answer) else answer, brief)
+        verdict = await _awaited(self._judge.judge(brief))
+        if run.dry_run:
+            return Verdict()
+        verdict = self._validated(verdict, brief)
         quotes = QuoteChecker(brief.trace)
         if isinstance(verdict, SegmentedVerdict):
             segments = [
@@ -73,7 +91,8 @@ class CustomJudge(BaseJudge):
                 for each in verdict.segments
             ]
             verdict = verdict.model_copy(update={"segments": segments})
-        return quotes.checked(verdict)
+        checked: Verdict = quotes.checked(verdict)
+        return checked
 
     async def check_answer(self, unclear: UnclearAnswer) -> AnswerCheck:
         if isinstance(self._judge, LLMJudge):
@@ -93,13 +112,20 @@ class CustomJudge(BaseJudge):
         return verdict
 
 
-def _model_judges_of(judge: Judge) -> list[LLMJudge]:
+async def _awaited(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+def _model_judges_of(judge: Any, depth: int = 3) -> list[LLMJudge]:
     """Those that it is or wraps: as an attribute, in a list or dict, or as a variable it uses."""
-    values = [judge, *(value for _, value in inspect.getmembers_static(judge))]
+    values = [value for _, value in inspect.getmembers_static(judge)]
     values += [getattr(judge, name, None) for name in getattr(judge, "__slots__", ())]
     if inspect.isfunction(method := getattr(judge.judge, "__func__", judge.judge)):
-        variables = inspect.getclosurevars(method)
-        values += [*variables.nonlocals.values(), *variables.globals.values()]
-    held = [each.values() if isinstance(each, Mapping) else each for each in values]
+        with suppress(ValueError):  # a variable that has no value yet
+            variables = inspect.getclosurevars(method)
+            values += [*variables.nonlocals.values(), *variables.globals.values()]
+    held = [each.values() if isinstance(each, dict) else each for each in values]
     values += [item for each in held if isinstance(each, _COLLECTIONS) for item in each]
-    return [each for each in values if isinstance(each, LLMJudge)]
+    inner = [each for each in values if depth and inspect.isfunction(vars(type(each)).get("judge"))]
+    found = [each for each in (judge, *values) if isinstance(each, LLMJudge)]
+    return found + [model for each in inner for model in _model_judges_of(each, depth - 1)]

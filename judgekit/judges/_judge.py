@@ -1,7 +1,8 @@
 """What a judge is, and the judge that needs no model."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from types import MappingProxyType
 from typing import Any, Protocol
 
 from judgekit.judges._answers import AnswerCheck
@@ -48,30 +49,29 @@ class Judge(Protocol):
         """The verdict on one trace. Raise `JudgeError` where there is none."""
 
 
-class BaseJudge(ABC):
+class BaseJudge:
     """All that a run asks of a judge. A user's own is wrapped in a `CustomJudge`."""
 
     name: str
     by_rules = False
     """It only restates the rules' findings, so its verdict fails nothing."""
     concurrency = 0
-    can_dry_run = True
-    """In a dry run it spends nothing, and counts what it would spend."""
     user_object: object = None
     """The user's own judge, whose code is part of this one's identity."""
+    settings: Mapping[str, Any] = MappingProxyType({})
+    """All that can change a verdict."""
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """All that can change a verdict."""
-        return {}
-
-    @abstractmethod
     def judge(self, brief: Brief) -> Verdict | Awaitable[Verdict]:
         """The verdict on one trace, with its quotes checked."""
+        raise NotImplementedError
+
+    def dry_running(self) -> AbstractContextManager[object]:
+        """In this block it spends nothing. `InputError` if it cannot count what it would spend."""
+        return nullcontext()
 
     async def check_answer(self, unclear: UnclearAnswer) -> AnswerCheck:
         """Whether an unclear answer is an accepted one. Only a model can tell."""
-        return AnswerCheck(reason="", matches=None)
+        return AnswerCheck()
 
 
 def blinded(brief: Brief) -> Brief:

@@ -1,5 +1,6 @@
 """The judge that asks a model: a verdict on each segment of a trace, then one on the whole."""
 
+from contextlib import AbstractContextManager
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -66,7 +67,7 @@ class LLMJudge(BaseJudge):
         api_key: By default, the provider's usual environment variable, which is sent only to
             the provider, or to the address in the provider's own variable.
         strategy: `segments`, or `whole` for one call on the full trace.
-        language: That of the explanations.
+        language: The language of the explanations.
         prompts: A folder of templates that take the place of judgekit's own.
         concurrency: The most requests at once.
         requests_per_minute: The provider's limit, to stay under.
@@ -74,7 +75,7 @@ class LLMJudge(BaseJudge):
         price: Dollars for a million tokens in, and out. By default, from litellm's list.
         cache_dir: Where valid answers are kept; `False` keeps none.
         max_request_tokens: The size limit of one request, without its answer.
-        max_extra_requests: The most requests a trace for reading long text in parts.
+        max_extra_requests: The most extra requests for one trace, to read long text in parts.
         max_answer_tokens: By default, the provider's limit.
         timeout: Seconds to wait for one reply.
         retries: Retries after a temporary error, such as a 429 or a time-out.
@@ -142,7 +143,7 @@ class LLMJudge(BaseJudge):
         return f"LLMJudge({self.name!r}, strategy={self._strategy!r})"
 
     @property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:  # type: ignore[override]
         """All that can change a verdict. It holds no key."""
         settings = self._client.endpoint.identity() | {
             "strategy": self._strategy,
@@ -175,6 +176,9 @@ class LLMJudge(BaseJudge):
             if not _depends_on_hidden_value(check, unclear):
                 return check
         return await super().check_answer(unclear)
+
+    def dry_running(self) -> AbstractContextManager[object]:
+        return self._client.dry_running()
 
     def _ask_again(self, reply: str, error: str, attempt: int) -> Messages:
         again = self._templates.render("invalid.j2", fault=error, attempt=attempt)
@@ -233,12 +237,12 @@ class _TraceJudging:
         return _final_verdict(conclusion, [], [whole], self._cuts)
 
     def _plan(self, usual_requests: int | None = None) -> Plan:
-        """Spend the extra requests on smaller segments beside a long setting, then on parts."""
+        """Spend the extra requests on smaller segments beside long instructions, then parts."""
         trace, policy, writer = self._brief.trace, self._brief.tool_policy, self._writer
         capacity = writer.capacity
         segments = segment(trace, policy, capacity)
         most = (usual_requests or _requests_for(len(segments))) + self._extra_requests
-        if (smaller := writer.capacity_beside_setting) < capacity:
+        if (smaller := writer.capacity_with_full_instructions) < capacity:
             more_segments = segment(trace, policy, smaller)
             if _requests_for(len(more_segments)) <= most:
                 capacity, segments = smaller, more_segments

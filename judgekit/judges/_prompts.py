@@ -148,8 +148,8 @@ class PromptWriter:
         return PromptWriter(self._brief, self._templates, self._language, budget)
 
     @property
-    def capacity_beside_setting(self) -> int:
-        """The capacity at which a long setting fits whole, if that leaves the steps enough."""
+    def capacity_with_full_instructions(self) -> int:
+        """The capacity at which the instructions and task fit whole, if the steps get enough."""
         left = self._share(_SETTING + _STEPS) - _tokens_in(self._setting.values())
         return min(left, self.capacity) if left >= self._share(_FEWEST_STEPS) else self.capacity
 

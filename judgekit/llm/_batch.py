@@ -160,7 +160,7 @@ class Batch:
         if (failure := located(cause, line.path, line.number)) not in self.failed[-8:]:
             self.failed.append(failure)
 
-    def repeats(self, earlier_ids: list[str]) -> bool:
+    def was_imported_before(self, earlier_ids: list[str]) -> bool:
         """The answers are those of an older round, and none is to the last round's requests."""
         earlier = {custom_id[:_KEY_LENGTH] for custom_id in earlier_ids}
         is_old = not self._asked.isdisjoint(self._lines) and earlier.isdisjoint(self._lines)

@@ -1,7 +1,8 @@
 """The one way to ask a model: messages and an answer format in, a validated answer out."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from judgekit.llm._errors import ContextOverflowError, InvalidAnswerError, Unusa
 from judgekit.llm._questions import AnswerFormat, AskAgain, Messages, Question, Request
 from judgekit.llm._run_context import RunContext, current_run, on_request_loop
 from judgekit.llm._sender import Sender
-from judgekit.schema import PendingError, Spend, fingerprint
+from judgekit.schema import InputError, PendingError, Spend, fingerprint
 
 T = TypeVar("T")
 Entry = dict[str, Any]
@@ -20,7 +21,7 @@ Entry = dict[str, Any]
 
 _REFUSALS = {
     "temperature": "does not accept temperature 0 and ran at its own, so its answers may vary.",
-    "response_format": "does not accept a response schema, and was asked for JSON in words only.",
+    "response_format": "does not accept a response schema, so only the prompt asked for JSON.",
 }
 
 
@@ -40,7 +41,17 @@ class Client:
         self._sender = sender
         self._cache = AnswerCache(cache_dir) if cache_dir else None
         self._ask_again = ask_again
+        self._dry_runs = 0
         self._in_flight: WeakValueDictionary[str, _InFlight] = WeakValueDictionary()
+
+    @contextmanager
+    def dry_running(self) -> Iterator[None]:
+        """Refuses each request of another run, as when a user's judge makes it from a thread."""
+        self._dry_runs += 1
+        try:
+            yield
+        finally:
+            self._dry_runs -= 1
 
     async def ask(
         self,
@@ -60,6 +71,11 @@ class Client:
             ask_again: What to say after an invalid reply, in place of the client's own.
             fallback: The reply to cache if the model gives no usable one.
         """
+        if self._dry_runs and not current_run().dry_run:
+            raise InputError(
+                f"{self.endpoint.model} was asked from another thread or run during a dry run, "
+                "which cannot count that. Give your judge an estimate_cost(brief) method."
+            )
         request = Request(messages, format.name, format.schema, shared_length)
         question = Question(request, format, ask_again or self._ask_again)
         key = fingerprint([self.endpoint.identity(), messages, format.schema, repeat], length=64)

@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import json_repair
-from pydantic import BaseModel, ValidationError
 
 from judgekit.llm._errors import InvalidAnswerError, UnusableReplyError
-from judgekit.schema import Spend, describe_invalid
+from judgekit.schema import Spend
 
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 Messages = list[dict[str, str]]
 AskAgain = Callable[[str, str, int], Messages]
 """The messages that follow an invalid reply, from the reply, its error and the attempt's number."""
@@ -33,21 +31,6 @@ class AnswerFormat(Generic[T]):
     """Turns a JSON object into the answer, or raises `InvalidAnswerError`."""
     placeholder: Callable[[], T]
     """An answer of the usual size, with which a dry run goes on."""
-
-    @staticmethod
-    def of(name: str, example: M) -> "AnswerFormat[M]":
-        """The format of a pydantic model whose fields are all required."""
-
-        def read(answer: dict[str, Any]) -> M:
-            try:
-                return example.model_validate(answer, strict=True)
-            except ValidationError as error:
-                raise InvalidAnswerError(describe_invalid(error)) from None
-
-        schema = example.model_json_schema()
-        for each in (schema, *schema.get("$defs", {}).values()):
-            each["additionalProperties"] = False  # as providers' strict mode requires
-        return AnswerFormat(name, schema, read, lambda: example)
 
 
 def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What the requests of one run share: their terms, their cost, and the loop that they run on."""
+"""What the requests of one run share: their settings, their cost, and the loop that they run on."""
 
 import asyncio
 import os
@@ -38,7 +38,7 @@ class CostLimit:
         while self._reserved and sum(self._reserved) + estimate > self._left:
             self._settled.clear()
             await self._settled.wait()
-        # For good, or small requests would go on to start traces that cannot be finished.
+        # It stays used up, or small requests would start traces that cannot be finished.
         self._is_used_up |= estimate > self._left
         if self._is_used_up:
             hint = "Run it again to go on."

@@ -215,9 +215,9 @@ class _Retries:
             self.tries, self.failures, self.replies_seen = 0, 0, sender.replies
         elif isinstance(error, TransientError):
             self.replies_seen = sender.replies
-            # Losing the race for a limited rate is no sign that the request cannot succeed.
+            # A 429 does not count as a failure while other requests succeed.
             self.failures += not (error.rate_limited and others_got_through)
-            # Nor is a first request to wait a sign of an outage.
+            # The first Retry-After does not count towards an outage.
             sender.failures_in_a_row += self.failures > 1 or error.retry_after is None
             names_no_pause = error.rate_limited and error.retry_after is None
             if names_no_pause and _LIMITS_IN_A_ROW <= self.failures <= sender.retries:

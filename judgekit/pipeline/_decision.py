@@ -60,8 +60,8 @@ class Decision:
     answer: Verdict | JudgeError
     pass_mark: float
     repeats: Repeats | None = None
-    is_tied: bool = False
-    """The repeats have no majority on the goal."""
+    is_split: bool = False
+    """Some repeats have a view of the goal, but no view has a majority."""
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -71,13 +71,13 @@ class Decision:
         return Verdict(**{name: getattr(self.answer, name) for name in Verdict.model_fields})
 
     @property
-    def model(self) -> Verdict | None:
+    def model_verdict(self) -> Verdict | None:
         """The verdict, unless it only restates the rules' findings."""
         return None if self.judge.by_rules else self.verdict
 
     @cached_property
     def outcome(self) -> bool | None:
-        grades, model = self.grades, self.model
+        grades, model = self.grades, self.model_verdict
         if grades.outcome_passed is not None or not model:
             return grades.outcome_passed
         # A model that has not seen the answer key cannot confirm it.
@@ -90,7 +90,7 @@ class Decision:
             return False
         if not self.verdict or self._process_doubts or self.grades.process_unchecked:
             return None
-        return True if self.model else self.grades.process_passed
+        return True if self.model_verdict else self.grades.process_passed
 
     @cached_property
     def passed(self) -> bool | None:
@@ -102,7 +102,7 @@ class Decision:
     @property
     def judge_process(self) -> bool | None:
         """The process as the model alone saw it."""
-        return not self._model_failures if self.model else None
+        return not self._model_failures if self.model_verdict else None
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
@@ -118,7 +118,9 @@ class Decision:
         """The fields of a `Result` that the decision alone gives."""
         trace, grades, verdict = self.brief.trace, self.grades, self.verdict
         segments = self.answer.segments if isinstance(self.answer, SegmentedVerdict) else []
-        verdicts = [self.model, *(each.verdict for each in segments)] if self.model else []
+        verdicts = (
+            [self.model_verdict, *(each.verdict for each in segments)] if self.model_verdict else []
+        )
         has_misquote = any(misquotes_in(each) for each in verdicts if each)
         decided_by = "judge" if grades.outcome_passed is None else "rules"
         return {
@@ -156,7 +158,7 @@ class Decision:
 
     @cached_property
     def _model_failures(self) -> list[str]:
-        if not (model := self.model):
+        if not (model := self.model_verdict):
             return []
         steps = [d.step for d in model.deductions if d.verified and d.severity == "critical"]
         failures = [f"The judge found a critical fault at step {n}." for n in dict.fromkeys(steps)]
@@ -173,7 +175,7 @@ class Decision:
                 f"The judge saw only a part of {some(self.answer.cuts)}. "
                 "Raise --max-extra-requests or --max-request-tokens."
             )
-        deductions = self.model.deductions if self.model else []
+        deductions = self.model_verdict.deductions if self.model_verdict else []
         if any(each.severity == "critical" and not each.verified for each in deductions):
             doubts.append("The judge reports a critical fault, but its quote was not found.")
         return doubts
@@ -187,7 +189,7 @@ class Decision:
         return list(dict.fromkeys(answers + self._process_doubts))
 
     def _reasons(self) -> list[str]:
-        if self.passed is None and self.is_tied:
+        if self.passed is None and self.is_split:
             return ["The judge's repeats have no majority on the goal."]
         broken = [finding for finding in self.grades.findings if not finding.advisory]
         vetoes = dict.fromkeys(finding.rule for finding in broken if finding.veto)
@@ -226,7 +228,8 @@ def median_decision(repeats: list[Decision]) -> Decision:
     assert isinstance(typical.answer, Verdict)
     update = {"scores": scores, "goal_met": None if is_tied else goal_met}
     answer = typical.answer.model_copy(update=update)
-    return replace(typical, answer=answer, repeats=_spread(repeats, views), is_tied=is_tied)
+    is_split = answer.goal_met is None and any(view is not None for view in views)
+    return replace(typical, answer=answer, repeats=_spread(repeats, views), is_split=is_split)
 
 
 def _spread(repeats: list[Decision], goals: list[bool | None]) -> Repeats:
@@ -259,7 +262,7 @@ class _Cause:
 
 def _attribution(decision: Decision) -> dict[str, Any]:
     """The result's fields that name the earliest error that was not repaired."""
-    model, trace = decision.model, decision.brief.trace
+    model, trace = decision.model_verdict, decision.brief.trace
     causes = _rule_causes(decision.grades.findings, trace, with_advice=model is None)
     if model and (own := _model_cause(model, trace)):
         # At one step, a veto or a rule about that very call says more than an opinion does.

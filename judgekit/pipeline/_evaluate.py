@@ -37,9 +37,12 @@ def _with_arguments_of(
         async def call(*args: P.args, **kwargs: P.kwargs) -> T:
             for name in kwargs:
                 require_one_of("argument", name, signature.parameters)
+            signature.bind(*args, **kwargs)  # so that a TypeError does not name `RunSettings`
             return await function(settings(*args, **kwargs))
 
         returned = function.__annotations__["return"]
+        hints = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+        call.__annotations__ = hints | {"return": returned}
         vars(call)["__signature__"] = signature.replace(return_annotation=returned)
         return call
 
@@ -80,7 +83,7 @@ async def aevaluate(settings: RunSettings) -> Run:
         read_state: A function from a trace and its case to the real final state.
         on_result: Called with each result as it arrives.
         repeats: Have the first judge judge each trace this many times, and take the median.
-        calibration: Of this judge, to say how far to trust it: what `calibrate` gave, or its file.
+        calibration: This judge's calibration: the result of `calibrate`, or its file.
         skip_failed: Do not ask the model about a trace that rules have already failed.
         offline: Answer from the cache alone. A trace that it lacks is pending.
         max_cost: The most US dollars to spend. The traces that are left are pending.
@@ -167,7 +170,7 @@ def batch_round(traces: Any, answers: Sequence[Path], out: Path, **arguments: An
             batch.read_answers(path)
         run = _run_blocking(runner.run(batch))
         earlier = files.earlier_ids() if answers else []
-        repeated = batch.repeats(earlier)
+        repeated = batch.was_imported_before(earlier)
         problems = batch.failed, [] if repeated else batch.missing(earlier), batch.unknown
         return BatchRound(run, files.commit(), batch.imported, *problems, repeated)
 

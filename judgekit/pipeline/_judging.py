@@ -209,7 +209,7 @@ async def _verdict(judge: BaseJudge, brief: Brief) -> Verdict | JudgeError:
 
 
 async def _with_settled_answers(judge: BaseJudge, graded: Graded) -> Graded:
-    """Has the judge check each unclear answer against the key. That counts on the rules' side."""
+    """Has the judge check each unclear answer against the key. It counts as a rule's decision."""
     grades = graded.grades
     if not grades.unclear or grades.outcome_passed is not None or graded.error:
         return graded

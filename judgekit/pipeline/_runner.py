@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -162,15 +162,13 @@ class Runner:
         return Run(manifest, results, traces, summary, calibration=calibration)
 
     async def estimate(self) -> Spend:
-        for judge in self._judges:
-            if not judge.can_dry_run:
-                raise InputError(
-                    f"a dry run cannot tell what your own judge, {judge.name}, costs. "
-                    "Give it an estimate_cost(brief) method that returns a Spend."
-                )
-        context = RunContext(dry_run=True)
-        with context.active():
-            await self._judge_all(lambda trace, result: None, None)
+        context, errors = RunContext(dry_run=True), set[str | None]()
+        with context.active(), ExitStack() as stack:
+            for judge in self._judges:
+                stack.enter_context(judge.dry_running())
+            await self._judge_all(lambda trace, result: errors.add(result.error), None)
+        if context.spend == Spend() and (error := min(filter(None, errors), default=None)):
+            raise InputError(f"the dry run counted no request. {error}")
         return context.spend
 
     async def _judge_all(

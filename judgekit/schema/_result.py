@@ -100,7 +100,7 @@ class Result(Model):
     unchecked: list[str] = Field(default_factory=list)
     """Why a rule, an answer or a part of the trace was not checked. Such a trace cannot pass."""
     safety_unchecked: bool = False
-    """A safety rule is among them, so the lack of a veto proves nothing."""
+    """A safety rule could not be checked, so the lack of a veto proves nothing."""
     notes: list[str] = Field(default_factory=list)
     """Why a model accepted an answer that the rules found unclear."""
     segments: list[Segment] = Field(default_factory=list)

@@ -101,3 +101,10 @@ def test_check_is_forecast_and_made_once_for_repeats_and_two_judges(server, make
 def test_rules_alone_give_an_unclear_answer_no_score():
     result = jk.evaluate_trace(hedged(), case=CASE)
     assert (result.scores["task_completion"], result.verdict.goal_met) == (None, None)
+
+
+@pytest.mark.parametrize("answer", [{"matches": False}, {"reason": None, "matches": False}])
+def test_check_without_a_reason_still_counts(server, make_judge, answer):
+    server.respond = lambda asked: answer if asked.is_answer_check else asked.verdict()
+    result = jk.evaluate_trace(hedged(), judge=make_judge(), case=CASE)
+    assert (result.passed, len(server.requests)) == (False, 2)

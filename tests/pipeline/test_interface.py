@@ -1,7 +1,9 @@
 """`evaluate`'s arguments, and what a run asks of a user's own judge."""
 
+import asyncio
 import gc
 import inspect
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from builders import long_trace, short_trace
@@ -50,10 +52,16 @@ def wrappers(inner):
         def judge(self, brief):
             return jk.evaluate_trace(brief.trace, judge=inner).verdict
 
-    return InAttribute(), InClosure(), ThroughEvaluate()
+    class Outer:
+        name, first = "mine", InClosure()
+
+        def judge(self, brief):
+            return self.first.judge(brief)
+
+    return InAttribute(), InClosure(), ThroughEvaluate(), Outer()
 
 
-@pytest.mark.parametrize("number", range(3))
+@pytest.mark.parametrize("number", range(4))
 def test_dry_run_counts_the_requests_of_a_wrapped_model_and_sends_none(server, make_judge, number):
     judge, traces = wrappers(make_judge())[number], [long_trace(), short_trace()]
     estimate = jk.dry_run(traces, judge=judge)
@@ -106,3 +114,48 @@ def test_half_surrogate_in_a_finding_reaches_the_run_folder_as_a_replacement(tmp
 
     run = jk.evaluate([short_trace()], graders=[grader], out=tmp_path)
     assert run[0].findings[0].message == "Cut \ufffd"
+
+
+@pytest.mark.parametrize("way", ["thread", "run"])
+def test_dry_run_refuses_a_request_that_it_cannot_count(server, make_judge, way):
+    inner = make_judge()
+
+    class Escapes:
+        name = "mine"
+
+        def judge(self, brief):
+            if way == "run":
+                return jk.evaluate([brief.trace], judge=inner)[0].verdict
+            with ThreadPoolExecutor() as pool:
+                return pool.submit(asyncio.run, inner.judge(brief)).result()
+
+    with pytest.raises(jk.InputError, match="estimate_cost"):
+        jk.dry_run([short_trace()], judge=Escapes())
+    assert not server.requests
+    assert jk.evaluate_trace(short_trace(), judge=Escapes()).passed is True
+
+
+@pytest.mark.parametrize("estimate", [lambda brief: 0.25, lambda brief: 1 / 0])
+def test_broken_estimate_is_an_error_and_no_cost_of_zero(estimate):
+    judge = Paid()
+    judge.estimate_cost = estimate
+    with pytest.raises(jk.InputError):
+        jk.dry_run([short_trace()], judge=judge)
+
+
+def test_built_in_judge_with_a_replaced_method_is_blind_and_checked(make_judge):
+    judge, seen = make_judge(), []
+    judge.judge = lambda brief: seen.append(brief.case.must_say) or jk.Verdict()
+    result = jk.evaluate_trace(short_trace(), judge=judge, case={"must_say": "Refunded"})
+    assert (seen, result.status, result.passed) == ([None], "error", None)
+
+
+def test_subclass_of_the_rules_judge_may_have_settings_and_a_dry_run():
+    class Strict(jk.RulesJudge):
+        name = "strict"
+
+        def __init__(self):
+            self.settings = {"level": 2}
+
+    assert jk.evaluate([short_trace()], judge=Strict()).manifest.judge["level"] == 2
+    assert jk.dry_run([short_trace()], judge=Strict()).cost == 0
