@@ -206,6 +206,12 @@ def set_result(
         call["ambiguous"] = True
 
 
+def set_command_result(call: Json, output: Any, exit_code: int) -> None:
+    """A command's exit code alone says whether it failed, whatever it printed."""
+    error = f"exit code {exit_code}" if exit_code else None
+    call.update(unfinished=False, result=output, exit_code=exit_code, error=error)
+
+
 def read_arguments(value: Any) -> Json | str | None:
     """Arguments as an object. What is not one, such as a model's broken JSON, stays text."""
     if isinstance(value, str) and not value.strip():

@@ -8,6 +8,7 @@ The first function recognises the record. The second yields a `TraceBuilder` for
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from judgekit.formats import coding, spans
 from judgekit.formats._values import Json
 from judgekit.formats.chat import _conversation, _messages
 from judgekit.formats.logs import _atif, _evalscope, _inspect, _native, _plain
@@ -28,6 +29,7 @@ _AGENTS_SDK = ("agents_sdk", "openai_responses")
 
 # The first format that recognises a record reads it, so the most specific come first.
 FORMATS = (
+    *(Format(*row) for row in (*coding.FORMATS, *spans.FORMATS)),
     Format(("atif",), _atif.is_atif, _atif.read_atif),
     Format(("plain",), _plain.is_event, _plain.read_event),
     Format(("judgekit",), _native.is_native, _native.read_native),

@@ -58,6 +58,8 @@ class Step(Model):
     ambiguous: bool = False
     """The result reports a failure that may be partial, or not that of this call. The call counts
     as neither failed nor succeeded."""
+    exit_code: int | None = None
+    """Of a shell command, where the file records it."""
     call_id: Text | None = None
     """The id that joined the call to its result in the source file."""
     parent_id: Text | None = None
