@@ -1,9 +1,6 @@
 """The commands that judge traces: `run` and `batch`."""
 
-import inspect
-import os
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
 
@@ -14,7 +11,6 @@ from judgekit import pipeline
 from judgekit.cli import _common as common
 from judgekit.cli._common import (
     COST,
-    JUDGE,
     RELIABILITY,
     SPEED,
     Exit,
@@ -24,14 +20,12 @@ from judgekit.cli._common import (
     stdout,
     switch,
 )
+from judgekit.cli._flags import JudgeFlags, LimitFlags, Price, key_in, named, with_flag_groups
 from judgekit.formats import Traces, load_traces
-from judgekit.judges import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS
 from judgekit.pipeline import Run, batch_round, evaluate
 from judgekit.report import first_lines, show_estimate, show_list, show_spend, show_summary
 from judgekit.schema import InputError, Summary, count
 from judgekit.store import REPORT
-
-_Price = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class RunFlags:
     suite: Annotated[Path | None, option("FILE", "A YAML file of rules and cases.")] = None
     cases: Annotated[Path | None, option("FILE", "Cases to use instead of the suite's.")] = None
     rubric: Annotated[
-        str | None, option("NAME", "general, trajectory, investigation, support, or a YAML file.")
+        str | None, option("NAME", "A built-in rubric, such as support or coding, or a YAML file.")
     ] = None
     format: common.Format = None
     level: Annotated[
@@ -57,26 +51,6 @@ class RunFlags:
         option(None, "Exit with 1 if one is found, or if a check for it could not be made."),
     ] = None
     overwrite: common.Overwrite = False
-
-    judge: common.Model = None
-    api_base: common.ApiBase = None
-    api_key_env: Annotated[
-        str | None, option("NAME", "Environment variable that holds the API key.", JUDGE)
-    ] = None
-    strategy: Annotated[
-        Literal["segments", "whole"], option(None, "Judge by segment, or in one call.", JUDGE)
-    ] = "segments"
-    language: Annotated[str, option("NAME", "Language of the explanations.", JUDGE)] = "English"
-    prompts: Annotated[Path | None, option("DIR", "Your own prompt templates.", JUDGE)] = None
-    max_request_tokens: Annotated[
-        int, option("N", "Maximum input tokens in one request.", JUDGE)
-    ] = DEFAULT_REQUEST_TOKENS
-    max_extra_requests: Annotated[
-        int, option("N", "Maximum extra requests per trace, to read long text in parts.", JUDGE)
-    ] = DEFAULT_EXTRA_REQUESTS
-    max_answer_tokens: Annotated[
-        int | None, option("N", "Maximum output tokens in one answer.", JUDGE)
-    ] = None
 
     second_judge: Annotated[
         str | None, option("MODEL", "A second model, to check the first.", RELIABILITY)
@@ -98,17 +72,13 @@ class RunFlags:
         Path | None, option("PATH", "This judge's calibration, or a run that has it.", RELIABILITY)
     ] = None
 
-    cache_dir: common.CacheDir = None
-    price: Annotated[
-        _Price, option("IN OUT", "Dollars per million input and output tokens.", COST)
-    ] = None
-    second_price: Annotated[_Price, option("IN OUT", "Price of the second judge.", COST)] = None
+    second_price: Annotated[Price, option("IN OUT", "Price of the second judge.", COST)] = None
     skip_failed: Annotated[
         bool, switch("--skip-failed", "Do not send a trace to the model if rules failed it.", COST)
     ] = False
 
-    def arguments(self, limits: dict[str, Any] | None = None, **settings: Any) -> dict[str, Any]:
-        """The arguments of `evaluate`. `settings` go to both judges, and `limits` to the first."""
+    def arguments(self, judge: JudgeFlags, limits: LimitFlags) -> dict[str, Any]:
+        """The arguments of `evaluate`."""
         for flag, value in (
             ("--cross-check", self.cross_check),
             ("--second-price", self.second_price),
@@ -116,87 +86,39 @@ class RunFlags:
         ):
             if value is not None and not self.second_judge:
                 raise InputError(f"{flag} is given, but no model. Name one with --second-judge.")
-        settings |= self._named(
-            "strategy language prompts max_request_tokens max_extra_requests max_answer_tokens "
-            "cache_dir"
+        arguments = named(
+            self, "out suite cases rubric level overwrite repeats calibration skip_failed"
         )
-        key = _key_in(self.api_key_env, "--api-key-env")
-        first = {"price": self.price, "api_key": key, **settings, **(limits or {})}
-        arguments = self._named(
-            "out suite cases rubric level overwrite repeats calibration skip_failed"
-        )
-        arguments["judge"] = common.make_judge(self.judge, self.api_base, **first)
+        arguments["judge"] = judge.make(limits)
         if self.second_judge or self.second_api_base:
-            key = _key_in(self.second_api_key_env, "--second-api-key-env")
-            second = {"price": self.second_price, "api_key": key, **settings}
-            arguments["second_judge"] = common.make_judge(
-                self.second_judge, self.second_api_base, **second
-            )
+            key_in(self.second_api_key_env, "--second-api-key-env")
+            arguments["second_judge"] = replace(
+                judge,
+                judge=self.second_judge,
+                api_base=self.second_api_base,
+                api_key_env=self.second_api_key_env,
+                price=self.second_price,
+            ).make(replace(limits, requests_per_minute=None, tokens_per_minute=None))
         if self.cross_check is not None:
             arguments["cross_check"] = self.cross_check
         return arguments | {"tags": self.tag or ()}
 
-    def _named(self, names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names.split()}
 
-
-def _key_in(variable: str | None, flag: str) -> str | None:
-    if variable is None:
-        return None
-    if key := os.environ.get(variable, "").strip():
-        return key
-    # Do not print what was typed: it may be the key itself.
-    raise InputError(
-        f"{flag} names an environment variable that is empty or not set. "
-        f"Give the variable's name, not its value, as in {flag} MY_SERVER_KEY."
-    )
-
-
-def _with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Give typer the fields of `RunFlags` in place of the command's first parameter."""
-
-    def expanded(**given: Any) -> None:
-        flags = RunFlags(**{field.name: given.pop(field.name) for field in fields(RunFlags)})
-        command(flags, **given)
-
-    _, *own = inspect.signature(command).parameters.values()
-    parameters = [*inspect.signature(RunFlags).parameters.values(), *own]
-    vars(expanded)["__signature__"] = inspect.Signature(parameters)
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    expanded.__name__, expanded.__doc__ = command.__name__, command.__doc__
-    return expanded
-
-
-@_with_run_flags
+@with_flag_groups
 def run(
     flags: RunFlags,
-    dry_run: Annotated[
-        bool, switch("--dry-run", "Estimate requests, tokens and cost. Call no model.", COST)
-    ] = False,
-    max_cost: Annotated[
-        float | None, option("DOLLARS", "Stop before spending more than this.", COST)
-    ] = None,
-    offline: Annotated[bool, switch("--offline", "Use only cached answers.", COST)] = False,
-    concurrency: common.Concurrency = 8,
-    requests_per_minute: Annotated[
-        float | None, option("N", "Request limit for the first judge.", SPEED)
-    ] = None,
-    tokens_per_minute: Annotated[
-        float | None, option("N", "Token limit for the first judge.", SPEED)
-    ] = None,
-    timeout: Annotated[float, option("SECONDS", "Time limit for one request.", SPEED)] = 180,
-    retries: Annotated[int, option("N", "Retries after a temporary error.", SPEED)] = 7,
+    model: JudgeFlags,
+    limits: LimitFlags,
     workers: Annotated[int | None, option("N", "Number of local Dask workers.", SPEED)] = None,
     scheduler: Annotated[
         str | None, option("ADDRESS", "Scheduler of a Dask cluster.", SPEED)
     ] = None,
 ) -> None:
     """Judge traces with rules, and also with a model if you give --judge."""
-    limits = {"requests_per_minute": requests_per_minute, "tokens_per_minute": tokens_per_minute}
-    arguments = flags.arguments(limits, concurrency=concurrency, timeout=timeout, retries=retries)
-    arguments.update(max_cost=max_cost, offline=offline, workers=workers, scheduler=scheduler)
+    arguments = flags.arguments(model, limits) | named(limits, "max_cost offline")
+    arguments.update(workers=workers, scheduler=scheduler)
     traces = load_traces(flags.traces, format=flags.format)
-    if dry_run:
+    if limits.dry_run:
         show_estimate(pipeline.dry_run(traces, **arguments), traces.notices, stdout())
         return
     try:
@@ -207,9 +129,10 @@ def run(
     _finish(finished, flags)
 
 
-@_with_run_flags
+@with_flag_groups
 def batch(
     flags: RunFlags,
+    model: JudgeFlags,
     answers: Annotated[
         list[Path] | None, option("FILE", "An output or error file from the provider. Repeatable.")
     ] = None,
@@ -218,7 +141,7 @@ def batch(
 
     First write the request files. Then run the command again with --answers to import the answers.
     """
-    arguments = flags.arguments()
+    arguments = flags.arguments(model, LimitFlags())
     if all(arguments[key].by_rules for key in ("judge", "second_judge") if key in arguments):
         raise InputError("a batch is for a model. Name one with --judge.")
     traces = load_traces(flags.traces, format=flags.format)

@@ -1,10 +1,11 @@
 """The judge that asks a model: a verdict on each segment of a trace, then one on the whole."""
 
 from contextlib import AbstractContextManager
+from copy import copy
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from judgekit.judges._answers import (
     AnswerCheck,
@@ -29,6 +30,7 @@ from judgekit.llm import (
     default_cache_dir,
     gather,
 )
+from judgekit.redaction import Redactor
 from judgekit.schema import (
     PLACEHOLDER,
     Brief,
@@ -36,6 +38,7 @@ from judgekit.schema import (
     InputError,
     JudgeError,
     PendingError,
+    Redaction,
     Segment,
     SegmentedVerdict,
     SegmentVerdict,
@@ -45,6 +48,7 @@ from judgekit.schema import (
     require_at_least,
     require_one_of,
 )
+from judgekit.store import GuidelinesLike, load_guidelines
 
 V = TypeVar("V", Conclusion, SegmentVerdict)
 Plan = list[tuple[Segment, list[Prompt]]]
@@ -69,6 +73,7 @@ class LLMJudge(BaseJudge):
         strategy: `segments`, or `whole` for one call on the full trace.
         language: The language of the explanations.
         prompts: A folder of templates that take the place of judgekit's own.
+        guidelines: A file that `align` wrote, or one of your own in that form.
         concurrency: The most requests at once.
         requests_per_minute: The provider's limit, to stay under.
         tokens_per_minute: The same, for tokens in and out.
@@ -91,6 +96,7 @@ class LLMJudge(BaseJudge):
         strategy: Strategy = "segments",
         language: str = "English",
         prompts: str | PathLike[str] | None = None,
+        guidelines: GuidelinesLike | None = None,
         concurrency: int = 8,
         requests_per_minute: float | None = None,
         tokens_per_minute: float | None = None,
@@ -129,6 +135,7 @@ class LLMJudge(BaseJudge):
         self._budget = max_request_tokens
         self._extra_requests = max_extra_requests
         self._templates = Templates(prompts)
+        self._set_guidelines(guidelines)
         endpoint = Endpoint(
             model, api_base, api_key, max_answer_tokens, timeout, price, options or {}
         )
@@ -154,11 +161,33 @@ class LLMJudge(BaseJudge):
         # A default is left out, so that a setting added in a later version changes no run's.
         if self._extra_requests != DEFAULT_EXTRA_REQUESTS:
             settings["max_extra_requests"] = self._extra_requests
+        if self.guidelines:
+            settings["guidelines"] = self.guidelines.identity()
         return settings
+
+    def with_guidelines(self, guidelines: GuidelinesLike | None) -> Self:
+        """The same judge with other guidelines. The two share their cache and rate limits."""
+        other = copy(self)
+        other._set_guidelines(guidelines)
+        return other
+
+    def redacted(self, redactor: Redactor) -> Self:
+        other = copy(self)
+        other._guidelines_text = redactor.text(self._guidelines_text)
+        return other
+
+    def _set_guidelines(self, given: GuidelinesLike | None) -> None:
+        self.guidelines = None if given is None else load_guidelines(given)
+        self._guidelines_text = ""
+        if self.guidelines:
+            text = self._templates.render("guidelines.j2", guidelines=self.guidelines)
+            self._guidelines_text = Redactor(Redaction()).text(text)
 
     async def judge(self, brief: Brief) -> Verdict:
         brief = blinded(brief)
-        writer = PromptWriter(brief, self._templates, self._language, self._budget)
+        writer = PromptWriter(
+            brief, self._templates, self._language, self._budget, self._guidelines_text
+        )
         judging = _TraceJudging(brief, writer, self._client, self._extra_requests)
         return await judging.verdict(in_one_call=self._strategy == "whole")
 

@@ -54,6 +54,8 @@ _SETTING_NAMES = {
     "tools": "the agent's tools",
     "ending": "the error that ended the run",
 }
+# The answer check is on the rules' side, and writing guidelines is no part of judging a trace.
+_NOT_JUDGING = ("answer", "align")
 _END_OF_SHARED = uuid4().hex
 
 
@@ -69,8 +71,9 @@ class Templates:
             if not own.keys() & sources.keys():
                 cause = f"no template to override. Give one of these names: {', '.join(sources)}."
                 raise InputError(cause, self._folder)
-        # judgekit's own answer check is on the rules' side, and no part of the judge of a trace.
-        judging = {name: text for name, text in sources.items() if not name.startswith("answer")}
+        judging = {
+            name: text for name, text in sources.items() if not name.startswith(_NOT_JUDGING)
+        }
         self.fingerprint = fingerprint(judging | own)
         self._environment = _environment(tuple((sources | own).items()))
 
@@ -125,13 +128,18 @@ class Prompt:
 
 
 class PromptWriter:
-    def __init__(self, brief: Brief, templates: Templates, language: str, budget: int) -> None:
+    def __init__(
+        self, brief: Brief, templates: Templates, language: str, budget: int, guidelines: str = ""
+    ) -> None:
         self._brief = brief
         self._templates = templates
         self._language = language
         self._budget = budget
         self._texts = StepTexts(brief.trace)
-        self._system = templates.render("system.j2", rubric=brief.rubric, language=language)
+        self._guidelines = guidelines
+        system = templates.render("system.j2", rubric=brief.rubric, language=language)
+        # Added by code, so that a user's own system prompt cannot lose them.
+        self._system = f"{system}\n\n{guidelines}".strip()
         names = count_tokens(as_text(list(brief.rubric.dimensions)))
         self._space = budget - count_tokens(self._system) - _TEMPLATE_TOKENS - 4 * names
         if self._space < _LEAST_SPACE:
@@ -145,7 +153,7 @@ class PromptWriter:
     def smaller_than(self, tokens: int) -> "PromptWriter":
         """A writer for a model that found a request of this size too long."""
         budget = int(_SHRINK_TO * min(self._budget, tokens + _TEMPLATE_TOKENS))
-        return PromptWriter(self._brief, self._templates, self._language, budget)
+        return PromptWriter(self._brief, self._templates, self._language, budget, self._guidelines)
 
     @property
     def capacity_with_full_instructions(self) -> int:

@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 from judgekit.agreement import tied_to_cases
 from judgekit.formats import load_traces
 from judgekit.graders import GraderFunction
-from judgekit.judges import BaseJudge, JudgeLike, as_judge
+from judgekit.judges import BaseJudge, JudgeLike, LLMJudge, as_judge
 from judgekit.llm import Batch, CostLimit, RunContext, gather
 from judgekit.pipeline._code_hash import code_hash
 from judgekit.pipeline._dask import cluster
@@ -112,10 +112,11 @@ class Runner:
         rubric = load_rubric(chosen)
         cases = suite.cases if settings.cases is None else load_cases(settings.cases)
         suite = suite.model_copy(update={"rubric": rubric, "cases": []})
+        grading = Grading(suite, rubric, _as_graders(settings.graders), settings.read_state)
         self.judging = Judging(
-            Grading(suite, rubric, _as_graders(settings.graders), settings.read_state),
-            as_judge(settings.judge),
-            None if settings.second_judge is None else as_judge(settings.second_judge),
+            grading,
+            _ready(settings.judge, grading),
+            None if settings.second_judge is None else _ready(settings.second_judge, grading),
             settings.cross_check,
             settings.repeats,
             settings.skip_failed,
@@ -192,6 +193,12 @@ class Runner:
         await gather(work(partial(can_afford, others)) for others in range(at_once))
         if not self.inputs.order:
             raise self.inputs.nothing_to_judge()
+
+
+def _ready(given: JudgeLike, grading: Grading) -> BaseJudge:
+    """The judge, with what the suite redacts hidden in its guidelines too."""
+    judge = as_judge(given)
+    return judge.redacted(grading.redactor(Case())) if isinstance(judge, LLMJudge) else judge
 
 
 def _as_calibration(given: CalibrationLike) -> Calibration | None:

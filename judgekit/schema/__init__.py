@@ -57,6 +57,7 @@ from judgekit.schema._gate import (
     Standing,
     Violation,
 )
+from judgekit.schema._guidelines import Guideline, Guidelines
 from judgekit.schema._result import (
     Divergence,
     Problem,
@@ -138,6 +139,8 @@ __all__ = [
     "GateVerdict",
     "Grader",
     "Grades",
+    "Guideline",
+    "Guidelines",
     "InputError",
     "JudgeError",
     "JudgekitError",

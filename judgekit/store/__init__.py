@@ -9,6 +9,7 @@ from judgekit.store._files import (
     write_output,
     write_text,
 )
+from judgekit.store._guidelines import GuidelinesLike, load_guidelines
 from judgekit.store._label_reader import (
     BEFORE_VERDICT,
     LABELS,
@@ -69,6 +70,7 @@ __all__ = [
     "TRACES",
     "CaseLike",
     "CasesLike",
+    "GuidelinesLike",
     "IdMatcher",
     "LabelFile",
     "LabelKey",
@@ -93,6 +95,7 @@ __all__ = [
     "joined",
     "load_calibration",
     "load_cases",
+    "load_guidelines",
     "load_rubric",
     "load_suite",
     "open_private",

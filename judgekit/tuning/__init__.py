@@ -1,0 +1,1 @@
+"""`probe` and `align`, which run judges to test and improve them."""
