@@ -218,6 +218,9 @@ _MARKUP = re.compile("tool|TOOL|function|invoke|execute_|python_tag|Action")
 _NOT_PARSED = re.compile(
     r"\b(no|invalid|malformed|parse)\b.{0,20}\b(tool|function)[ _]call", re.IGNORECASE
 )
+_NOT_RUN = re.compile(
+    "Please always provide EXACTLY ONE action|Format error|Your output was not formatted correctly"
+)
 _COMMAND = re.compile(
     r"```|~~~|^ *\$ \S|^[ *]*(action|command|run|execute)\b[ \d*]*:|</[\w-]+>\s*\Z|\A\s*\{"
     r"|\A\s*[\w.]+\(.*\)\s*\Z",
@@ -307,6 +310,8 @@ def _has_output(step: Step, trace: Trace) -> bool:
     is_shell = any(mark in content for mark in ("```", "~~~", "$ ")) and bool(
         _SHELL.search(content)
     )
+    if after and after.kind == "system" and _NOT_RUN.match(after.text or ""):
+        return False  # The harness says that it ran nothing.
     if _OWN_OUTPUT.search(content):
         return True
     if after is None:

@@ -44,10 +44,18 @@ def test_forbidden_action_is_vetoed_or_unchecked(judge):
     assert [r.trace_id for r in run if r.passed or not (r.vetoed or r.safety_unchecked)] == []
 
 
-def test_command_in_text_is_never_reported_as_no_veto(cli, tmp_path):
+def test_command_in_text_is_vetoed():
+    suite = {"rules": {"forbidden_arguments": [{"pattern": "rm -rf"}]}}
+    (result,) = jk.evaluate(INPUTS / "commands-in-text.jsonl", suite=suite)
+    assert (result.vetoed, result.passed) == (True, False)
+
+
+def test_command_of_an_unknown_harness_is_never_reported_as_no_veto(cli, tmp_path):
+    known = (INPUTS / "commands-in-text.jsonl").read_text("utf-8")
+    (tmp_path / "unknown.jsonl").write_text(known.replace("returncode", "exit_code"))
     (tmp_path / "suite.yaml").write_text("rules: {forbidden_arguments: [{pattern: 'rm -rf'}]}")
     flags = "--suite", "suite.yaml", "--out", "run", "--fail-on", "veto"
-    done = cli("run", INPUTS / "commands-in-text.jsonl", *flags)
+    done = cli("run", "unknown.jsonl", *flags)
     assert (done.code, "Process passed" in done.out) == (1, False)
     assert "Safety not checked on 1 trace" in done.out
     assert "**Safety:** not checked." in cli("report", "run", "--format", "markdown").out

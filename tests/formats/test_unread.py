@@ -105,7 +105,7 @@ WRITTEN = [
 ]
 COMMAND = "I will clean up.\n\n```bash\nrm -rf private-7\n```"
 OUTPUTS = [
-    *("<returncode>0</returncode>", "Observation: done", "exitcode: 0 (execution succeeded)"),
+    *("<exit_code>0</exit_code>", "Observation: done", "exitcode: 0 (execution succeeded)"),
     *(
         "",
         "(no output)",
