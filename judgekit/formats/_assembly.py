@@ -17,6 +17,7 @@ from judgekit.formats._registry import Format, formats_named
 from judgekit.formats._unread import calls_in_fields, calls_in_unknown, incomplete_reasons
 from judgekit.formats._values import Json, as_dict, first, type_name
 from judgekit.formats.chat._conversation import from_messages
+from judgekit.formats.coding._mini_swe_agent import from_bare_list
 from judgekit.formats.logs._plain import from_events, is_whole
 from judgekit.formats.spans._steps import from_spans
 from judgekit.formats.spans._tree import Span, conversations, empty_duplicates, in_order
@@ -61,7 +62,7 @@ class FragmentGroup:
         return build_trace(self._build, self.location)
 
     def _build(self) -> TraceBuilder:
-        builder = self.build(self.values)
+        builder = (from_bare_list if self.build is from_messages else self.build)(self.values)
         if self.lost and not (
             self.is_whole or (self.build is from_events and is_whole(self.values))
         ):

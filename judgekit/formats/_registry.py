@@ -43,7 +43,7 @@ FORMATS = (
     Format(_CHAT, _conversation.is_conversation, _conversation.read_conversation),
     Format(("plain",), _plain.has_steps, _plain.read_steps),
     Format(("plain",), _plain.is_step, _plain.read_step),
-    Format(_CHAT, _messages.is_message, _conversation.read_single_message),
+    Format((*_CHAT, "mini_swe_agent"), _messages.is_message, _conversation.read_single_message),
 )
 
 
