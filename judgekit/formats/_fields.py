@@ -3,19 +3,24 @@
 from collections.abc import Iterable
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
 from judgekit.formats._failures import error_text
 from judgekit.formats._unread import ARGUMENTS, UnreadCall, calls_in_fields
 from judgekit.formats._values import (
     Json,
     as_dict,
+    as_dicts,
     as_list,
     as_name,
     as_time,
     dig,
     first,
+    lowered,
     non_empty,
     number,
     parsed,
+    snake_keys,
 )
 from judgekit.formats.chat._content import content_text
 from judgekit.schema import Case
@@ -30,7 +35,7 @@ _OUTPUT = ("output_tokens", "completion_tokens", "output", "completion")
 _DETAILS = ("prompt_tokens_details", "input_tokens_details", "input_token_details")
 _CACHE_READ = (
     *("cached_tokens", "cache_read", "cache_read_input_tokens"),
-    *("input_tokens_cache_read", "input_cache_read", "input_cached_tokens"),
+    *("input_tokens_cache_read", "input_cache_read", "input_cached_tokens", "cachedInputTokens"),
 )
 # Where there is no total to go by, these are the counts that the input field leaves out.
 _BESIDE_INPUT = (
@@ -113,7 +118,7 @@ def _instructions(value: Any) -> str | None:
 def read_tools(value: Any) -> list[Json]:
     """Tool definitions, in any provider's form."""
     tools = []
-    for entry in map(parsed, as_list(parsed(value))):
+    for entry in (it for given in as_list(parsed(value)) for it in _declarations(parsed(given))):
         tool = as_dict(as_dict(entry).get("function")) or as_dict(entry) or {"name": entry}
         schema = first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
         if name := as_name(first(tool, "name", "type")):
@@ -121,6 +126,29 @@ def read_tools(value: Any) -> list[Json]:
             tool = non_empty(name=name, description=description, parameters=parameters)
             tools.append(tool | non_empty(agent=as_name(as_dict(entry).get("agent"))))
     return tools
+
+
+def _declarations(entry: Any) -> list[Any]:
+    """Gemini groups its functions in one entry, and writes their schemas in its own dialect."""
+    functions = snake_keys(entry).get("function_declarations")
+    if functions is None:
+        return [entry]
+    declared = map(snake_keys, as_dicts(functions))
+    return [it | {"parameters": _json_schema(it.get("parameters"))} for it in declared]
+
+
+def _json_schema(value: Any) -> Json | None:
+    if not isinstance(value, dict):
+        return None
+    schema = {to_camel(key): it for key, it in snake_keys(value).items()}
+    if (kind := lowered(schema.pop("type", None))) not in ("", "type_unspecified"):
+        schema["type"] = [kind, "null"] if schema.pop("nullable", False) else kind
+    properties = {name: _json_schema(it) for name, it in as_dict(schema.get("properties")).items()}
+    return schema | non_empty(
+        properties=properties,
+        items=_json_schema(schema.get("items")),
+        anyOf=[_json_schema(it) for it in as_list(schema.get("anyOf"))],
+    )
 
 
 def read_settings(value: Any) -> Json:
@@ -133,7 +161,7 @@ def read_usage(value: Any) -> Json:
     """The fields of a `Usage`, with cached tokens counted in the input."""
     if value is None:
         return {}
-    usage = as_dict(value)
+    usage = _from_gemini(as_dict(value))
     given = _count(first(usage, *_INPUT))
     output = _count(first(usage, *_OUTPUT, "outputTokens", "completionTokens"))
     total = _count(first(usage, "total_tokens", "total", "totalTokens") if usage else value)
@@ -150,6 +178,23 @@ def read_usage(value: Any) -> Json:
     elif "prompt_tokens" not in usage:
         given += beside
     return non_empty(input_tokens=given, output_tokens=output, cached_tokens=cached)
+
+
+def _from_gemini(usage: Json) -> Json:
+    """Gemini counts thoughts apart from the output, and its own tools' results from the input."""
+    if first(usage, "prompt_token_count", "promptTokenCount", "totalTokenCount") is None:
+        return usage
+    counts = {key.removesuffix("_token_count"): _count(it) for key, it in snake_keys(usage).items()}
+
+    def added(*names: str) -> int | None:
+        return sum(counts.get(name) or 0 for name in names) if "prompt" in counts else None
+
+    return {
+        "prompt_tokens": added("prompt", "tool_use_prompt"),
+        "completion_tokens": added("candidates", "thoughts"),
+        "cached_tokens": counts.get("cached_content"),
+        "total_tokens": counts.get("total"),
+    }
 
 
 def total_usage(calls: Iterable[Json]) -> Json:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from pydantic.alias_generators import to_snake
 from pydantic_core import to_jsonable_python
 
 from judgekit.schema import InputError, as_text, shorten, well_formed
@@ -121,6 +122,12 @@ def lowered(value: Any) -> str:
 def words(name: str) -> tuple[str, ...]:
     """The words of a name in lower case, be it `toolCalls`, `tool_calls` or `TOOL-CALLS`."""
     return tuple(found.lower() for found in _WORD.findall(name[:200]))
+
+
+def snake_keys(value: Any) -> Json:
+    """An object's filled fields. Google's are in camelCase or in snake_case, by who wrote them."""
+    fields = as_dict(value).items()
+    return {key if key.islower() else to_snake(key): it for key, it in fields if it is not None}
 
 
 def as_name(value: Any) -> str | None:

@@ -23,9 +23,11 @@ from judgekit.formats._values import (
     dig,
     first,
     lowered,
+    non_empty,
     parsed,
     text,
 )
+from judgekit.formats.chat._vercel import from_vercel
 from judgekit.schema import as_text, without_media
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
@@ -44,12 +46,18 @@ _KEYED = {
     **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_result"),
     **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData", "document"), "file"),
     "image": "image",
+    # The tools that Gemini runs itself.
+    **dict.fromkeys(("executable_code", "executableCode", "tool_call", "toolCall"), "tool_call"),
+    **dict.fromkeys(("code_execution_result", "codeExecutionResult"), "tool_result"),
+    **dict.fromkeys(("tool_response", "toolResponse"), "tool_result"),
 }
+_SIGNATURES = ("thought", "thought_signature", "thoughtSignature")
 
 
 @dataclass
 class Part:
-    kind: Literal["text", "thought", "call", "result"]
+    kind: Literal["text", "thought", "call", "result", "user"]
+    """`user` is what the user put in while the model was writing this message."""
     value: Any
     """The text, a call's arguments, or a result."""
     tool: str | None = None
@@ -63,8 +71,9 @@ class Part:
 def read_content(content: Any, unread: list[UnreadCall] | None = None) -> list[Part]:
     """The parts. What may hold a call, and is not among them, is added to `unread`."""
     parts: list[Part] = []
-    for block in as_list(content):
-        if (part := _read_block(block, [] if unread is None else unread)) is None:
+    unread = [] if unread is None else unread
+    for block in (block for given in as_list(content) for block in from_vercel(given, unread)):
+        if (part := _read_block(block, unread)) is None:
             continue
         if parts and part.kind == parts[-1].kind == "text":
             parts[-1].value += f"\n{part.value}"
@@ -131,7 +140,8 @@ def _is_block(block: Any) -> bool:
             block.keys() <= {"type", "text", "content", "id", "index", "annotations", "citations"}
             or bool(block.keys() & {"cache_control", "internal", "refusal", "meta", "_meta"})
         )
-    payload = ("source", "data", "base64", "image", "image_url", "audio", "file_data", "file_id")
+    payload = ["source", "data", "base64", "image", "image_url", "audio", "file_data", "file_id"]
+    payload += ["url", "fileId", "providerReference"] if "-" in kind else []  # Vercel's
     return bool(_MEDIA.search(kind)) and first(block, *payload) is not None
 
 
@@ -156,9 +166,13 @@ def _read_block(block: Any, unread: list[UnreadCall]) -> Part | None:
         return _text_part("text", block)
     kind = lowered(block.get("type")).replace("-", "_")
     if not kind and (key := next((key for key in _KEYED if as_dict(block.get(key))), None)):
-        body = block[key]
+        body = _built_in(key, block[key])
         unread += calls_in_fields(block, (key,))
         return _read_block({"id": body.get("toolUseId"), **body, "type": _KEYED[key]}, unread)
+    if not kind and all(it is None or key in _SIGNATURES for key, it in block.items()):
+        return None
+    if kind == "steering_message":
+        return Part("user", content_text(block.get("parts")))
     if kind in _TEXT or (not kind and "text" in block):
         unread += calls_in_fields(
             block, [key for key in _TEXT_FIELDS if isinstance(block.get(key), str)]
@@ -185,6 +199,22 @@ def _read_block(block: Any, unread: list[UnreadCall]) -> Part | None:
         name = lowered(block.get("modality")) or media[0]
         return Part("text", f"[{'file' if name in ('blob', 'binary', 'uri') else name}]")
     return _text_part("text", block or None)
+
+
+def _built_in(key: str, body: Json) -> Json:
+    """Gemini's own tools have no name, and code and its output have fields of their own."""
+    code = {"id": body.get("id"), "name": "code_execution"}
+    if key.startswith("executable"):
+        return code | {"args": non_empty(code=body.get("code"), language=body.get("language"))}
+    if key.startswith("code"):
+        outcome = lowered(body.get("outcome")).removeprefix("outcome_")
+        failed = outcome not in ("", "ok", "unspecified")
+        return code | {"output": body.get("output"), "error": outcome if failed else None}
+    if kind := lowered(first(body, "tool_type", "toolType")):
+        # Only the call may have a name beside its type, so the two join by id.
+        name = first(body, *TOOL_NAMES) or kind
+        return body | {"name": name if _KEYED[key] == "tool_call" else None}
+    return body
 
 
 def _text_part(kind: Literal["text", "thought"], value: Any) -> Part | None:

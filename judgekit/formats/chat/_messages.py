@@ -1,4 +1,4 @@
-"""One message in any dialect: OpenAI, Anthropic, LangChain, Inspect or OpenTelemetry."""
+"""One message in any dialect: OpenAI, Anthropic, Gemini, Vercel, LangChain, Inspect and more."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,6 +29,7 @@ from judgekit.formats._values import (
     type_name,
 )
 from judgekit.formats.chat._content import Part, content_text, read_call, read_content, read_result
+from judgekit.formats.chat._vercel import is_approval, with_ui_parts
 from judgekit.schema import InputError
 
 _LANGCHAIN_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
@@ -58,7 +59,7 @@ ROLES = {
     **dict.fromkeys(("tool_result", "toolresult", "tool_response", "function_result"), "tool"),
 }
 _BODY = {"content", "parts", "tool_calls", "function_call", "text", "refusal", "tool_call_id"}
-_BODY |= {"toolCalls"}
+_BODY |= {"toolCalls", "toolInvocations"}
 _CONTENT = ("content", "parts", "text", "message")
 _CALLS = ("tool_calls", "toolCalls", "function_call", "functionCall")
 _THINK = re.compile(r"\s*<think(?:ing)?>(.*?)</think(?:ing)?>(.*)", re.DOTALL)
@@ -84,7 +85,8 @@ class Message:
 
     @property
     def usage(self) -> Json:
-        return read_usage(first(self.raw, "usage", "usage_metadata", "models_usage"))
+        keys = ("usage", "usage_metadata", "usageMetadata", "models_usage")
+        return read_usage(first(self.raw, *keys))
 
 
 def is_message(value: Any) -> bool:
@@ -103,7 +105,7 @@ def read_message(value: Any, default_role: str = "") -> Message:
     unread: list[UnreadCall] = []
     if not isinstance(value, dict):
         return Message(default_role, read_content(value, unread), unread=unread)
-    raw = _from_langchain(value) or value
+    raw = _from_langchain(value) or with_ui_parts(value)
     if _is_item(raw):
         parts = _item_parts(raw)
         answers = bool(parts) and parts[0].kind == "result"
@@ -119,7 +121,9 @@ def read_message(value: Any, default_role: str = "") -> Message:
         blocks = as_dicts(content) if isinstance(content, list) else []
         results = [part for part in read_content(blocks) if part.kind == "result"]
         unread += calls_in_fields({name: raw[name] for name in _CALLS if name in raw})
-        return Message(role, results or [read_result(raw, content)], raw=raw, unread=unread)
+        if not results and not any(map(is_approval, blocks)):
+            results = [read_result(raw, content)]
+        return Message(role, results, raw=raw, unread=unread)
     parts = read_content(content, unread) or read_content(
         raw.get("refusal") or dig(raw, "audio", "transcript")
     )
@@ -243,7 +247,9 @@ def add_message(
     """
     parts = message.parts
     builder.unread += message.unread
-    step.setdefault("started_at", as_time(first(message.raw, "timestamp", "created_at")))
+    step.setdefault(
+        "started_at", as_time(first(message.raw, "timestamp", "created_at", "createdAt"))
+    )
     if message.role not in ("user", "system", "tool"):
         step["agent"] = message.name or step.get("agent")
         # Text before a call leads up to it. Text after a built-in tool's result is the reply.
@@ -261,7 +267,7 @@ def add_message(
             set_result(call, part.value, part.error, succeeded=part.succeeded)
         elif message.role == "system":
             builder.add_system(part.value, **step)
-        elif message.role == "user":
+        elif "user" in (message.role, part.kind):
             builder.add("user", text=part.value, **step)
         elif part.kind == "thought":
             builder.add("thought", text=part.value, **step)
