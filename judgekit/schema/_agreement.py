@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from judgekit.schema._base import SCHEMA_VERSION, Estimate, Model, Text, Version
-from judgekit.schema._text import display_html, format_near
+from judgekit.schema._text import display_html, format_near, some
 
 KAPPA_MARK = 0.7
 
@@ -71,6 +71,44 @@ class Kappa(Model):
             return "undefined"
         ends = " to ".join(format_near(round(end, 12), mark) for end in self.interval or ())
         return format_near(self.kappa, mark) + (f" ({ends})" if ends else "")
+
+
+class Changed(Model):
+    """A trace on which only one of two judges agrees with the label."""
+
+    trace_id: str
+    label: str
+    before: str
+    after: str
+    agrees: bool
+    """It is the second judge that agrees."""
+
+
+class KappaChange(Model):
+    """Two judges against the same labels, on the same traces."""
+
+    before: Kappa
+    after: Kappa
+    difference: float | None
+    """The second's kappa minus the first's."""
+    interval: tuple[float, float] | None = None
+    """95%, from resampling whole tasks for both judges at once."""
+    changed: list[Changed] = Field(default_factory=list)
+
+    def describe(self, name: str, first: str, second: str) -> list[str]:
+        """The figures and the traces that changed, a line each."""
+        lines = [
+            f"{name}: kappa {self.before.figure} {first}, {self.after.figure} {second}, "
+            f"n={self.after.n}."
+        ]
+        if self.difference is not None:
+            ends = " to ".join(format_near(round(end, 12), 0) for end in self.interval or ())
+            span = f" (paired 95% interval {ends})" if ends else ""
+            lines.append(f"  Difference {self.difference:+.2f}{span}.")
+        for agrees, who in ((True, second), (False, first)):
+            if ids := [each.trace_id for each in self.changed if each.agrees == agrees]:
+                lines.append(f"  Right only {who}: {len(ids)} ({some(ids, 10)}).")
+        return lines
 
 
 class FieldAgreement(Kappa):
@@ -198,6 +236,12 @@ class Calibration(Model):
     """Labelled traces on which the judge gave no verdict."""
     unmatched: list[str]
     """Labelled ids that are not among the judged traces."""
+    aligned_on: list[str] = Field(default_factory=list)
+    """Labelled traces that are left out, as the judge's guidelines come from their tasks."""
+    against: str | None = None
+    """Another judge that this one was compared with."""
+    changes: dict[str, KappaChange] = Field(default_factory=dict)
+    """By field, from that judge (`before`) to this one (`after`), each by its own verdicts."""
     queue_labels: int = 0
     ignored_columns: list[str] = Field(default_factory=list)
     disputed: int
@@ -238,7 +282,17 @@ class Calibration(Model):
             figure = field.figure_beside(self.mark)
             lines.append(f"{name}: kappa {figure}, n={field.n}, {field.standing}.")
             lines += [f"  {line}" for line in field.details()]
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *self.comparison(), *self.notes])
+
+    def comparison(self) -> list[str]:
+        """How it compares with the judge of `against`, in lines."""
+        title = f"Against the other judge ({self.against}), on the traces that both decided:"
+        lines = [
+            line
+            for name, change in self.changes.items()
+            for line in change.describe(name, "for the other", "for this one")
+        ]
+        return [title, *lines] if lines else []
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each field and view."""
@@ -250,7 +304,9 @@ class Calibration(Model):
             for name, each in _named_fields(self.fields, self.judge_fields)
         ]
         headings = "field", "kappa (95% interval)", "n", "standing", "details"
-        return display_html(self.headline(), headings, rows, [*self.warnings, *self.notes])
+        return display_html(
+            self.headline(), headings, rows, [*self.warnings, *self.comparison(), *self.notes]
+        )
 
 
 class Crosscheck(Model):

@@ -1,6 +1,6 @@
 """Pure statistics. Nothing here reads or writes."""
 
-from judgekit.stats._agreement import cohen_kappa, corrected_rate
+from judgekit.stats._agreement import cohen_kappa, corrected_rate, kappa_difference
 from judgekit.stats._paired import (
     change_interval,
     detectable_change,
@@ -18,6 +18,7 @@ __all__ = [
     "corrected_rate",
     "detectable_change",
     "fewest_tasks",
+    "kappa_difference",
     "paired_test",
     "pass_at_k",
     "pass_hat_k",

@@ -70,21 +70,68 @@ def _kappa_interval(
     tasks: Sequence[Hashable],
     quadratic: bool,
 ) -> tuple[float, float] | None:
+    cost = _costs(classes, quadratic)
+    rows = _kappa_terms(first, second, cost)
+    sums = _sum_by_task(rows, tasks)
+    if len(sums) > 1 and list(first) == list(second):
+        return _lowest_plausible_kappa(rows[:, -classes:].mean(axis=0), len(sums)), 1.0
+    return _bootstrap_interval(sums, lambda totals: _kappas(totals, cost))
+
+
+def kappa_difference(
+    labels: Sequence[int],
+    before: Sequence[int],
+    after: Sequence[int],
+    classes: int,
+    tasks: Sequence[Hashable],
+    *,
+    quadratic: bool = False,
+) -> tuple[float, float] | None:
+    """The 95% interval of how much higher kappa with the labels is `after` than `before`.
+
+    Each resample of tasks serves both judges: McKenzie and others (1996), "Comparing correlated
+    kappas by resampling".
+
+    >>> kappa_difference([0, 1, 0, 1], [0, 1, 1, 1], [0, 1, 1, 1], 2, "abcd")
+    (0.0, 0.0)
+    """
     import numpy as np
 
-    scale, same = np.arange(classes), np.eye(classes)
-    cost = np.subtract.outer(scale, scale) ** 2.0 if quadratic else 1 - same
-    a, b = np.array(first), np.array(second)
-    sums = _sum_by_task(np.column_stack([cost[a, b], same[a], same[b]]), tasks)
-    if len(sums) > 1 and (a == b).all():
-        return _lowest_plausible_kappa(same[a].mean(axis=0), len(sums)), 1.0
+    if not labels:
+        return None
+    cost = _costs(classes, quadratic)
+    rows = np.hstack([_kappa_terms(labels, judged, cost) for judged in (before, after)])
 
-    def kappas(totals: Floats) -> Floats:
-        observed, rows, columns = np.split(totals, [1, 1 + classes], axis=1)
-        expected = ((rows @ cost) * columns).sum(axis=1) / rows.sum(axis=1)
-        return np.asarray(1 - observed[:, 0] / np.where(expected > 0, expected, np.nan))
+    def differences(totals: Floats) -> Floats:
+        first, second = np.hsplit(totals, 2)
+        return _kappas(second, cost) - _kappas(first, cost)
 
-    return _bootstrap_interval(sums, kappas)
+    return _bootstrap_interval(_sum_by_task(rows, tasks), differences)
+
+
+def _costs(classes: int, quadratic: bool) -> Floats:
+    """How much each pair of classes counts as a disagreement."""
+    import numpy as np
+
+    scale = np.arange(classes, dtype=float)
+    return np.subtract.outer(scale, scale) ** 2 if quadratic else 1 - np.eye(classes)
+
+
+def _kappa_terms(first: Sequence[int], second: Sequence[int], cost: Floats) -> Floats:
+    """A row for each pair: its disagreement, then each side's class as a one among zeros."""
+    import numpy as np
+
+    a, b, same = np.array(first), np.array(second), np.eye(len(cost))
+    return np.column_stack([cost[a, b], same[a], same[b]])
+
+
+def _kappas(totals: Floats, cost: Floats) -> Floats:
+    """Kappa from each row of summed `_kappa_terms`."""
+    import numpy as np
+
+    observed, rows, columns = np.split(totals, [1, 1 + len(cost)], axis=1)
+    expected = ((rows @ cost) * columns).sum(axis=1) / rows.sum(axis=1)
+    return np.asarray(1 - observed[:, 0] / np.where(expected > 0, expected, np.nan))
 
 
 def _lowest_plausible_kappa(shares: Floats, tasks: int) -> float:
