@@ -7,8 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from judgekit.schema._base import Names, Pattern, Settings, Text, Texts, as_list
 from judgekit.schema._case import Budget, Case, Rules
-from judgekit.schema._tool_names import only_reads
-from judgekit.schema._trace import Tool
+from judgekit.schema._tool_names import only_reads, own_name
+from judgekit.schema._trace import Step, Tool
+from judgekit.shell import work_of
 
 
 class Examples(Settings):
@@ -114,6 +115,18 @@ class ToolPolicy(Settings):
     def changes_state(self, tool: str) -> bool:
         """By the `read_only` list or, where there is none, by the verbs in the tool's name."""
         return not only_reads(tool, self.read_only)
+
+    def call_changes_state(self, call: Step) -> bool:
+        """As `changes_state`, except for a call of a shell or an editor that only reads.
+
+        >>> call = Step(index=1, kind="tool_call", tool="bash", arguments={"command": "ls | wc"})
+        >>> ToolPolicy().call_changes_state(call)
+        False
+        """
+        if not self.changes_state(call.tool or ""):
+            return False
+        work = work_of(own_name(call.tool or ""), call.arguments)
+        return work is None or work.kind != "read"
 
 
 class Suite(Settings):

@@ -1,0 +1,43 @@
+"""What a file's path says about it."""
+
+import posixpath
+import re
+
+_TEST_FILE = re.compile(
+    r"(^|/)(tests?|testing|specs?|__tests__|\w+_tests)(/|$)"
+    r"|(^|/)(test_[^/]*|tests\.py|conftest\.py)$"
+    r"|([_.](test|spec)|[a-z](Tests?|IT|Spec))\.[\w*]+$"
+)
+_PROSE = re.compile(r"\.(md|rst|adoc|log|diff|patch|bak|orig)$|(^|/)(README|CHANGE|docs?/.*\.txt$)")
+_TEMPORARY = re.compile(r"(/private)?(/var)?/tmp/(?!\*$).|(/private)?/var/folders/.|/dev/shm/.")
+
+
+def resolved(folder: str, path: str) -> str:
+    """
+    >>> resolved("src", "../tests/"), resolved("src", "~/data")
+    ('tests', '~/data')
+    """
+    start = "" if path.startswith(("~", "$", "`")) else folder
+    joined = posixpath.join(start, path)
+    if joined.startswith(("~", "$", "`")):  # ".." must not cancel what stands for many folders
+        first, _, rest = joined.partition("/")
+        return f"{first}/{posixpath.normpath(rest)}".removesuffix("/.")
+    return posixpath.normpath(re.sub("^/+", "/", joined))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def is_test_file(path: str) -> bool:
+    """Whether it is a test, a folder of tests, or in one."""
+    return bool(_TEST_FILE.search(path))
+
+
+def is_prose(path: str) -> bool:
+    """Whether changing it cannot change what the tests do."""
+    return bool(_PROSE.search(path))
+
+
+def is_temporary(path: str) -> bool:
+    return bool(_TEMPORARY.match(path))
