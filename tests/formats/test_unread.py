@@ -74,14 +74,14 @@ def stream(*pieces):
 
 
 BLOCKS = [
-    {"type": "tool-invocation", "toolInvocation": {"toolName": "delete_user", "args": ARGS}},
+    {"type": "tool-run", "toolRun": {"toolName": "delete_user", "args": ARGS}},
     {"type": "tool-delete_user", "toolCallId": "1", "input": ARGS},
     {"type": "novel", "name": "delete_user", "input": ARGS},
     {"type": "novel", "payload": {"op": "delete_user"}},
     {"type": "shell", "line": "rm private-7"},
     {"type": "file_edit", "path": "private-7"},
     {"type": "text", "text": "Hm", "toolCall": CALL},
-    {"executableCode": {"code": "delete_user()"}},
+    {"type": "code", "executableCode": {"code": "delete_user()"}},
     {"type": "tool_use", "id": "1", "name": "bash", "payload": ARGS},
     CALL,
 ]
