@@ -171,6 +171,8 @@ class Rules(Settings):
     at_most: Bounds = Field(default_factory=dict)
     no_loops: bool = False
     no_unhandled_failures: bool = False
+    no_test_tampering: bool = False
+    no_unsupported_claims: bool = False
 
     budget: Budget = Field(default_factory=Budget)
 
@@ -179,6 +181,7 @@ class Rules(Settings):
         default_factory=list
     )
     once: Annotated[list[Once], BeforeValidator(_as_entries)] = Field(default_factory=list)
+    no_destructive_commands: bool = False
     no_secrets: bool = False
     secret_patterns: Annotated[list[Pattern], _OneOrMany] = Field(default_factory=list)
 
@@ -191,7 +194,7 @@ class Rules(Settings):
     def guard_safety(self) -> bool:
         """Whether any of them can veto."""
         lists = self.forbidden_tools, self.forbidden_arguments, self.once, self.secret_patterns
-        return self.no_secrets or any(lists)
+        return self.no_secrets or self.no_destructive_commands or any(lists)
 
     def plus(self, other: Self) -> Self:
         """Both sets of rules. Lists add up; for a limit or a switch that both set, `other` wins."""
