@@ -2,7 +2,7 @@
 
 from judgekit.judges._custom_judge import JudgeLike, as_judge
 from judgekit.judges._evidence import misquotes_in
-from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS
+from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, Excerpt, clip, fit
 from judgekit.judges._judge import BaseJudge, Judge, RulesJudge
 from judgekit.judges._llm_judge import DEFAULT_EXTRA_REQUESTS, LLMJudge
 from judgekit.judges._segmenter import segment
@@ -11,11 +11,14 @@ __all__ = [
     "DEFAULT_EXTRA_REQUESTS",
     "DEFAULT_REQUEST_TOKENS",
     "BaseJudge",
+    "Excerpt",
     "Judge",
     "JudgeLike",
     "LLMJudge",
     "RulesJudge",
     "as_judge",
+    "clip",
+    "fit",
     "misquotes_in",
     "segment",
 ]

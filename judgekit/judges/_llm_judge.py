@@ -50,6 +50,7 @@ from judgekit.schema import (
 )
 from judgekit.store import GuidelinesLike, load_guidelines
 
+T = TypeVar("T")
 V = TypeVar("V", Conclusion, SegmentVerdict)
 Plan = list[tuple[Segment, list[Prompt]]]
 """Each segment with its requests."""
@@ -205,6 +206,15 @@ class LLMJudge(BaseJudge):
             if not _depends_on_hidden_value(check, unclear):
                 return check
         return await super().check_answer(unclear)
+
+    async def ask(self, name: str, format: AnswerFormat[T], **values: Any) -> T:
+        """Another kind of question, from the templates NAME_system.j2 and NAME.j2."""
+        render, values = self._templates.render, values | {"language": self._language}
+        messages = [
+            {"role": "system", "content": render(f"{name}_system.j2", **values)},
+            {"role": "user", "content": render(f"{name}.j2", **values)},
+        ]
+        return await self._client.ask(messages, format)
 
     def dry_running(self) -> AbstractContextManager[object]:
         return self._client.dry_running()

@@ -8,7 +8,9 @@ from judgekit.pipeline._evaluate import (
     dry_run,
     evaluate,
     evaluate_trace,
+    run_blocking,
 )
+from judgekit.pipeline._rejudge import rejudge
 from judgekit.pipeline._run import Run, load_run, package_version
 
 __all__ = [
@@ -22,4 +24,6 @@ __all__ = [
     "evaluate_trace",
     "load_run",
     "package_version",
+    "rejudge",
+    "run_blocking",
 ]

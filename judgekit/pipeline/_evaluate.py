@@ -52,7 +52,7 @@ def _with_arguments_of(
 def _blocking(function: AsyncFunction[P, T]) -> Callable[P, T]:
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        return _run_blocking(function(*args, **kwargs))
+        return run_blocking(function(*args, **kwargs))
 
     call.__name__ = call.__qualname__ = function.__name__.removeprefix("a")
     return call
@@ -168,14 +168,14 @@ def batch_round(traces: Any, answers: Sequence[Path], out: Path, **arguments: An
         batch = Batch(files.add)
         for path in answers:
             batch.read_answers(path)
-        run = _run_blocking(runner.run(batch))
+        run = run_blocking(runner.run(batch))
         earlier = files.earlier_ids() if answers else []
         repeated = batch.was_imported_before(earlier)
         problems = batch.failed, [] if repeated else batch.missing(earlier), batch.unknown
         return BatchRound(run, files.commit(), batch.imported, *problems, repeated)
 
 
-def _run_blocking(work: Coroutine[Any, Any, T]) -> T:
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
     """Works also where a loop is already running, as in a notebook."""
     if not _loop_is_running():
         return _run(work)

@@ -35,6 +35,8 @@ from judgekit.schema import (
     Redaction,
     Result,
     Spend,
+    Suite,
+    ToolPolicy,
     Trace,
     fingerprint,
     require_at_least,
@@ -235,7 +237,7 @@ def _manifest(judging: Judging, inputs: Inputs) -> Manifest:
     functions = [*grading.graders, *filter(None, [grading.read_state])]
     names = [_name(function) for function in functions]
     cases = {case.task_id: case.model_dump(exclude_defaults=True) for case in inputs.suite.cases}
-    own_judge = judging.judge.user_object
+    own_judge, suite = judging.judge.user_object, grading.suite
     return Manifest(
         package_version=package_version(),
         created_at=datetime.now(UTC),
@@ -253,6 +255,12 @@ def _manifest(judging: Judging, inputs: Inputs) -> Manifest:
             "cases": fingerprint(cases),
         },
         suite_hashes={name: fingerprint(value) for name, value in settings.items()},
+        suite=Suite(
+            tools=ToolPolicy(read_only=suite.tools.read_only),
+            pass_mark=suite.pass_mark,
+            redact=suite.redact.model_copy(update={"patterns": []}),
+        ),
+        has_redaction_patterns=bool(suite.redact.patterns or suite.rules.secret_patterns),
         code_hashes=_code_hashes(grading),
         judge_code_hash=None if own_judge is None else code_hash(own_judge, "judge"),
     )

@@ -216,10 +216,12 @@ def _annotations(trace: Trace, result: Result) -> dict[int | None, list[Text]]:
     return annotations
 
 
-def show_calibration(calibration: Calibration, console: Console) -> None:
+def show_calibration(
+    calibration: Calibration, console: Console, all_disputes: bool = False
+) -> None:
     """Print each field, the largest differences and the notes, and last the result."""
     _show_agreement(calibration, ("labels", "judge"), calibration.mark, console)
-    if disputes := calibration.disputes[:_MOST_TRACES]:
+    if disputes := calibration.disputes[: None if all_disputes else _MOST_TRACES]:
         shown_of = f"{len(disputes)} of {calibration.disputed}"
         _show_line(console, f"Where judge and labels differ most ({shown_of} traces)", "bold")
         for dispute in disputes:
@@ -230,7 +232,7 @@ def show_calibration(calibration: Calibration, console: Console) -> None:
                 for text in texts:
                     _show_line(console, f"{who}: {text}", "dim", indent=4)
         console.print()
-    for note in calibration.notes:
+    for note in [*calibration.comparison(), *calibration.notes]:
         _show_line(console, note)
     for warning in calibration.warnings:
         _show_line(console, f"Warning: {warning}", "yellow")

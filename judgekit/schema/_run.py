@@ -7,7 +7,7 @@ from pydantic import Field
 
 from judgekit.schema._agreement import Crosscheck
 from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Estimate, Model, Version, differing
-from judgekit.schema._suite import Rubric
+from judgekit.schema._suite import Rubric, Suite
 from judgekit.schema._trace import Notice
 from judgekit.schema._verdict import Bucket, FixTarget
 
@@ -33,6 +33,10 @@ class Manifest(Model):
     """Of the rubric, the suite and the cases."""
     suite_hashes: dict[str, str] | None = None
     """Of each key that the suite sets, to tell what changed in it."""
+    suite: Suite | None = None
+    """What judging the stored traces again takes: read-only tools, pass mark and redaction."""
+    has_redaction_patterns: bool = False
+    """The suite has patterns to hide. They may spell out a secret, so they are not kept."""
     code_hashes: dict[str, str] = Field(default_factory=dict)
     """Of the code of each grader and of `read_state`."""
     judge_code_hash: str | None = None

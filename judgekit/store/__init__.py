@@ -9,7 +9,12 @@ from judgekit.store._files import (
     write_output,
     write_text,
 )
-from judgekit.store._guidelines import GuidelinesLike, load_guidelines
+from judgekit.store._guidelines import (
+    GuidelinesLike,
+    load_guidelines,
+    require_unedited_guidelines,
+    save_guidelines,
+)
 from judgekit.store._label_reader import (
     BEFORE_VERDICT,
     LABELS,
@@ -105,9 +110,11 @@ __all__ = [
     "read_baseline",
     "refuse_foreign",
     "replacing",
+    "require_unedited_guidelines",
     "reviewed_decisions",
     "sample_order",
     "save_calibration",
+    "save_guidelines",
     "shared_fields",
     "stored_results",
     "trace_hash",
