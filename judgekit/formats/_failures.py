@@ -169,7 +169,7 @@ def inferred_failure(
     mutates = changes_state(tool) and not shows_text and not _is_named_lookup(tool, arguments)
     quotes = not mutates and (succeeded or shows_text or not _QUOTING.isdisjoint(words(tool)))
     by_words = not (pattern or shows_text or (succeeded and (command or not mutates)))
-    data = _decoded(result)
+    data = decoded(result)
     reader = _ResultReader(tool, as_dict(arguments), mutates, quotes, by_words, bool(command))
     may_have_failed = reader.shows_failure(data)
     if may_have_failed and reader.strictest().shows_failure(data):
@@ -250,7 +250,7 @@ class _ResultReader:
             return self._in_object(value, depth)
         if isinstance(value, list):
             items = value if self.mutates else value[:1] if _is_text_block(value) else []
-            failed = [self.shows_failure(_decoded(item), depth + 1) for item in items]
+            failed = [self.shows_failure(decoded(item), depth + 1) for item in items]
             is_batch = all(isinstance(it, dict) and not _is_text_block([it]) for it in items)
             return any(failed) and (all(failed) or not (self.strict and is_batch))
         if isinstance(value, str):
@@ -274,13 +274,13 @@ class _ResultReader:
         if not self.mutates:
             inner = fields.get("content") if _is_text_block(fields.get("content")) else None
             inner = fields["text"] if _is_text_block([given]) else inner
-            return self.shows_failure(_decoded(inner), depth + 1)
+            return self.shows_failure(decoded(inner), depth + 1)
         is_done = any(fields[key] is True for key in _SUCCESS & fields.keys())
         for key, value in own.items():
             wraps = key in _WRAPPERS or key in self._words or len(fields) == 1
             # In a record, and beside a success flag, most text is what was written or sent.
             reports = not is_done and (key in _REPORTS or (is_envelope and key in _WRAPPERS))
-            value = _decoded(value) if wraps or reports else None
+            value = decoded(value) if wraps or reports else None
             is_read = reports or isinstance(value, dict | list)
             if is_read and self.shows_failure(value, depth + 1):
                 return True
@@ -427,7 +427,7 @@ def _name(key: Any) -> str:
     return str(key).lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
-def _decoded(value: Any) -> Any:
+def decoded(value: Any) -> Any:
     """The value that a text holds, as JSON or as Python prints it."""
     if not isinstance(value, str):
         return value
@@ -435,7 +435,7 @@ def _decoded(value: Any) -> Any:
     if not bare.startswith(("{", "[", '"', "(")) and bare.lower() != "false":
         return value
     with suppress(ValueError, RecursionError):
-        return _decoded(json.loads(bare))
+        return decoded(json.loads(bare))
     if len(bare) < 100_000:
         errors = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
         with suppress(*errors), warnings.catch_warnings(action="ignore"):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from judgekit.formats import coding, spans
 from judgekit.formats._values import Json
-from judgekit.formats.chat import _conversation, _messages
+from judgekit.formats.chat import _adk, _conversation, _gemini, _messages, _sharegpt, _tau2
 from judgekit.formats.logs import _atif, _evalscope, _inspect, _native, _plain
 from judgekit.formats.spans import _agents_sdk, _calls, _langfuse, _langsmith, _otel
 from judgekit.schema import InputError, suggestion
@@ -23,7 +23,10 @@ class Format(NamedTuple):
     read: Callable[[Json], Iterable[Any]]
 
 
-_CHAT = ("openai_chat", "openai_responses", "agents_sdk", "anthropic", "langchain", "multi_agent")
+_CHAT = (
+    *("openai_chat", "openai_responses", "agents_sdk", "anthropic", "langchain", "multi_agent"),
+    *("gemini", "vercel"),
+)
 _OTEL = ("otel", "otel_genai", "openinference", "openllmetry", "langfuse")
 _AGENTS_SDK = ("agents_sdk", "openai_responses")
 
@@ -31,6 +34,8 @@ _AGENTS_SDK = ("agents_sdk", "openai_responses")
 FORMATS = (
     *(Format(*row) for row in (*coding.FORMATS, *spans.FORMATS)),
     Format(("atif",), _atif.is_atif, _atif.read_atif),
+    Format(("adk",), _adk.is_adk, _adk.read_adk),
+    Format(("tau2",), _tau2.is_tau2, _tau2.read_tau2),
     Format(("plain",), _plain.is_event, _plain.read_event),
     Format(("judgekit",), _native.is_native, _native.read_native),
     Format(_OTEL, _otel.is_otel, _otel.read_otel),
@@ -39,6 +44,8 @@ FORMATS = (
     Format(("langsmith",), _langsmith.is_langsmith, _langsmith.read_langsmith),
     Format(_AGENTS_SDK, _agents_sdk.is_agents_sdk, _agents_sdk.read_agents_sdk),
     Format(("langfuse",), _langfuse.is_langfuse, _langfuse.read_langfuse),
+    Format(("gemini",), _gemini.is_gemini, _gemini.read_gemini),
+    Format(("sharegpt", "llama_factory"), _sharegpt.is_sharegpt, _sharegpt.read_sharegpt),
     Format(_CHAT, _calls.is_call_record, _calls.read_call_record),
     Format(_CHAT, _conversation.is_conversation, _conversation.read_conversation),
     Format(("plain",), _plain.has_steps, _plain.read_steps),

@@ -82,6 +82,20 @@ def read_content(content: Any, unread: list[UnreadCall] | None = None) -> list[P
     return parts
 
 
+def joined_text(parts: list[Any]) -> list[Any]:
+    """Gemini's parts, with each text that a stream cut into pieces made whole."""
+    joined: list[Any] = []
+    for part in parts:
+        pair = [*joined[-1:], part]
+        are_texts = len(pair) == 2 and all(isinstance(dig(it, "text"), str) for it in pair)
+        if are_texts and bool(pair[0].get("thought")) == bool(part.get("thought")):
+            filled = {key: it for key, it in part.items() if it is not None}
+            joined[-1] = pair[0] | filled | {"text": pair[0]["text"] + part["text"]}
+        else:
+            joined.append(part)
+    return joined
+
+
 def content_text(content: Any) -> str | None:
     return text_of(read_content(content))
 

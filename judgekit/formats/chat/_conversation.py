@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -17,6 +17,7 @@ from judgekit.formats._values import (
     as_dicts,
     as_list,
     as_name,
+    dig,
     first,
     lowered,
     non_empty,
@@ -24,6 +25,7 @@ from judgekit.formats._values import (
     text,
     type_name,
 )
+from judgekit.formats.chat._content import joined_text
 from judgekit.formats.chat._messages import (
     ROLES,
     Message,
@@ -94,7 +96,7 @@ def read_messages(values: Any, key: str = "messages") -> list[Message]:
         raise InputError(f"{key} is {type_name(values)}, where a list is needed.")
     if len(values) > MAX_MESSAGES:
         raise InputError(TOO_LONG)
-    messages = [read_message(value) for value in values]
+    messages = [read_message(value) for value in _without_chunks(values)]
     for position, message in enumerate(messages):
         if not message.role:
             got = type_name(values[position])
@@ -106,6 +108,18 @@ def read_messages(values: Any, key: str = "messages") -> list[Message]:
                 f'Did you mean "{meant}"? If it is an agent, put that in "name".'
             )
     return messages
+
+
+def _without_chunks(values: list[Any]) -> list[Any]:
+    """Gemini's chats keep each chunk of a streamed reply as a message. The first takes them all."""
+    joined: list[Any] = []
+    for is_model, group in groupby(values, lambda it: dig(it, "role") == "model" and "parts" in it):
+        messages = list(group)
+        if is_model and len(messages) > 1:
+            parts = joined_text([part for it in messages for part in as_list(it["parts"])])
+            messages = [it | {"parts": [] if at else parts} for at, it in enumerate(messages)]
+        joined += messages
+    return joined
 
 
 def _misspelt(role: str) -> str | None:
