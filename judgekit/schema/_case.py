@@ -19,7 +19,7 @@ from judgekit.schema._base import (
     as_list,
     as_names,
 )
-from judgekit.schema._errors import suggestion
+from judgekit.schema._errors import UnknownKeyError, suggestion
 
 ANSWER_KEY = ("expected_actions", "expected_state", "expected_answer", "must_say")
 SERIAL_DATES = "serial_dates"
@@ -81,6 +81,8 @@ class Call(Settings):
             return data
         if isinstance(data.get("function"), dict):  # as OpenAI writes one
             data = data["function"]
+        if "action_id" in data:
+            data = _from_tau2(data)
         call = {_CALL_SYNONYMS.get(key, key): value for key, value in data.items()}
         if isinstance(call.get("arguments"), str):
             try:
@@ -88,6 +90,16 @@ class Call(Settings):
             except ValueError:
                 raise ValueError("its arguments are text that is not JSON.") from None
         return call
+
+
+def _from_tau2(action: dict[str, Any]) -> dict[str, Any]:
+    """tau2-bench says who makes a call, and may name the only arguments that count."""
+    if action.get("requestor") == "user":
+        raise ValueError("one action is the user's, which the agent's calls cannot show.")
+    arguments, compared = action.get("arguments"), action.get("compare_args")
+    if isinstance(arguments, dict) and isinstance(compared, list):
+        arguments = {name: value for name, value in arguments.items() if name in compared}
+    return {"name": action.get("name"), "arguments": arguments}
 
 
 class Order(Settings):
@@ -300,6 +312,16 @@ class Case(Settings):
         }
         metadata = (data.get("metadata") or {}) | {str(key): value for key, value in own.items()}
         return {key: data[key] for key in data if key not in own} | {"metadata": metadata}
+
+
+def _known_case_fields(paths: dict[str, str]) -> dict[str, str]:
+    for name in paths:
+        if name not in Case.model_fields:
+            raise UnknownKeyError(name, Case.model_fields)
+    return paths
+
+
+CaseFields = Annotated[dict[str, Text], AfterValidator(_known_case_fields)]
 
 
 def has_answer_key(case: Case) -> bool:
