@@ -1,4 +1,4 @@
-"""Whether a calibration still applies to the judge of a run."""
+"""Whether a calibration or a probe still applies to the judge of a run."""
 
 import re
 from collections import defaultdict
@@ -11,6 +11,7 @@ from judgekit.schema import (
     Calibration,
     FieldCalibration,
     Manifest,
+    Probe,
     Trust,
     count,
     differing,
@@ -66,6 +67,34 @@ def trust(
         },
         warning=warning,
     )
+
+
+def run_trust(run: StoredRun, calibration: Calibration | None) -> Trust:
+    """`trust` as of today, with what the run was told of a probe."""
+    then = run.summary.trust if run.finished else None
+    return trust(run.manifest, calibration).model_copy(update={"probe": then and then.probe})
+
+
+def probe_note(manifest: Manifest, probe: Probe) -> str:
+    """What a probe says of a run's judge. The figures of another judge's are not shown."""
+    then, now = probe.identity, judge_identity(manifest)
+    if then.get("model") != now["model"]:
+        return f"The probe is of another judge, {probe.judge}."
+    changes = list(_changes(then, now))
+    changes += ["the pass mark changed"] * (then.get("pass_mark") != now["pass_mark"])
+    if changes:
+        return f"The probe is stale: {' and '.join(changes)} since it was made."
+    return (
+        f"Probe of {probe.created_at:%d %b %Y} {probe.status}: {probe.why} "
+        "Planted faults are easier than natural ones, so this is no calibration."
+    )
+
+
+def judge_identity(manifest: Manifest) -> dict[str, Any]:
+    """What a probe is tied to. Rules and cases are not, as it measures the model alone."""
+    pass_mark = (manifest.suite_hashes or {}).get("pass_mark")
+    rules: dict[str, Any] = {"suite": None, "suite_keys": None, "code": {}, "cases": {}}
+    return identity(manifest) | rules | {"pass_mark": pass_mark}
 
 
 def _rank(field: FieldCalibration) -> float:

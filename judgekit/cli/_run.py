@@ -71,6 +71,9 @@ class RunFlags:
     calibration: Annotated[
         Path | None, option("PATH", "This judge's calibration, or a run that has it.", RELIABILITY)
     ] = None
+    probe: Annotated[
+        Path | None, option("DIR", "This judge's probe, for the trust card.", RELIABILITY)
+    ] = None
 
     second_price: Annotated[Price, option("IN OUT", "Price of the second judge.", COST)] = None
     skip_failed: Annotated[
@@ -87,7 +90,7 @@ class RunFlags:
             if value is not None and not self.second_judge:
                 raise InputError(f"{flag} is given, but no model. Name one with --second-judge.")
         arguments = named(
-            self, "out suite cases rubric level overwrite repeats calibration skip_failed"
+            self, "out suite cases rubric level overwrite repeats calibration probe skip_failed"
         )
         arguments["judge"] = judge.make(limits)
         if self.second_judge or self.second_api_base:

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgekit.agreement import trust
+from judgekit.agreement import run_trust
 from judgekit.report import data_frame, notebook_html, write_report
 from judgekit.schema import Calibration, Trust, count
 from judgekit.store import StoredRun
@@ -30,7 +30,7 @@ class Run(StoredRun):
     @property
     def trust(self) -> Trust:
         """Whether the judge is calibrated, never calibrated or stale, as of today."""
-        return trust(self.manifest, self.calibration)
+        return run_trust(self, self.calibration)
 
     def write_report(
         self,

@@ -46,6 +46,7 @@ from judgekit.store import (
     DEFAULT_RUBRIC,
     REPORT,
     CasesLike,
+    ProbeLike,
     RubricLike,
     RunWriter,
     StoredRun,
@@ -53,6 +54,7 @@ from judgekit.store import (
     is_run_folder,
     load_calibration,
     load_cases,
+    load_probe,
     load_rubric,
     load_suite,
 )
@@ -83,6 +85,7 @@ class RunSettings:
     on_result: Callable[[Result], object] | None = None
     repeats: int = 1
     calibration: CalibrationLike = None
+    probe: ProbeLike | None = None
     skip_failed: bool = False
     offline: bool = False
     max_cost: float | None = None
@@ -109,6 +112,7 @@ class Runner:
     def __init__(self, settings: RunSettings) -> None:
         self._settings = settings
         self._calibration = _as_calibration(settings.calibration)
+        self._probe = None if settings.probe is None else load_probe(settings.probe)
         suite = load_suite(settings.suite)
         chosen = (suite.rubric or DEFAULT_RUBRIC) if settings.rubric is None else settings.rubric
         rubric = load_rubric(chosen)
@@ -154,7 +158,7 @@ class Runner:
             manifest = manifest.model_copy(update=agents | {"case_hashes": inputs.case_hashes})
             if writer:
                 calibration = writer.keep_calibration(calibration)
-            summary = builder.summary(context, manifest, calibration)
+            summary = builder.summary(context, manifest, calibration, self._probe)
             if writer:
                 writer.finish(inputs.order, manifest, summary)
                 run = Run.open(writer.path)

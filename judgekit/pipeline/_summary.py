@@ -1,11 +1,11 @@
 """A run's summary: its figures, and all that a reader must know beside them."""
 
-from judgekit.agreement import crosscheck, trust
+from judgekit.agreement import crosscheck, probe_note, trust
 from judgekit.analysis import ResultTotals
 from judgekit.llm import RunContext
 from judgekit.pipeline._inputs import Inputs
 from judgekit.pipeline._judging import NOT_COMPARED, Judging
-from judgekit.schema import Calibration, Manifest, Result, Summary, count
+from judgekit.schema import Calibration, Manifest, Probe, Result, Summary, count
 
 
 class SummaryBuilder:
@@ -23,14 +23,19 @@ class SummaryBuilder:
             self._judged_twice[result.trace_id] = result.model_copy(update=NOT_COMPARED), second
 
     def summary(
-        self, run: RunContext, manifest: Manifest, calibration: Calibration | None
+        self,
+        run: RunContext,
+        manifest: Manifest,
+        calibration: Calibration | None,
+        probe: Probe | None,
     ) -> Summary:
         summary = self._totals.summary()
         pairs = [pair for _, pair in sorted(self._judged_twice.items())]
+        note = None if probe is None else probe_note(manifest, probe)
         return summary.model_copy(
             update={
                 "crosscheck": crosscheck(*zip(*pairs, strict=True)) if pairs else None,
-                "trust": trust(manifest, calibration),
+                "trust": trust(manifest, calibration).model_copy(update={"probe": note}),
                 "spend": run.spend,
                 "notes": sorted(run.notes) + self._notes(manifest),
                 "notices": self._inputs.notices(),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from judgekit.agreement import trust
+from judgekit.agreement import run_trust
 from judgekit.analysis import main_fault
 from judgekit.report import _wording as wording
 from judgekit.schema import Calibration, InputError, Result, count, shorten
@@ -22,7 +22,7 @@ class Overview:
         self.run = run
         self.summary = run.summary
         self.calibration = calibration or run.calibration
-        self.trust = trust(run.manifest, self.calibration)
+        self.trust = run_trust(run, self.calibration)
         self.judged_little = wording.judged_little(self.summary)
         self.notes = list(self.summary.notes)
         self.reviewed = self._reviewed()

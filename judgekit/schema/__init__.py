@@ -67,6 +67,7 @@ from judgekit.schema._guidelines import (
     Guidelines,
     SuspectLabel,
 )
+from judgekit.schema._probe import ChangedCopy, Position, Probe, ProbeOutcome
 from judgekit.schema._result import (
     Divergence,
     Problem,
@@ -133,6 +134,7 @@ __all__ = [
     "Call",
     "Case",
     "Changed",
+    "ChangedCopy",
     "Comparison",
     "Crosscheck",
     "Deduction",
@@ -167,6 +169,9 @@ __all__ = [
     "Notice",
     "Once",
     "PendingError",
+    "Position",
+    "Probe",
+    "ProbeOutcome",
     "Problem",
     "ProblemCluster",
     "ProviderError",

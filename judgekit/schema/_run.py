@@ -107,9 +107,13 @@ class Trust(Model):
     """By field, where the calibration was made on this very run."""
     warning: str | None = None
     """Given when the judge is the same model as the agent."""
+    probe: str | None = None
+    """What a probe of the judge found. It changes no other field, as it is no calibration."""
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [f"Judge {self.status}: {self.why}.", self.warning]))
+        return " ".join(
+            filter(None, [f"Judge {self.status}: {self.why}.", self.probe, self.warning])
+        )
 
 
 class Trials(Model):

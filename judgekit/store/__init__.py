@@ -36,6 +36,7 @@ from judgekit.store._label_writer import (
     reviewed_decisions,
     write_sheets,
 )
+from judgekit.store._probes import PROBE, ProbeLike, earlier_probe, load_probe
 from judgekit.store._prune import prune_runs
 from judgekit.store._run_writer import RequestFiles, RunWriter
 from judgekit.store._runs import (
@@ -70,6 +71,7 @@ __all__ = [
     "BEFORE_VERDICT",
     "DEFAULT_RUBRIC",
     "LABELS",
+    "PROBE",
     "REPORT",
     "RESULTS",
     "TRACES",
@@ -81,6 +83,7 @@ __all__ = [
     "LabelKey",
     "LabelSheet",
     "LabelsLike",
+    "ProbeLike",
     "RequestFiles",
     "Row",
     "RubricLike",
@@ -93,6 +96,7 @@ __all__ = [
     "check_mapped",
     "column_name",
     "draft_suite",
+    "earlier_probe",
     "file_errors",
     "has_generated_id",
     "is_report_page",
@@ -101,6 +105,7 @@ __all__ = [
     "load_calibration",
     "load_cases",
     "load_guidelines",
+    "load_probe",
     "load_rubric",
     "load_suite",
     "open_private",
