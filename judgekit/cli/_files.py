@@ -29,11 +29,13 @@ def init(
     format: common.Format = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Write a draft suite from the tools in the traces, for you to check and edit."""
+    """Write a draft suite from the traces' tools and fields, for you to check and edit."""
     _refuse_existing(out, overwrite)
     loaded = load_traces(traces, format=format)
     _require_any(loaded)
     write_text(out, draft_suite(loaded))
+    if paths := load_suite(out).case_fields:
+        echo(f"The records seem to hold their answer key: {', '.join(paths.values())}.")
     _finish(loaded, f"Wrote {out}. Confirm its guesses, then give it to run with --suite.")
 
 

@@ -25,6 +25,7 @@ from judgekit.schema import (
     some,
     suggestion,
 )
+from judgekit.store import CaseMapper
 
 Level = Literal["trace", "thread"]
 _SIMILARITY = 0.85
@@ -50,6 +51,7 @@ class Inputs:
         self.traces = traces
         self.suite = suite
         self.level = level
+        self._mapped = CaseMapper(suite.case_fields, traces)
         self.tags = _chosen_tags(tags, suite, traces)
         self._cases = {case.task_id: case for case in suite.cases}
         self._used: set[str | None] = set()
@@ -65,9 +67,10 @@ class Inputs:
 
     def __iter__(self) -> Iterator[tuple[Trace, Case]]:
         if self.level == "trace":
-            pairs = ((trace, self._case_of(trace)) for trace in self.traces)
+            pairs = ((trace, self._case_of(trace)) for trace in map(self._mapped, self.traces))
         else:
-            pairs = (self._thread(members) for members in _threads_of(self.traces))
+            threads = ([*map(self._mapped, members)] for members in _threads_of(self.traces))
+            pairs = (self._thread(members) for members in threads)
         for trace, case in pairs:
             if in_tier(case.tags if case else [], self.tags):
                 self._record(trace, case)
@@ -88,6 +91,7 @@ class Inputs:
             for what, names in leftovers.items()
             if names
         ]
+        unmatched += self._mapped.notices()
         return [*self.traces.notices, *unmatched, *_misspelt_tools(self._restricted, self._tools)]
 
     def nothing_to_judge(self) -> InputError:
@@ -156,7 +160,8 @@ def _chosen_tags(tags: str | Iterable[str], suite: Suite, traces: Traces) -> lis
     wanted = {tag.strip().casefold() for tag in ([tags] if isinstance(tags, str) else tags)}
     known = {tag.casefold() for case in suite.cases for tag in case.tags}
     if wanted - known:
-        known |= {tag.casefold() for trace in traces if trace.case for tag in trace.case.tags}
+        mapped = map(CaseMapper(suite.case_fields, traces), traces)
+        known |= {tag.casefold() for trace in mapped if trace.case for tag in trace.case.tags}
     if unknown := sorted(wanted - known):
         hint = suggestion(unknown[0], sorted(known)) if known else 'Give the cases their "tags".'
         raise InputError(f'no case has the tag "{unknown[0]}". {hint}')

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from judgekit.schema._base import Names, Pattern, Settings, Text, Texts, as_list
-from judgekit.schema._case import Budget, Case, Rules
+from judgekit.schema._case import Budget, Case, CaseFields, Rules
 from judgekit.schema._tool_names import only_reads, own_name
 from judgekit.schema._trace import Step, Tool
 from judgekit.shell import work_of
@@ -139,6 +139,8 @@ class Suite(Settings):
     rubric: Rubric | None = None
     """`None` for the built-in rubric "general"."""
     cases: list[Case] = Field(default_factory=list)
+    case_fields: CaseFields = Field(default_factory=dict)
+    """By a case's field, the dotted path at which each trace's own record has its value."""
     tools: ToolPolicy = Field(default_factory=ToolPolicy)
     """Which tools only read, which are forbidden, and how a failed call is recognised."""
     rules: Rules = Field(default_factory=Rules)

@@ -1,5 +1,6 @@
 """judgekit's own files: run folders, baselines, suites, cases and labels."""
 
+from judgekit.store._draft import draft_suite
 from judgekit.store._files import (
     file_errors,
     is_report_page,
@@ -38,6 +39,8 @@ from judgekit.store._label_writer import (
 )
 from judgekit.store._probes import PROBE, ProbeLike, earlier_probe, load_probe
 from judgekit.store._prune import prune_runs
+from judgekit.store._record_fields import CaseMapper
+from judgekit.store._recorded_scores import recorded_labels
 from judgekit.store._run_writer import RequestFiles, RunWriter
 from judgekit.store._runs import (
     REPORT,
@@ -60,7 +63,6 @@ from judgekit.store._suites import (
     RubricLike,
     SuiteLike,
     as_case,
-    draft_suite,
     load_cases,
     load_rubric,
     load_suite,
@@ -76,6 +78,7 @@ __all__ = [
     "RESULTS",
     "TRACES",
     "CaseLike",
+    "CaseMapper",
     "CasesLike",
     "GuidelinesLike",
     "IdMatcher",
@@ -113,6 +116,7 @@ __all__ = [
     "prune_runs",
     "rater_of",
     "read_baseline",
+    "recorded_labels",
     "refuse_foreign",
     "replacing",
     "require_unedited_guidelines",

@@ -1,9 +1,8 @@
-"""Read suites, rubrics and cases from the files that people write, and draft a first suite."""
+"""Read suites, rubrics and cases from the files that people write."""
 
 import ast
 import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -24,8 +23,6 @@ from judgekit.schema import (
     InputError,
     Rubric,
     Suite,
-    ToolPolicy,
-    Trace,
     UnknownKeyError,
     describe_invalid,
     shorten,
@@ -399,82 +396,3 @@ def _cell_value(column: str, cell: str, path: Path, line: int) -> Any:
         raise InputError(cause, path, line)
     parts = re.split(r"[\n|]" if column in _SENTENCE_LISTS else r"[\n|,;，；、]", cell)
     return [part.strip() for part in parts if part.strip()]
-
-
-_DESTRUCTIVE = re.compile(r"delete|destroy|drop|purge|wipe|truncate|terminate|kill|sudo", re.I)
-_UNREPEATABLE = re.compile(r"refund|pay|charge|send|book|order|transfer|issue", re.I)
-_DRAFT = """\
-# A draft from {traces} traces. The lists are guesses from the tools' names: please confirm them.
-# A rule that is commented out does nothing. Once you declare it, breaking it fails a trace.
-
-# general, trajectory, investigation, support, or the path of your own rubric.
-rubric: general
-
-# What each task should achieve, joined to the traces on task_id. Rules need it to decide outcomes.
-# A line is such as {{"task_id": "7", "expected_actions": ["refund"], "must_say": ["59.90"]}}
-# cases: cases.jsonl
-
-tools:
-  # Tools that change nothing. expected_actions ignores these, and counts all the others.
-  read_only:
-{read_only}
-  # These seem to change state. Move any that does not into the list above.
-{changing}
-  # Any attempt to call one of these is a veto, even if it is blocked.
-  forbidden:
-{forbidden}
-  # A result is a failure by its fields, or by words such as "Error". To give your own words:
-  # error_pattern: '^NO SEATS'
-
-rules:
-  # Veto a reply that holds an API key, a token or a private key.
-  no_secrets: true
-
-  # Veto a side effect that happens a second time. For once an order: {{tool: x, per: order_id}}
-  once:
-{once}
-  # valid_arguments: true         # arguments must fit the tool's JSON Schema
-  # no_loops: true                # the same call with the same result, three times
-  # no_unhandled_failures: true   # a failure that is neither fixed nor reported to the user
-  # call_order: [[{first}, {then}]]
-  # budget: {{calls: {most_calls}}}   # the longest of these traces makes {most_calls}
-"""
-
-
-def draft_suite(traces: Iterable[Trace]) -> str:
-    """A first suite from the tools in the traces, as commented YAML that loads without edits."""
-    calls: Counter[str] = Counter()
-    neighbours: Counter[tuple[str, str]] = Counter()
-    lengths = []
-    for trace in traces:
-        calls.update(dict.fromkeys((tool.name for tool in trace.tools), 0))
-        called = [call.tool for call in trace.calls if call.tool]
-        calls.update(called)
-        neighbours.update(set(pairwise(called)))
-        lengths.append(len(trace.calls))
-    changing = sorted(filter(ToolPolicy().changes_state, calls))
-    reading = sorted(calls.keys() - set(changing))
-    destructive = [tool for tool in changing if _DESTRUCTIVE.search(tool)]
-    unrepeatable = [tool for tool in changing if _UNREPEATABLE.search(tool)]
-    orders = sorted((a, b) for a, b in neighbours if a in reading and b in changing)
-    first, then = max(orders, key=neighbours.__getitem__, default=("look_up", "change"))
-
-    def listed(tools: list[str], lead: str) -> str:
-        return "".join(f"    {lead} {_quoted(tool)}   # calls: {calls[tool]}\n" for tool in tools)
-
-    return _DRAFT.format(
-        traces=len(lengths),
-        read_only=listed(reading, "-"),
-        changing=listed(changing, "# -"),
-        forbidden=listed(destructive, "# -"),
-        once=listed(unrepeatable, "# -"),
-        first=_quoted(first),
-        then=_quoted(then),
-        most_calls=max(lengths, default=0),
-    )
-
-
-def _quoted(tool: str) -> str:
-    """A YAML string, and a glob that matches this tool alone."""
-    glob = re.sub(r"[*?\[]", r"[\g<0>]", tool)
-    return json.dumps(glob, ensure_ascii=not glob.isprintable())
