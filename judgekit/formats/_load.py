@@ -1,6 +1,6 @@
 """`load_traces`: from paths and values in memory to a lazy collection of traces."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import islice, tee
 from os import PathLike
@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 from judgekit.formats._assembly import FragmentGroup, Loaded, TraceAssembler, build_trace
-from judgekit.formats._records import NOT_UTF8, PLAIN_TEXT, Record, read_archive, read_with_arrays
+from judgekit.formats._binary import BINARY_TYPES, converted, refusal
+from judgekit.formats._builder import with_id
+from judgekit.formats._folders import event_files, instance_id, is_companion, is_passed_over
+from judgekit.formats._records import (
+    NOT_UTF8,
+    PLAIN_TEXT,
+    Record,
+    read_archive,
+    read_records,
+    read_with_arrays,
+)
 from judgekit.formats._registry import formats_named
 from judgekit.formats._values import as_dict, as_name, clean
 from judgekit.formats.logs._evalscope import is_evalscope, reviewed_samples
@@ -17,13 +27,8 @@ from judgekit.schema import InputError, Notice, Trace
 
 Reader = Callable[[Path], Iterable[Any]]
 
-_TRACE_TYPES = (".json", ".jsonl", ".ndjson", ".eval")
+_TRACE_TYPES = (".json", ".jsonl", ".ndjson", ".eval", ".traj")
 _TEXT_TYPES = (".txt", ".log")
-# What Inspect, EvalScope and Harbor write beside their traces.
-_COMPANION_FILES = (
-    *("logs.json", "listing.json", "eval-set.json", "reports/*/*.json", "progress.json"),
-    *("config.json", "lock.json", "result.json", "reward.json"),
-)
 _INCOMPLETE = "is incomplete, and cannot pass"
 _MAX_ERRORS_LISTED = 10
 _MAX_ERRORS_IN_A_ROW = 10_000
@@ -186,6 +191,8 @@ class _File(NamedTuple):
     """Its path within the source, without the extension: the same on every machine."""
     in_folder: bool
     """Found in a folder, and not named by the user."""
+    events: Sequence[tuple[int, Path]] = ()
+    """If `path` is a folder that is one trace, its numbered files."""
 
 
 class _SourceReader:
@@ -218,9 +225,13 @@ class _SourceReader:
 
     def _read_file(self, file: _File) -> Iterator[Loaded]:
         assembler = TraceAssembler(_printable(file.path), file.name, self._format, self._rootless)
+        if file.events:
+            yield from _read_events(file, assembler)
+            return
         if self._reader is None:
             is_alone = not file.in_folder and len(self._paths) < 2
-            yield from _read_known_formats(file, assembler, self._files, is_alone)
+            loaded = _read_known_formats(file, assembler, self._files, is_alone)
+            yield from (_named(item, task_id=instance_id(file.path)) for item in loaded)
             return
         try:
             for value in self._reader(file.path):
@@ -250,6 +261,9 @@ def _read_known_formats(
     file: _File, assembler: TraceAssembler, others: set[Path], is_alone: bool
 ) -> Iterator[Loaded]:
     """A file's traces. One that holds none gets one notice, not one for each of its lines."""
+    if cause := refusal(file.path):
+        yield assembler.notice(_printable(cause))
+        return
     is_text = assembler.is_console = _file_type(file.path) in _TEXT_TYPES
     errors: list[Notice] = []
     printed: list[Notice] = []
@@ -276,8 +290,35 @@ def _read_known_formats(
             cause = "this line and other plain text between the records are skipped."
             yield assembler.notice(cause, printed[0].line, unreadable=False)
         yield from assembler.close()
-    elif not (file.in_folder and (is_text or any(map(file.path.match, _COMPANION_FILES)))):
+    elif not (file.in_folder and (is_text or is_companion(file.path))):
         yield from _no_traces(errors, assembler, is_alone)
+
+
+def _read_events(folder: _File, assembler: TraceAssembler) -> Iterator[Loaded]:
+    """The trace of a folder that has a file for each event, numbered from 0."""
+    if folder.events[-1][0] >= len(folder.events):
+        assembler.mark_lost(None, None)
+    for _, path in folder.events:
+        try:
+            records = list(read_records(path)) or [Record(None, 0, "the file holds no records.")]
+        except InputError as error:
+            records = [Record(None, 0, error.cause)]
+        for record in records:
+            for item in assembler.read(record._replace(line=0)):
+                where = {"path": _printable(path), "line": record.line or None}
+                yield item.model_copy(update=where) if isinstance(item, Notice) else item
+    path = folder.path.resolve()
+    conversation = path.parent.name if path.name == "events" else path.name
+    yield from (_named(item, id=conversation) for item in assembler.close())
+
+
+def _named(item: Loaded, **names: str | None) -> Loaded:
+    """A trace with the `id` or `task_id` that its path gives, where its record gives none."""
+    if isinstance(item, Notice) or item.trace.task_id or not any(names.values()):
+        return item
+    own = {} if item.trace.id_generated else {"id": item.trace.id}
+    fields = with_id(clean(names) | own | {"trial": item.trace.trial}, item.trace.id)
+    return item._replace(trace=item.trace.model_copy(update={"id_generated": False} | fields))
 
 
 def _file_records(
@@ -345,14 +386,25 @@ def _walk(folder: Path, top: Path, any_type: bool, seen: set[Path]) -> Iterator[
     except OSError as error:
         yield Notice(cause=f"the folder cannot be read: {error.strerror}.", path=_printable(folder))
         return
+    if events := [] if any_type else event_files(paths):
+        yield _File(folder, _printable(folder.name), True, events)
+        paths = sorted(set(paths) - {path for _, path in events})
     for path in paths:
-        if path.name.startswith((".", "__MACOSX")):
+        if path.name.startswith((".", "__MACOSX")) or (not any_type and is_passed_over(path)):
             continue
         if path.is_dir():
             if not _is_run_folder(path) and path.resolve() not in seen:
                 yield from _walk(path, top, any_type, seen)
-        elif (any_type or _file_type(path) in _TRACE_TYPES + _TEXT_TYPES) and not path.is_fifo():
+        elif (any_type or _may_hold_traces(path)) and not path.is_fifo():
             yield _File(path, _file_name(path.relative_to(top)), in_folder=True)
+
+
+def _may_hold_traces(path: Path) -> bool:
+    if _file_type(path) not in BINARY_TYPES:
+        return _file_type(path) in _TRACE_TYPES + _TEXT_TYPES
+    copy = converted(path)
+    is_converted = copy.exists() and path.exists() and copy.stat().st_mtime >= path.stat().st_mtime
+    return not is_converted and refusal(path) is not None
 
 
 def _is_run_folder(folder: Path) -> bool:

@@ -218,9 +218,7 @@ _MARKUP = re.compile("tool|TOOL|function|invoke|execute_|python_tag|Action")
 _NOT_PARSED = re.compile(
     r"\b(no|invalid|malformed|parse)\b.{0,20}\b(tool|function)[ _]call", re.IGNORECASE
 )
-_NOT_RUN = re.compile(
-    "Please always provide EXACTLY ONE action|Format error|Your output was not formatted correctly"
-)
+_NOT_RUN = re.compile("Please always provide EXACTLY ONE action|Format error")
 _COMMAND = re.compile(
     r"```|~~~|^ *\$ \S|^[ *]*(action|command|run|execute)\b[ \d*]*:|</[\w-]+>\s*\Z|\A\s*\{"
     r"|\A\s*[\w.]+\(.*\)\s*\Z",
@@ -273,6 +271,9 @@ def incomplete_reasons(trace: Trace) -> Iterator[str]:
         elif step.tool and step.arguments is not None:
             found.setdefault("has a tool and arguments, but is not a tool_call", step.index)
         elif step.text and step.kind in ("reply", "thought", "plan"):
+            after = trace.step(step.index + 1)
+            if after and after.kind == "system" and _NOT_RUN.match(after.text or ""):
+                continue  # The harness says that it ran nothing.
             if _writes_call(step, (steps[later] for later in range(at + 1, len(steps)))):
                 found.setdefault("holds a tool call written as text, which was not read", at + 1)
             elif _has_output(step, trace):
@@ -310,8 +311,6 @@ def _has_output(step: Step, trace: Trace) -> bool:
     is_shell = any(mark in content for mark in ("```", "~~~", "$ ")) and bool(
         _SHELL.search(content)
     )
-    if after and after.kind == "system" and _NOT_RUN.match(after.text or ""):
-        return False  # The harness says that it ran nothing.
     if _OWN_OUTPUT.search(content):
         return True
     if after is None:

@@ -9,6 +9,7 @@ from judgekit.formats._fields import read_fields, unread_fields
 from judgekit.formats._values import Json, as_dict, as_name, non_empty
 from judgekit.formats.chat._content import Part
 from judgekit.formats.chat._messages import Message
+from judgekit.schema import InputError
 
 NOT_ENDED = "the run has no exit status: it was stopped, or is still going on."
 
@@ -23,6 +24,14 @@ def start_run(record: Json, used: Iterable[str], **agent: Any) -> TraceBuilder:
     resolved = record.get("resolved", as_dict(record.get("info")).get("resolved"))
     add_fields(builder, "scores", resolved=resolved)
     return builder
+
+
+def objects(record: Json, key: str) -> list[Json]:
+    """The list under this key. Anything else in its place may have held a call, and is refused."""
+    items = [] if record.get(key) is None else record[key]
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InputError(f"{key} is not a list of objects.")
+    return items
 
 
 def add_fields(builder: TraceBuilder, group: str, /, **values: Any) -> None:

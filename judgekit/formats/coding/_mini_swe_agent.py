@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from judgekit.formats._builder import TraceBuilder, set_command_result, set_result
+from judgekit.formats._builder import Fragment, TraceBuilder, set_command_result, set_result
 from judgekit.formats._fields import read_settings, read_usage, total_usage
 from judgekit.formats._values import (
     Json,
@@ -97,13 +97,22 @@ def read_mini_swe_agent(record: Json) -> Iterator[TraceBuilder]:
     elif status:
         detail = submission or text(end.get("exception_str"))
         builder.fill(error=f"{status}: {detail}" if detail else status)
-    elif "exit_status" in info:
+    elif "exit_status" in info or _lacks_submission(builder):
         builder.fill(error=NOT_ENDED)
     turns = (it for it in messages if it.role == "assistant" or "response" in _extra(it.raw))
     usages = (it.usage or read_usage(dig(it.raw, "extra", "response", "usage")) for it in turns)
     builder.fill(usage=total_usage(usages))
     add_fields(builder, "metadata", exit_status=status, model_stats=info.get("model_stats"))
     yield builder
+
+
+def is_response(record: Json) -> bool:
+    """In a bare list, a response of the Responses API is one message, and not a whole run."""
+    return isinstance(record.get("output"), list) and "actions" in _extra(record)
+
+
+def read_response(record: Json) -> Iterator[Fragment]:
+    yield Fragment(from_messages, None, record)
 
 
 def from_bare_list(messages: list[Json]) -> TraceBuilder:
@@ -153,6 +162,13 @@ def _end_of(messages: list[Message], info: Json) -> Json:
     return {"exit_status": "Submitted", "submission": last} if is_submitted else {}
 
 
+def _lacks_submission(builder: TraceBuilder) -> bool:
+    """Whether the prompt says how to submit, and the agent never did."""
+    asked = (step["text"] for step in builder.steps if step["kind"] == "user")
+    ran = (str(step["arguments"]) for step in builder.steps if step["kind"] == "tool_call")
+    return any(map(_SUBMIT.search, asked)) and not any(map(_SUBMIT.search, ran))
+
+
 def _add_messages(builder: TraceBuilder, messages: list[Message], end: Json) -> None:
     said = [text_of(it.parts) or "" for it in messages if it.role == "assistant"]
     block = max(_BLOCKS, key=lambda block: sum(len(_commands(it, block)) == 1 for it in said))
@@ -190,6 +206,8 @@ def _add_messages(builder: TraceBuilder, messages: list[Message], end: Json) -> 
                 call.update(result=content, error=None)
         elif message.role == "user" and (call := _next_open(waiting)):
             _set_output(call, message.raw, content)
+            if not end and call.get("exit_code") is None and not call.get("error"):
+                builder.mark_incomplete(f"message {position} may be an output or the user's turn.")
         elif _exit_code(message.raw, content) is not None:
             _set_output(builder.call_for_result("bash", "", **step), message.raw, content)
             builder.mark_incomplete("a command's output follows no command that could be read.")
