@@ -113,6 +113,8 @@ def _build(lines: list[Json]) -> TraceBuilder:
         thread.name = as_name(first(meta, "agent_nickname", "agent_role")) or thread.name
     if parent_thread(main.meta):
         main.as_sub_agent()
+    elif main.meta.get("history_base"):
+        main.mark_incomplete("the rollout continues another, whose calls are in that file.")
     version, name = as_name(main.meta.get("cli_version")), as_name(main.meta.get("id"))
     main.fill(
         id=name,
