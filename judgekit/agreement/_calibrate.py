@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
+from io import IOBase
 from itertools import combinations
 from os import PathLike
 
-from judgekit.agreement._opinions import Judged
-from judgekit.agreement._pairing import Pair, Pairing, left_out_notes, mean, measure
+from judgekit.agreement._change import changes_between
+from judgekit.agreement._opinions import REASON_LENGTH, Judged
+from judgekit.agreement._pairing import Pair, Pairing, kappa_of, left_out_notes, mean, measure
 from judgekit.agreement._trust import identity, is_provisional, self_judging_warning
 from judgekit.schema import (
     KAPPA_MARK,
@@ -16,6 +18,8 @@ from judgekit.schema import (
     FieldCalibration,
     InputError,
     Kappa,
+    Manifest,
+    shorten,
 )
 from judgekit.stats import corrected_rate
 from judgekit.store import LabelsLike, sample_order, save_calibration
@@ -33,6 +37,8 @@ def calibrate(
     same_traces: bool = False,
     random_sample: bool = False,
     mark: float = KAPPA_MARK,
+    against: Judged | None = None,
+    all_disputes: bool = False,
     save: str | PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Calibration:
@@ -53,18 +59,25 @@ def calibrate(
         same_traces: The labels are for this exact run, so ids that judgekit made up can match.
         random_sample: The labelled traces were drawn at random, so the pass rate can be corrected.
         mark: The lowest kappa that is acceptable.
+        against: Another judge's verdicts on the same traces, to compare this one with.
+        all_disputes: Keep every dispute, not only the 20 most severe.
         save: A file to write it to, or the run's folder, so that its next report shows it.
         overwrite: Let `save` replace a file that is not a calibration.
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
-    pairing = Pairing(judged, gold, columns, no_label, fields, same_traces)
+    if against is not None and isinstance(gold, Iterator) and not isinstance(gold, IOBase):
+        gold = list(gold)  # it is read twice
+    pairing = with_labels(judged, gold, columns, no_label, fields, same_traces)
     judge, people = pairing.sources
-    if not people.sheet:
-        raise InputError(
-            "the gold set is a run, not labels. Put the run first, or for two runs use crosscheck."
-        )
     calibrator = _Calibrator(pairing, mark, random_sample)
+    aligned = _drop_aligned(pairing)
+    other, changes, other_notes = None, {}, []
+    if against is not None:
+        other = with_labels(against, gold, columns, no_label, pairing.fields, same_traces)
+        why = "of the comparison, as the other judge was aligned on their tasks"
+        other_notes = left_out_notes({why: _drop_aligned(other)}) + other.warnings()
+        changes = dict(changes_between(other, pairing))
     combined = {name: calibrator.field(name, alone=False) for name in pairing.fields}
     alone = {name: calibrator.field(name, alone=True) for name in pairing.fields if judge.has_model}
     every = [*combined.values(), *alone.values()]
@@ -73,10 +86,14 @@ def calibrate(
     unmatched = [key for key in labelled if key not in judge.opinions]
     unjudged = [key for key in labelled if key in judge.opinions and not judge.opinions[key].judged]
     left_out = {
+        "traces of the tasks that the judge was aligned on": aligned,
         "traces that are labelled but unjudged": unjudged,
         "labelled ids that match no judged trace": unmatched,
     }
-    coverage = f"{len(labelled) - len(unmatched)} of {len(judge.opinions)} traces have a label."
+    matched = len(labelled) - len(unmatched) + len(aligned)
+    coverage = f"{matched} of {len(judge.opinions)} traces have a label."
+    is_acceptable = all(field.acceptable for field in every)
+    next_step = [_next_step(judge.manifest)] if judge.manifest and not is_acceptable else []
     disputes = pairing.disputes(pairing.fields)
     calibration = Calibration(
         created_at=datetime.now(UTC),
@@ -84,13 +101,16 @@ def calibrate(
         identity=identity(judge.manifest) if judge.manifest else None,
         run_created_at=judge.manifest.created_at if judge.manifest else None,
         mark=mark,
-        acceptable=all(field.acceptable for field in every),
+        acceptable=is_acceptable,
         provisional=is_provisional(every),
         random_sample=calibrator.random_sample,
         fields=combined,
         judge_fields=alone,
         labelled=len(labelled),
-        unlabelled=len(judge.opinions) - len(labelled) + len(unmatched),
+        unlabelled=len(judge.opinions) - matched,
+        aligned_on=aligned,
+        against=other.first.name if other else None,
+        changes=changes,
         unjudged=unjudged,
         unmatched=unmatched,
         queue_labels=people.queue_labels,
@@ -101,16 +121,59 @@ def calibrate(
                 trace_id=key,
                 differences=[each.describe("the judge", "the labels") for each in found],
                 judge_reasons=list(judge.opinions[key].reasons),
-                notes=list(people.opinions[key].reasons),
+                notes=[shorten(note, REASON_LENGTH) for note in people.opinions[key].reasons],
             )
-            for key, found in list(disputes.items())[:_MAX_DISPUTES]
+            for key, found in list(disputes.items())[: None if all_disputes else _MAX_DISPUTES]
         ],
-        notes=[coverage, *left_out_notes(left_out), *calibrator.notes(), *pairing.notes()],
+        notes=[
+            coverage,
+            *left_out_notes(left_out),
+            *calibrator.notes(),
+            *pairing.notes(),
+            *other_notes,
+            *next_step,
+        ],
         warnings=[*pairing.warnings(), *calibrator.warnings()],
     )
     if save is not None:
         save_calibration(calibration, save, overwrite)
     return calibration
+
+
+def with_labels(
+    judged: Judged,
+    gold: LabelsLike,
+    columns: Mapping[str, str] | None,
+    no_label: Collection[str],
+    fields: Collection[str] | None,
+    same_traces: bool,
+) -> Pairing:
+    pairing = Pairing(judged, gold, columns, no_label, fields, same_traces)
+    if not pairing.second.sheet:
+        raise InputError(
+            "the gold set is a run, not labels. Put the run first, or for two runs use crosscheck."
+        )
+    return pairing
+
+
+def _drop_aligned(pairing: Pairing) -> list[str]:
+    """A judge has been told the answers to these, so they would flatter it."""
+    aligned = pairing.labelled_in(pairing.first.aligned_on)
+    pairing.drop_labels(aligned)
+    if aligned and not any(pairing.second.opinions[key].votes for key in pairing.shared):
+        raise InputError(
+            f"every labelled trace is of a task that {pairing.first.name} was aligned on. "
+            "Label traces of other tasks."
+        )
+    return aligned
+
+
+def _next_step(manifest: Manifest) -> str:
+    return (
+        f"Next, teach {'a model' if manifest.by_rules else 'the judge'} the raters' standard: "
+        "judgekit align RUN --gold FILE --out guidelines.yaml"
+        f"{' --judge MODEL' if manifest.by_rules else ''}"
+    )
 
 
 class _Calibrator:
@@ -212,8 +275,7 @@ class _Calibrator:
         ]
         if not pairs:
             return None
-        measured = measure(pairs, self._pairing.fields[name], ("one rater", "one rater"))
-        return Kappa(**measured.model_dump(include=set(Kappa.model_fields)))
+        return kappa_of(pairs, self._pairing.fields[name], ("one rater", "one rater"))
 
 
 def _is_unbroken_sample(pairing: Pairing) -> bool:

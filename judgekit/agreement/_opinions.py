@@ -16,6 +16,7 @@ from judgekit.agreement._trust import with_cases
 from judgekit.schema import (
     NONE,
     RULES_JUDGE,
+    AlignedOn,
     FieldKind,
     InputError,
     Label,
@@ -41,7 +42,7 @@ from judgekit.store import (
 Judged = Iterable[Result] | LabelsLike
 Values = Mapping[str, LabelValue]
 _MAX_REASONS = 4
-_REASON_LENGTH = 300
+REASON_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,13 @@ class OpinionSource:
     @property
     def has_model(self) -> bool:
         return any(opinion.alone is not None for opinion in self.opinions.values())
+
+    @property
+    def aligned_on(self) -> AlignedOn:
+        """What the judge's guidelines were learned from. Only a run records that."""
+        recorded = self.manifest.judge.get("guidelines") if self.manifest else None
+        found = recorded.get("aligned_on") if isinstance(recorded, dict) else None
+        return AlignedOn.model_validate(found or {})
 
     def read_sheet(self, fields: Mapping[str, FieldKind], other: "OpinionSource") -> None:
         """Turn the labels into opinions, except those of traces that `other` did not judge."""
@@ -234,7 +242,7 @@ def _reasons(result: Result) -> list[str]:
     else:
         deductions = model_verdict(result).deductions
         reasons = [*summary, *result.reasons, *(f"Step {d.step}: {d.reason}" for d in deductions)]
-    return [shorten(reason, _REASON_LENGTH) for reason in reasons if reason][:_MAX_REASONS]
+    return [shorten(reason, REASON_LENGTH) for reason in reasons if reason][:_MAX_REASONS]
 
 
 def opinion_of_raters(labels: Sequence[Label], fields: Mapping[str, FieldKind]) -> Opinion:
@@ -246,7 +254,7 @@ def opinion_of_raters(labels: Sequence[Label], fields: Mapping[str, FieldKind]) 
     return Opinion(
         next((label.task_id for label in labels if label.task_id), None),
         _known({name: _majority(own.values(), fields[name]) for name, own in votes.items()}),
-        reasons=list(dict.fromkeys(shorten(x.note, _REASON_LENGTH) for x in labels if x.note)),
+        reasons=list(dict.fromkeys(x.note for x in labels if x.note)),
         votes=votes,
     )
 

@@ -9,9 +9,11 @@ from judgekit.agreement._opinions import Judged, Opinion, OpinionSource, open_so
 from judgekit.schema import (
     NONE,
     RESULT_FIELDS,
+    AlignedOn,
     FieldAgreement,
     FieldKind,
     InputError,
+    Kappa,
     LabelValue,
     count,
     label_text,
@@ -93,6 +95,22 @@ class Pairing:
                 raise InputError(f"there is nothing to compare. {' '.join(causes)}")
             ids = [f"{source.name} has {_listed(source.opinions)}" for source in self.sources]
             raise InputError(f"no trace id is on both sides: {'; '.join(ids)}.")
+
+    def labelled_in(self, aligned_on: AlignedOn) -> list[str]:
+        """The labelled traces that guidelines were learned from, and their tasks' other trials."""
+        ids, hashes = set(aligned_on.traces), set(aligned_on.trace_hashes)
+        labelled = [key for key in self.shared if self.second.opinions[key].votes]
+        tasks = {("task", task) for task in aligned_on.tasks}
+        tasks |= {self.task(key) for key in self.first.opinions if key in ids}
+        tasks |= {
+            self.task(key) for key in labelled if hashes and self.first.hashes.get(key) in hashes
+        }
+        return [key for key in labelled if self.task(key) in tasks]
+
+    def drop_labels(self, keys: Collection[str]) -> None:
+        dropped = set(keys)
+        self.shared = [key for key in self.shared if key not in dropped]
+        self.second.opinions = {k: v for k, v in self.second.opinions.items() if k not in dropped}
 
     def opinions(self) -> Iterator[tuple[str, Opinion, Opinion]]:
         """The id and both opinions of each trace that both sources judged."""
@@ -227,17 +245,11 @@ def _listed(items: Iterable[str], most: int = 5) -> str:
 
 def measure(pairs: Sequence[Pair], kind: FieldKind, names: tuple[str, str]) -> FieldAgreement:
     """Kappa and the other figures of agreement in one field."""
-    first = [_class_of(pair.first, kind) for pair in pairs]
-    second = [_class_of(pair.second, kind) for pair in pairs]
-    classes = _SCALES.get(kind) or sorted({*first, *second}, key=lambda v: (type(v) is str, v))
-    number = {value: place for place, value in enumerate(classes)}
-    kappa = cohen_kappa(
-        [number[value] for value in first],
-        [number[value] for value in second],
-        len(classes),
-        [pair.task for pair in pairs],
-        quadratic=kind == "score",
-    )
+    first = [class_of(pair.first, kind) for pair in pairs]
+    second = [class_of(pair.second, kind) for pair in pairs]
+    classes, (rows, columns) = numbered([first, second], kind)
+    tasks = [pair.task for pair in pairs]
+    kappa = cohen_kappa(rows, columns, len(classes), tasks, quadratic=kind == "score")
     misses = [_steps_apart(pair) for pair in pairs if kind == "step" and pair.first != NONE]
     return FieldAgreement(
         kappa=kappa.value,
@@ -253,13 +265,31 @@ def measure(pairs: Sequence[Pair], kind: FieldKind, names: tuple[str, str]) -> F
     )
 
 
+def kappa_of(pairs: Sequence[Pair], kind: FieldKind, names: tuple[str, str]) -> Kappa:
+    return Kappa(**measure(pairs, kind, names).model_dump(include=set(Kappa.model_fields)))
+
+
+def numbered(
+    sides: Sequence[Sequence[LabelValue]], kind: FieldKind
+) -> tuple[list[LabelValue], list[list[int]]]:
+    """A field's classes, and each side's values as positions among them."""
+    found = [[class_of(value, kind) for value in side] for side in sides]
+    classes = _SCALES.get(kind) or sorted(set().union(*found), key=lambda v: (type(v) is str, v))
+    number = {value: place for place, value in enumerate(classes)}
+    return classes, [[number[value] for value in side] for side in found]
+
+
+def is_same(value: LabelValue | None, label: LabelValue, kind: FieldKind) -> bool:
+    return value is not None and class_of(value, kind) == class_of(label, kind)
+
+
 def mean(values: Iterable[LabelValue]) -> float | None:
     """The mean, or `None` if there are no values."""
     numbers = [float(value) for value in values]
     return math.fsum(numbers) / len(numbers) if numbers else None
 
 
-def _class_of(value: LabelValue, kind: FieldKind) -> LabelValue:
+def class_of(value: LabelValue, kind: FieldKind) -> LabelValue:
     return math.floor(float(value) + 0.5) if kind == "score" else value
 
 

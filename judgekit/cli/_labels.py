@@ -22,15 +22,18 @@ from judgekit.schema import KAPPA_MARK, Calibration, InputError, count, shorten
 from judgekit.store import LABELS, REPORT, StoredRun, outdated_note, save_calibration
 
 _VERDICTS = "A run folder, or a label file of a judge's verdicts."
-_Columns = Annotated[
+Gold = Annotated[
+    Path | None, option("FILE", f"Your labels: CSV, xlsx or JSONL. Default: the run's {LABELS}.")
+]
+Columns = Annotated[
     list[str] | None,
     option("OWN=NAME", "Rename a column of your file, as in Ticket=trace_id. Repeatable."),
 ]
-_NoLabel = Annotated[
+NoLabel = Annotated[
     list[str] | None, option("WORD", 'A word that means "no label", such as Unsure. Repeatable.')
 ]
 _Fields = Annotated[list[str] | None, option("NAME", "Measure only this field. Repeatable.")]
-_SameTraces = Annotated[
+SameTraces = Annotated[
     bool,
     switch(
         "--same-traces",
@@ -41,10 +44,7 @@ _SameTraces = Annotated[
 
 def calibrate(
     judged: Annotated[Path, argument("JUDGED", _VERDICTS)],
-    gold: Annotated[
-        Path | None,
-        option("FILE", f"Your labels: CSV, xlsx or JSONL. Default: the run's {LABELS}."),
-    ] = None,
+    gold: Gold = None,
     random_sample: Annotated[
         bool,
         switch(
@@ -53,10 +53,16 @@ def calibrate(
         ),
     ] = False,
     mark: Annotated[float, option("KAPPA", "The lowest acceptable kappa.")] = KAPPA_MARK,
-    column: _Columns = None,
-    no_label: _NoLabel = None,
+    against: Annotated[
+        Path | None, option("JUDGED", "Another judge's run, to compare on the same labels.")
+    ] = None,
+    all_disputes: Annotated[
+        bool, switch("--all-disputes", "Give every trace on which judge and labels differ.")
+    ] = False,
+    column: Columns = None,
+    no_label: NoLabel = None,
     field: _Fields = None,
-    same_traces: _SameTraces = False,
+    same_traces: SameTraces = False,
     save: Annotated[Path | None, option("FILE", "Also write the calibration here.")] = None,
     overwrite: common.Overwrite = False,
     as_json: common.AsJson = False,
@@ -66,16 +72,18 @@ def calibrate(
     The calibration is saved in the run folder, and shown in the run's report.
     """
     folder = agreement.run_folder(judged)
-    gold = gold or _labels_of(folder)
+    gold = gold or labels_of(folder)
     calibration = agreement.calibrate(
         judged,
         gold,
-        columns=_column_mapping(column),
+        columns=column_mapping(column),
         no_label=no_label or (),
         fields=field,
         same_traces=same_traces,
         random_sample=random_sample,
         mark=mark,
+        against=against,
+        all_disputes=all_disputes,
     )
     if save:
         save_calibration(calibration, save, overwrite)
@@ -86,13 +94,13 @@ def calibrate(
         for warning in calibration.warnings:
             echo(f"Warning: {warning}", err=True)
     else:
-        show_calibration(calibration, stdout())
+        show_calibration(calibration, stdout(), all_disputes)
     if not calibration.acceptable:
         raise typer.Exit(Exit.CHECK_FAILED)
     raise typer.Exit(Exit.INCOMPLETE if calibration.unjudged else Exit.DONE)
 
 
-def _labels_of(folder: Path | None) -> Path:
+def labels_of(folder: Path | None) -> Path:
     if folder and (folder / LABELS).is_file():
         return folder / LABELS
     raise InputError(
@@ -112,17 +120,17 @@ def _save_with_run(calibration: Calibration, folder: Path, overwrite: bool) -> N
 def crosscheck(
     a: Annotated[Path, argument("A", _VERDICTS)],
     b: Annotated[Path, argument("B", "The same traces, judged by another judge.")],
-    column: _Columns = None,
-    no_label: _NoLabel = None,
+    column: Columns = None,
+    no_label: NoLabel = None,
     field: _Fields = None,
-    same_traces: _SameTraces = False,
+    same_traces: SameTraces = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Measure how well two judges agree, and list the traces on which they differ."""
     check = agreement.crosscheck(
         a,
         b,
-        columns=_column_mapping(column),
+        columns=column_mapping(column),
         no_label=no_label or (),
         fields=field,
         same_traces=same_traces,
@@ -134,7 +142,7 @@ def crosscheck(
     raise typer.Exit(Exit.INCOMPLETE if check.unjudged else Exit.DONE)
 
 
-def _column_mapping(pairs: list[str] | None) -> dict[str, str]:
+def column_mapping(pairs: list[str] | None) -> dict[str, str]:
     mapping = {}
     for pair in pairs or ():
         own, _, name = pair.rpartition("=")
@@ -177,8 +185,8 @@ def review(
             "With --import: confirm that rows without a trace_hash are for this run's traces.",
         ),
     ] = False,
-    column: _Columns = None,
-    no_label: _NoLabel = None,
+    column: Columns = None,
+    no_label: NoLabel = None,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Label traces on a local web page or in a spreadsheet, without seeing the judge's verdict."""
@@ -188,7 +196,7 @@ def review(
     if not filled:
         _warn_outdated(session)
     if filled:
-        columns = _column_mapping(column)
+        columns = column_mapping(column)
         added = session.import_sheet(
             filled, rater, columns=columns, no_label=no_label or (), same_traces=same_traces
         )
