@@ -55,16 +55,16 @@ def html_page(overview: Overview, most_traces: int) -> Iterator[str]:
     examples.update(overview.summary.safety_unchecked[:3])
     disputed = {*overview.disputed, *(key for key, ok in overview.reviewed.items() if not ok)}
     shown = worst(run, most_traces, examples, disputed)
-    script = _asset("report.js")
+    script = asset("report.js")
     pieces = (
-        _templates()
+        templates()
         .get_template("report.html")
         .generate(
             overview=overview,
             problems=problems,
             shown=set(shown),
             timelines=(Timeline(run.traces[key], run[key]) for key in shown),
-            style=_asset("figures.css") + _asset("page.css"),
+            style=asset("figures.css") + asset("page.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
@@ -74,14 +74,14 @@ def html_page(overview: Overview, most_traces: int) -> Iterator[str]:
 
 def notebook_html(run: StoredRun) -> str:
     """The report's first screen and its scores, with styles that touch nothing around them."""
-    template = _templates().get_template("notebook.html")
-    html = template.render(overview=Overview(run), shown=(), style=_asset("figures.css"))
+    template = templates().get_template("notebook.html")
+    html = template.render(overview=Overview(run), shown=(), style=asset("figures.css"))
     return wording.printable(html)
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(
+def templates() -> Environment:
+    environment = Environment(
         loader=PackageLoader("judgekit.report", "assets"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -89,10 +89,10 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # folding constants takes longer than it saves
     )
-    templates.globals.update(
+    environment.globals.update(
         wording=wording, count=count, some=some, charts=charts, MOST_ANNOTATIONS=_MOST_ANNOTATIONS
     )
-    templates.filters.update(
+    environment.filters.update(
         advice=advice,
         anchor=_anchor,
         main_cause=main_fault,
@@ -102,11 +102,11 @@ def _templates() -> Environment:
         thousands="{:,}".format,
         words=wording.words,
     )
-    templates.tests.update(severe=is_severe)
-    return templates
+    environment.tests.update(severe=is_severe)
+    return environment
 
 
-def _asset(name: str) -> Markup:
+def asset(name: str) -> Markup:
     return Markup((files("judgekit.report") / "assets" / name).read_text("utf-8"))
 
 
@@ -141,10 +141,11 @@ class TimelineStep:
 class Timeline:
     """One trace by segment, with each finding and deduction beside its step."""
 
-    def __init__(self, trace: Trace, result: Result) -> None:
+    def __init__(self, trace: Trace, result: Result, centre: int | None = None) -> None:
+        """`centre` is the step to mark, in place of the first divergence."""
         self.trace = trace
         self.result = result
-        self.divergence = result.first_divergence.step if result.first_divergence else None
+        self.divergence = centre or (result.first_divergence and result.first_divergence.step)
         self._annotations: dict[int, list[Annotation]] = defaultdict(list)
         self.general: list[Annotation] = []
         """Those that name no step of the trace."""
