@@ -20,9 +20,11 @@ from judgekit.formats._values import (
 )
 from judgekit.formats.chat._content import content_text, read_result
 from judgekit.formats.chat._messages import add_message, read_message
+from judgekit.formats.logs._atif_files import is_continuation
 from judgekit.schema import InputError
 
 _USED = ("schema_version", "steps", "subagent_trajectories", "trajectory_id", "final_metrics")
+_ONE_PART = "the trajectory is one part of a run. Give the folder that holds all of its files."
 
 
 def is_atif(record: Json) -> bool:
@@ -32,11 +34,8 @@ def is_atif(record: Json) -> bool:
 def read_atif(record: Json) -> Iterator[TraceBuilder]:
     builder = TraceBuilder(**read_fields(record, _USED))
     builder.fill(id=as_name(first(record, "trajectory_id", "session_id")))
-    steps = as_dicts(record.get("steps"))
-    if record.get("continued_trajectory_ref") or dig(steps and steps[0], "is_copied_context"):
-        builder.mark_incomplete(
-            "the trajectory is one part of a run, whose other calls are in another file."
-        )
+    if is_continuation(record):
+        builder.mark_incomplete(_ONE_PART)
     usages: list[Json] = []
     _add_trajectory(builder, record, usages, None)
     totals = as_dict(record.get("final_metrics"))
@@ -55,6 +54,8 @@ def _add_trajectory(
     steps = as_dicts(trajectory.get("steps"))
     builder.add_tools(read_tools(dig(trajectory, "agent", "tool_definitions")), agent)
     builder.unread += unread_fields(trajectory, _USED)
+    if trajectory.get("continued_trajectory_ref"):
+        builder.mark_incomplete(_ONE_PART)
     seen: set[str | None] = set()
     for position, step in enumerate(steps, 1):
         source, content = lowered(step.get("source")), content_text(step.get("message"))

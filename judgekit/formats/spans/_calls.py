@@ -26,6 +26,7 @@ from judgekit.formats._values import (
     lowered,
     number,
     parsed,
+    snake_keys,
     text,
 )
 from judgekit.formats.chat._content import content_text, result_value
@@ -34,6 +35,7 @@ from judgekit.formats.spans._steps import from_spans
 from judgekit.formats.spans._tree import Span
 
 _RUN_IDS = ("trace_id", "run_id", "thread_id", "conversation_id", "session_id")
+_WITHOUT_REPLY = {"error", "error_code", "choices", "generations", "usage", "usage_metadata"}
 
 
 def is_call_record(record: Json) -> bool:
@@ -72,21 +74,24 @@ def read_model_call(span: Span, request: Any, response: Any) -> None:
     if isinstance(dig(request, "kwargs"), dict) and not is_message(request):
         request = request["kwargs"]  # A traced function's own arguments.
     sent, received = as_dict(request), as_dict(response)
+    if "contents" in sent:  # Gemini's
+        sent = snake_keys(sent) | snake_keys(sent.get("config"))
     messages = _request_messages(request)
     replies = read_replies(response)
-    usage = first(received, "usage", "usage_metadata") or dig(received, "llm_output", "token_usage")
+    usage = first(received, "usage", "usage_metadata", "usageMetadata")
+    usage = usage or dig(received, "llm_output", "token_usage")
     used = ("choices", "generations", "output", "messages", "content", "tool_calls", "input")
-    span.unread += calls_in_fields(received, used, has_call=True)
+    span.unread += calls_in_fields(received, (*used, "candidates"), has_call=True)
     is_empty = [] in (received.get("content"), received.get("output"))
     span.is_answered |= bool(received.get("choices")) or is_empty
     echoed = received.get("instructions")  # The Responses API repeats them.
-    instructions = first(sent, "instructions", "system") or (
+    instructions = first(sent, "instructions", "system", "system_instruction") or (
         echoed if isinstance(echoed, str) else None
     )
     span.fill(
-        history=[read_message(value, "user") for value in messages if not _is_definition(value)],
+        history=[_message(value, "user") for value in messages if not _is_definition(value)],
         replies=replies,
-        instructions=content_text(instructions),
+        instructions=content_text(dig(instructions, "parts") or instructions),
         usage=(replies[-1].usage if replies else None) or read_usage(usage),
         tools=read_tools(
             first(sent, "tools", "functions")
@@ -102,10 +107,18 @@ def read_model_call(span: Span, request: Any, response: Any) -> None:
 
 def _request_messages(request: Any) -> list[Any]:
     if isinstance(request, dict) and not is_message(request):
-        request = first(request, "messages", "input", "prompts", "prompt")
+        request = first(request, "messages", "input", "contents", "prompts", "prompt")
     values = as_list(request)
     batched = values and isinstance(values[0], list) and not is_message(values[0])
     return values[0] if batched else values
+
+
+def _message(value: Any, default_role: str) -> Message:
+    """Langfuse writes LangChain's messages with a role, and their calls where LangChain did."""
+    calls = dig(value, "additional_kwargs", "tool_calls")
+    if calls and "role" in value and not value.get("tool_calls"):
+        value = value | {"tool_calls": calls}
+    return read_message(value, default_role)
 
 
 def _is_definition(value: Any) -> bool:
@@ -120,15 +133,20 @@ def read_replies(response: Any) -> list[Message]:
         if choices := as_list(first(response, "generations", "choices")):
             choice = (as_list(choices[0]) or [None])[0]
             response = first(choice, "message", "text")
+        elif candidates := as_dicts(response.get("candidates")):
+            return read_replies(candidates[0].get("content"))
+        elif "parts" in as_dict(response.get("content")):
+            response = response["content"]
         elif "output" in response or "messages" in response:
             return read_replies(join_stream(first(response, "output", "messages")))
-        elif response.keys() & {"error", "choices", "generations", "usage"} or not response:
+        elif not response or (response.keys() & _WITHOUT_REPLY and not response.get("content")):
             return []
         elif not response.keys() & {"content", "tool_calls"}:
             response = {"content": [response]}  # A structured answer.
     elif isinstance(response, list) and not any(map(is_message, response)):
-        response = {"content": response}
-    messages = (read_message(value, "assistant") for value in as_list(response))
+        are_calls = all(as_dict(it).keys() >= {"toolName"} for it in response)  # Vercel's
+        response = {"tool_calls" if are_calls else "content": response}
+    messages = (_message(value, "assistant") for value in as_list(response))
     return [message for message in messages if message.parts or message.unread]
 
 
@@ -143,6 +161,12 @@ def read_tool_output(span: Span, output: Any) -> None:
         span.fill(call_id=as_name(body["tool_call_id"]), error=flagged_error(body, span.output))
     else:
         span.output = result_value(output)
+
+
+def unquoted(value: Any) -> Any:
+    """Where every value is written as JSON, text arrives with its quotes."""
+    decoded = parsed(f"[{value}]") if isinstance(value, str) and value.startswith('"') else None
+    return decoded[0] if isinstance(decoded, list) and len(decoded) == 1 else value
 
 
 def join_stream(response: Any) -> Any:

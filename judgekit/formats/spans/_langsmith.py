@@ -19,6 +19,7 @@ from judgekit.formats._values import (
     parsed,
 )
 from judgekit.formats.spans._calls import read_model_call, read_tool_output
+from judgekit.formats.spans._exports import page_fragments
 from judgekit.formats.spans._steps import span_fragment
 from judgekit.formats.spans._tree import Span, SpanKind, ids_in
 
@@ -36,15 +37,23 @@ _UUID_LENGTH = 36
 
 
 def is_langsmith(record: Json) -> bool:
-    runs = as_dicts(record.get("runs")) or [record]
+    runs = _listed(record)
     marks = {"dotted_order", "trace_id", "child_runs", "parent_run_id", "inputs"}
     return "run_type" in runs[0] and bool(runs[0].keys() & marks)
 
 
 def read_langsmith(record: Json) -> Iterator[Fragment]:
-    for run in as_dicts(record.get("runs")) or [record]:
-        is_whole = bool(run.get("child_runs")) and not run.get("parent_run_id")
-        yield from (span_fragment(span, is_whole) for span in _runs(run, None))
+    flat: list[Span] = []
+    for run in _listed(record):
+        if run.get("child_runs") and not run.get("parent_run_id"):
+            yield from (span_fragment(span, is_whole=True) for span in _runs(run, None))
+        else:
+            flat += _runs(run, None)
+    yield from page_fragments(record, flat)
+
+
+def _listed(record: Json) -> list[Json]:
+    return as_dicts(first(record, "runs", "items")) or [record]
 
 
 def _runs(run: Json, parent: Span | None) -> Iterator[Span]:

@@ -19,6 +19,7 @@ from judgekit.formats._values import Json, as_key, as_list, elapsed, first, non_
 from judgekit.formats.chat._content import Part, result_value, text_of
 from judgekit.formats.chat._conversation import add_messages
 from judgekit.formats.chat._messages import Message, add_message, is_message, read_message
+from judgekit.formats.spans._smolagents import with_smolagents_calls
 from judgekit.formats.spans._tree import (
     Ancestry,
     SeenMessages,
@@ -26,6 +27,7 @@ from judgekit.formats.spans._tree import (
     ancestries,
     distinct_calls,
     in_order,
+    link_sub_agents,
 )
 from judgekit.schema import InputError
 
@@ -39,7 +41,8 @@ def span_fragment(span: Span, is_whole: bool = False) -> Fragment:
 
 
 def from_spans(given: list[Span]) -> TraceBuilder:
-    spans = in_order(given)
+    spans = with_smolagents_calls(in_order(given))
+    link_sub_agents(spans)
     context = ancestries(spans)
     calls = distinct_calls(spans, context)
     outer = [span for span in spans if span.kind in ("agent", "other", "header")]
@@ -105,8 +108,9 @@ class _StepMerger:
             text_step["duration_seconds"] = elapsed(span.start, span.end)
         for call in (it for it in added if it["kind"] == "tool_call"):
             tool, call_id = call["tool"], call["call_id"]
-            keys = [("id", call_id), _by_arguments(tool, call["arguments"]), ("tool", tool)]
-            self._requested.add(call, builder.turn, *keys, ("id", call_id, tool))
+            keys = [("id", call_id), ("id", call_id, tool), ("tool", tool)]
+            same = _by_arguments(tool, call["arguments"])
+            self._requested.add(call, builder.turn, *keys, same, ("id", call_id, same))
 
     def _is_known(self, part: Part) -> bool:
         """Whether a tool span has given this part of the history already."""
@@ -125,7 +129,8 @@ class _StepMerger:
         by_arguments = _by_arguments(span.name, span.input)
         keys: list[Hashable] = [by_arguments, ("tool", span.name)]
         if span.call_id:
-            keys = [("id", span.call_id, span.name), ("id", span.call_id), ("id", None, span.name)]
+            keys = [("id", span.call_id, span.name), ("id", span.call_id)]
+            keys += [("id", None, by_arguments), ("id", None, span.name)]
         call = self._requested.take(*keys) if span.kind == "tool" else None
         was_requested = call is not None
         if call is None:
@@ -236,6 +241,8 @@ def _require_content(builder: TraceBuilder, spans: list[Span], calls: list[Span]
     agent_ran = calls or len(builder.steps) > 1 or any(span.kind == "agent" for span in spans)
     if agent_ran and any(step.get(key) for step in builder.steps for key in content):
         return
+    if not spans:
+        raise InputError("the log records' spans are missing. Give the file of spans with them.")
     name = f'trace "{builder.fields["id"]}"' if "id" in builder.fields else "the trace"
     if not calls:
         raise InputError(f"there is nothing to judge: {name} has no model or tool call.")
@@ -249,7 +256,7 @@ def _collect_unread(
     """Give the builder everything that may hold a call and did not become a step."""
     ids, parents = {span.id for span in spans}, {span.parent_id for span in spans}
     tools = {tool["name"] for span in spans for tool in span.tools}
-    for span in given:
+    for span in dict.fromkeys([*given, *spans]):
         builder.unread += span.unread
         messages = span.history + span.replies
         builder.unread += [found for message in messages for found in message.unread]

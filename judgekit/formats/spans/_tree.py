@@ -4,18 +4,28 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from judgekit.formats._builder import read_arguments
 from judgekit.formats._unread import UnreadCall
-from judgekit.formats._values import Json, as_key, as_name, first, non_empty
-from judgekit.formats.chat._content import Part
+from judgekit.formats._values import Json, as_dict, as_key, as_name, first, non_empty, parsed
+from judgekit.formats.chat._content import Part, text_of
 from judgekit.formats.chat._messages import Message
 
-SpanKind = Literal["model", "tool", "retrieval", "agent", "other", "header", "note"]
-"""A `header` describes the trace as a whole. A `note` holds messages for the span with its id."""
+SpanKind = Literal["model", "tool", "retrieval", "agent", "other", "header", "note", "summary"]
+"""A `header` describes the trace as a whole. A `note` holds messages for the span with its id.
+A `summary` repeats what other spans hold.
+"""
 COMMON_KINDS: dict[str, SpanKind] = {"tool": "tool", "retriever": "retrieval", "agent": "agent"}
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+
+class Page(NamedTuple):
+    """The page of an API that a span came in, with the times of its last span."""
+
+    has_next: bool
+    start: datetime | None
+    end: datetime | None
 
 
 @dataclass(eq=False)
@@ -50,6 +60,7 @@ class Span:
     """The model's response was recorded, even if it was empty."""
     hint: str = ""
     """How to make this tracer record messages."""
+    page: Page | None = None
 
     def fill(self, **values: Any) -> None:
         """Set those attributes that have no value yet."""
@@ -88,10 +99,15 @@ def in_order(spans: list[Span]) -> list[Span]:
             known.fill(**vars(span))
     # A tracer may write the same messages both on the span and in a log record.
     recorded = {span: (bool(span.history), bool(span.replies)) for span in merged.values()}
-    for note in spans:
-        if note.kind == "note" and (owner := merged.get(note.id)):
+    notes = (span for span in spans if span.kind == "note")
+    # A record that is in two files counts once.
+    for note in {
+        (it.id, it.start or it, repr((it.history, it.replies))): it for it in notes
+    }.values():
+        if owner := merged.get(note.id):
             owner.history += [] if recorded[owner][0] else note.history
             owner.replies += [] if recorded[owner][1] else note.replies
+            owner.fill(instructions=note.instructions, tools=note.tools)
     ordered = list(merged.values())
     if any(span.start is None or span.id is None for span in ordered if span.kind != "header"):
         return ordered
@@ -115,6 +131,36 @@ def ancestries(spans: list[Span]) -> dict[Span, Ancestry]:
             found[below] = replace(context, agent=named or context.agent)
             above = below
     return found
+
+
+def link_sub_agents(spans: list[Span]) -> None:
+    """Some tracers put a sub-agent beside the agent that called it, and not under the call.
+
+    It ran within a call if their times say so, and its task or its answer is also the call's.
+    """
+    context = ancestries(spans)
+    tools: dict[str, list[Span]] = {}
+    for tool in (span for span in spans if span.kind == "tool"):
+        for value in (*as_dict(parsed(tool.input)).values(), tool.input, tool.output):
+            if isinstance(value, str):
+                tools.setdefault(value.strip(), []).append(tool)
+    agents = {it.id: it for it in spans if it.kind == "agent" and not context[it].tool}
+    for span in spans:
+        if span.kind != "model" or not (agent := agents.get(span.parent_id)):
+            continue
+        said = [it for it in span.history if it.role == "user"][:1] + span.replies
+        matches = (it for one in said for it in tools.get((text_of(one.parts) or "").strip(), []))
+        for tool in matches:
+            if context[tool].agent != context[agent].agent and _is_within(agent, tool):
+                agent.parent_id = tool.id
+                del agents[agent.id]
+                break
+
+
+def _is_within(inner: Span, outer: Span) -> bool:
+    if not (inner.start and inner.end and outer.start and outer.end):
+        return False
+    return outer.start <= inner.start and inner.end <= outer.end
 
 
 def _child_ancestry(parent: Span, context: Ancestry) -> Ancestry:
