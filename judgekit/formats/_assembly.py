@@ -111,6 +111,8 @@ class TraceAssembler:
         self.only_cases = True
         """So far, every record looks like a case or a label."""
         self._formats = formats_named(format)
+        self._session: Format | None = None
+        """The last format seen whose records depend on those before them."""
         self.overlong: set[int] = set()
         """Arrays that are one trace and past the limit, so that their rest need not be read."""
         self.is_console = False
@@ -193,7 +195,12 @@ class TraceAssembler:
         # Messages come last among the formats, but within a list of them they are the likeliest.
         in_list = "role" in record and (from_messages, None) in self._open
         formats = reversed(self._formats) if in_list else self._formats
-        return next((it for it in formats if it.recognises(record)), None)
+        found = next((it for it in formats if it.recognises(record)), None)
+        if found and found.follows:
+            self._session = found
+        elif self._session and self._session.follows and self._session.follows(record):
+            return self._session
+        return found
 
     def _read_list(self, values: list[Any], line: int) -> Iterator[Loaded]:
         if not values:

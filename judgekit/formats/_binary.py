@@ -6,9 +6,10 @@ import shlex
 import zlib
 from pathlib import Path
 
-BINARY_TYPES = (".parquet", ".pq", ".pb", ".binpb", ".protobuf", ".proto", ".otlp", ".bin")
+BINARY_TYPES = (".parquet", ".pq", ".pb", ".binpb", ".protobuf", ".proto", ".otlp", ".bin", ".zst")
 
 _HEAD = 2**16
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"  # Codex packs its older rollouts.
 _SPAN_IDS = re.compile(rb"\x0a\x10.{16}\x12\x08", re.DOTALL)  # No text holds these bytes.
 _PARQUET = (
     "import sys, pandas; pandas.read_parquet(sys.argv[1])"
@@ -33,6 +34,8 @@ def refusal(path: Path) -> str | None:
             head = (gzip.open(file) if is_gzip else file).read(_HEAD)  # noqa: SIM115
     except (OSError, EOFError, zlib.error):
         return None  # The reader says what is wrong.
+    if head.startswith(_ZSTANDARD) and path.suffixes[-2:] == [".jsonl", ".zst"]:
+        return f"the file is compressed. To unpack it: zstd -d {shlex.quote(str(path))}"
     if head.startswith(b"PAR1"):
         name, packages, program = "Parquet", "pandas pyarrow", _PARQUET
     elif head[:1] in (b"\n", b"\0", b"\1") and _SPAN_IDS.search(head):
@@ -50,4 +53,4 @@ def refusal(path: Path) -> str | None:
 
 
 def converted(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
+    return path.with_suffix("") if path.suffix == ".zst" else path.with_name(f"{path.name}.json")

@@ -20,6 +20,8 @@ _COMPANIONS = (
     *("preds.json", "all_preds.jsonl", "*.swebench.jsonl", "*.swebench_eval.jsonl"),
     *("cost_report.jsonl", "metadata.json", "meta.json", "init.json", "base_state.json"),
     *("llm_registry.json", "exp_config.json", "TASKS.json"),
+    # Claude Code and Gemini CLI
+    *("sessions-index.json", "agent-*.meta.json", "checkpoints/*.json"),
 )
 # These quote a run's messages and what its commands printed, which may look like traces.
 _LOGS = (

@@ -21,6 +21,7 @@ from judgekit.formats._records import (
 )
 from judgekit.formats._registry import formats_named
 from judgekit.formats._values import as_dict, as_name, clean
+from judgekit.formats.coding._session_files import SessionFiles
 from judgekit.formats.logs._evalscope import is_evalscope, reviewed_samples
 from judgekit.formats.logs._native import read_native
 from judgekit.schema import InputError, Notice, Trace
@@ -203,6 +204,7 @@ class _SourceReader:
         self._rootless: dict[Hashable, FragmentGroup] = {}
         self._memory = TraceAssembler(None, "trace", format, self._rootless)
         self._files = set(paths)
+        self._sessions = SessionFiles(self._files)
 
     def read(self, item: Any) -> Iterator[Loaded]:
         if not isinstance(item, str | PathLike):
@@ -230,8 +232,11 @@ class _SourceReader:
             return
         if self._reader is None:
             is_alone = not file.in_folder and len(self._paths) < 2
-            loaded = _read_known_formats(file, assembler, self._files, is_alone)
-            yield from (_named(item, task_id=instance_id(file.path)) for item in loaded)
+            if not self._sessions.is_part_of_another(file.path):
+                own = _file_records(file.path, assembler, self._files)
+                records = self._sessions.with_sub_agents(file.path, own)
+                loaded = _read_known_formats(file, records, assembler, is_alone)
+                yield from (_named(item, task_id=instance_id(file.path)) for item in loaded)
             return
         try:
             for value in self._reader(file.path):
@@ -258,7 +263,10 @@ def _read_value(value: Any, assembler: TraceAssembler) -> Iterator[Loaded]:
 
 
 def _read_known_formats(
-    file: _File, assembler: TraceAssembler, others: set[Path], is_alone: bool
+    file: _File,
+    records: Iterable[tuple[Record, int | None]],
+    assembler: TraceAssembler,
+    is_alone: bool,
 ) -> Iterator[Loaded]:
     """A file's traces. One that holds none gets one notice, not one for each of its lines."""
     if cause := refusal(file.path):
@@ -268,7 +276,7 @@ def _read_known_formats(
     errors: list[Notice] = []
     printed: list[Notice] = []
     try:
-        for record, array in _file_records(file.path, assembler, others):
+        for record, array in records:
             items = list(assembler.read(record, array))
             notices = [item for item in items if isinstance(item, Notice)]
             if notices and len(notices) == len(items):

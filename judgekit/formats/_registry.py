@@ -21,6 +21,8 @@ class Format(NamedTuple):
     """The values of `format=` that select it."""
     recognises: Callable[[Json], bool]
     read: Callable[[Json], Iterable[Any]]
+    follows: Callable[[Json], bool] | None = None
+    """Recognises a record that is known to be this format's only by coming after one that is."""
 
 
 _CHAT = (
