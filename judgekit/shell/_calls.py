@@ -84,6 +84,8 @@ def work_of(tool: str, arguments: Mapping[str, Any] | str | None) -> Work | None
     if tool == "apply_patch":
         edits = patch_edits("\n".join(it for it in given.values() if isinstance(it, str)))
         return Work(edits=tuple(edits or [Edit("change", UNKNOWN)]))
+    if tool == "file_change" and isinstance(changes := given.get("changes"), dict | list):
+        return Work(edits=tuple(_reported_edits(changes) or [Edit("change", UNKNOWN)]))
     if _EDITOR.fullmatch(tool):
         return _editor_work(given)
     if _SHELL_TOOL.search(tool) or tool == "write_stdin":
@@ -155,6 +157,22 @@ def _shell_work(tool: str, given: Mapping[str, Any]) -> Work | None:
     work = replace(script_work(command, start or "."), start=start)
     is_broken_json = command.lstrip().startswith('{"')
     return replace(work, is_clear=False) if is_broken_json else work
+
+
+def _reported_edits(changes: dict[str, Any] | list[Any]) -> list[Edit]:
+    """Codex reports a patch as a map from paths to diffs, or as a list of paths alone."""
+    edits = []
+    for key, value in changes.items() if isinstance(changes, dict) else enumerate(changes):
+        change = value if isinstance(value, dict) else {}
+        path = key if isinstance(key, str) else _first(change, "path") or UNKNOWN
+        kind = _first(change, "type", "kind")
+        if diff := _first(change, "unified_diff"):
+            edits += patch_edits(f"*** Update File: {path}\n{diff}")
+        elif kind == "add":
+            edits.append(Edit("write", path, "", _first(change, "content")))
+        else:
+            edits.append(Edit("delete" if kind == "delete" else "change", path))
+    return edits
 
 
 def _editor_work(given: Mapping[str, Any]) -> Work:
