@@ -27,6 +27,7 @@ from judgekit.schema import (
     InputError,
     JudgeError,
     JudgekitError,
+    Probe,
     ProviderError,
     Result,
     Rubric,
@@ -38,6 +39,7 @@ from judgekit.schema import (
     Trace,
     Verdict,
 )
+from judgekit.tuning import probe
 
 __version__ = _package_version()
 
@@ -56,6 +58,7 @@ __all__ = [
     "JudgekitError",
     "LLMJudge",
     "LeftRecordingError",
+    "Probe",
     "ProviderError",
     "Recorder",
     "Replay",
@@ -81,6 +84,7 @@ __all__ = [
     "evaluate_trace",
     "load_run",
     "load_traces",
+    "probe",
     "save_baseline",
     "tool",
 ]

@@ -12,6 +12,7 @@ from judgekit.cli._common import Exit, echo
 from judgekit.cli._demo import demo
 from judgekit.cli._files import convert, init, prune, reference
 from judgekit.cli._labels import calibrate, crosscheck, review
+from judgekit.cli._probe import probe, probes
 from judgekit.cli._results import baseline, compare, report, show
 from judgekit.cli._run import batch, run
 from judgekit.pipeline import package_version
@@ -43,6 +44,8 @@ for command in (
     run,
     show,
     report,
+    probe,
+    probes,
     calibrate,
     crosscheck,
     compare,
