@@ -1,11 +1,12 @@
 """Turns the records of one file, or of one list in memory, into traces and notices.
 
 Most records are a whole trace. Spans, events and single messages are fragments, which are grouped
-and built into a trace when the file ends.
+and built into a trace when the file ends. What may go on in another file waits for it.
 """
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -18,7 +19,11 @@ from judgekit.formats._unread import calls_in_fields, calls_in_unknown, incomple
 from judgekit.formats._values import Json, as_dict, first, type_name
 from judgekit.formats.chat._conversation import from_messages
 from judgekit.formats.coding._mini_swe_agent import from_bare_list
+from judgekit.formats.logs._atif import is_atif, read_atif
+from judgekit.formats.logs._atif_files import SplitRuns
 from judgekit.formats.logs._plain import from_events, is_whole
+from judgekit.formats.spans._exports import may_be_cut
+from judgekit.formats.spans._genai import GENAI_HINT
 from judgekit.formats.spans._steps import from_spans
 from judgekit.formats.spans._tree import Span, conversations, empty_duplicates, in_order
 from judgekit.schema import InputError, Notice, Trace, shorten
@@ -75,15 +80,26 @@ class FragmentGroup:
         """A model call with nothing around it, which only its history links to others."""
         if self.build is not from_spans or isinstance(self.key, tuple):
             return None
-        roots = [span for span in self.values if span.parent_id is None]
-        only_models = all(span.kind == "model" for span in self.values)
-        return roots[0] if only_models and len(roots) == 1 else None
+        roots: list[Span] = [
+            span for span in self.values if not span.parent_id and span.kind != "note"
+        ]
+        only_models = all(span.kind in ("model", "note") for span in self.values)
+        if not only_models or len(roots) != 1:
+            return None
+        in_order(self.values)  # It gives the span the messages of its log records.
+        return roots[0]
 
     @property
     def is_unrelated(self) -> bool:
         """Spans of the application's other work, such as a health check."""
         return self.build is from_spans and all(
-            span.kind == "other" and span.output is None and not (span.error or span.unread)
+            span.kind in ("other", "note")
+            and span.output is None
+            and not (
+                span.error
+                or span.unread
+                or (span.kind == "note" and (span.history or span.replies))
+            )
             for span in self.values
         )
 
@@ -92,6 +108,45 @@ class FragmentGroup:
         return self.build is from_spans and all(
             span.parent_id or span.kind in ("header", "note") for span in self.values
         )
+
+    @property
+    def may_go_on(self) -> bool:
+        """Its root, its log records or its next page may be in another file."""
+        if self.build is not from_spans or self.is_whole or isinstance(self.key, Span | tuple):
+            return False
+        models = [span for span in self.values if span.kind == "model"]
+        lacks_logs = models and all(it.hint == GENAI_HINT and not it.history for it in models)
+        return bool(lacks_logs) or self.lacks_root or any(span.page for span in self.values)
+
+
+class OpenTraces:
+    """What all the files of a source share: the traces whose rest may be in another file."""
+
+    def __init__(self) -> None:
+        self.groups: dict[Hashable, FragmentGroup] = {}
+        self.finished: set[Hashable] = set()
+        """The ids of the span trees that were taken as whole."""
+        self.trajectories: SplitRuns[Location] = SplitRuns()
+
+    def joined_trajectories(self) -> Iterator[Loaded]:
+        for record, location in self.trajectories.take():
+            yield build_trace(partial(next, read_atif(record)), location)
+
+    def close(self) -> Iterator[Loaded]:
+        yield from self.joined_trajectories()
+        groups = []
+        pages = {span.page for it in self.groups.values() for span in it.values if span.page}
+        has_last_page = any(not page.has_next for page in pages)
+        for key, group in self.groups.items():
+            if key in self.finished:
+                if all(span.kind == "note" and not span.unread for span in group.values):
+                    continue  # Their spans held the messages too.
+                if group.lacks_root:
+                    group.lost = "a part in an earlier file"
+            elif not has_last_page and may_be_cut(group.values, group.lacks_root):
+                group.lost = "the export's next page"
+            groups.append(group)
+        yield from _finish(groups, has_others=bool(self.finished))
 
 
 class TraceAssembler:
@@ -102,11 +157,10 @@ class TraceAssembler:
         path: str | None,
         name: str,
         format: str | None,
-        rootless: dict[Hashable, FragmentGroup],
+        shared: OpenTraces,
     ) -> None:
         self.path, self.name, self.format = path, name, format
-        self._rootless = rootless
-        """Span trees, shared by all files, whose rest may be in the next file or page."""
+        self._shared = shared
         self.recognised = False
         self.only_cases = True
         """So far, every record looks like a case or a label."""
@@ -151,6 +205,13 @@ class TraceAssembler:
         elif format := self._format_of(as_dict(value)):
             self.recognised = True
             try:
+                if (
+                    is_atif(value)
+                    and self.path
+                    and self._shared.trajectories.is_part(self.path, value)
+                ):
+                    yield from self._hold(self.path, value, line)
+                    return
                 for item in format.read(value):
                     yield from self._add(item, line, array)
             except _READ_ERRORS as error:
@@ -166,7 +227,7 @@ class TraceAssembler:
         """Note a record that was not read. It may be part of any trace that spans records."""
         lost = f"line {line} of its file" if line else "a record"
         if not self._lost:
-            for group in self._rootless.values():
+            for group in self._shared.groups.values():
                 group.lost = group.lost or "a record of a later file"
         self._lost.setdefault(None, lost)
         self._lost.setdefault(array, lost)
@@ -177,16 +238,18 @@ class TraceAssembler:
             yield self._reject(None, "there is nothing to judge: the records hold no spans.")
         for group in groups:
             group.lost = group.lost or self._lost.get(group.array)
-        other = [group for group in groups if group.is_unrelated and not group.lacks_root]
-        if 0 < len(other) < len(groups):
-            cause = f"span trees with no model, tool or agent in them are skipped: {len(other)}."
-            yield other[0].location.notice(cause, unreadable=False)
-            groups = [group for group in groups if not group.is_unrelated or group.lacks_root]
-        for group in _link_model_calls(groups):
-            if group.lacks_root:
-                self._rootless[group.key] = group
-            else:
-                yield group.finish()
+        whole = [group for group in groups if not group.may_go_on]
+        for group in (group for group in groups if group.may_go_on):
+            if (known := self._shared.groups.setdefault(group.key, group)) is not group:
+                known.values += group.values
+        trees = (group for group in whole if group.build is from_spans and not group.is_unrelated)
+        self._shared.finished.update(it.key for it in trees if isinstance(it.key, str))
+        yield from _finish(whole, has_others=len(whole) < len(groups))
+
+    def _hold(self, path: str, trajectory: Json, line: int | None) -> Iterator[Loaded]:
+        if not self._shared.trajectories.is_nearby(path):
+            yield from self._shared.joined_trajectories()
+        self._shared.trajectories.add(path, trajectory, self.location(line))
 
     def _reject(self, line: int | None, cause: str) -> Notice:
         return self.location(line or None).notice(cause)
@@ -221,7 +284,9 @@ class TraceAssembler:
             group = self._open.get(key)
             if group is None or _starts_again(group.ordinal, item.ordinal):
                 scope = array if item.key is None else None
-                group = self._rootless.pop(item.key, None) if item.build is from_spans else None
+                group = (
+                    self._shared.groups.pop(item.key, None) if item.build is from_spans else None
+                )
                 group = group or FragmentGroup(item.build, item.key, self.location(line), scope)
                 self._open[key] = group
                 self._groups.append(group)
@@ -276,6 +341,15 @@ def _cause_of(error: Exception) -> str:
     return f"{name} is {type_name(detail['input'])}: {rule[0].lower()}{rule[1:]}."
 
 
+def _finish(groups: list[FragmentGroup], has_others: bool) -> Iterator[Loaded]:
+    other = [group for group in groups if group.is_unrelated]
+    if other and (has_others or len(other) < len(groups)):
+        cause = f"span trees with no model, tool or agent in them are skipped: {len(other)}."
+        yield other[0].location.notice(cause, unreadable=False)
+        groups = [group for group in groups if not group.is_unrelated]
+    yield from (group.finish() for group in _link_model_calls(groups))
+
+
 def _link_model_calls(groups: list[FragmentGroup]) -> Iterator[FragmentGroup]:
     """The groups, with the single model calls of each conversation made into one."""
     calls = [group.single_model_call for group in groups]
@@ -287,7 +361,9 @@ def _link_model_calls(groups: list[FragmentGroup]) -> Iterator[FragmentGroup]:
         if call is None:
             yield group
         elif call in chains:
-            yield replace(group, values=[span for it in chains[call] for span in single[it].values])
+            linked = [single[it] for it in chains[call]]
+            lost = next((it.lost for it in linked if it.lost), None)
+            yield replace(group, values=[span for it in linked for span in it.values], lost=lost)
 
 
 def _starts_again(before: float | None, now: float | None) -> bool:

@@ -1,13 +1,13 @@
 """`load_traces`: from paths and values in memory to a lazy collection of traces."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from itertools import islice, tee
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, overload
 
-from judgekit.formats._assembly import FragmentGroup, Loaded, TraceAssembler, build_trace
+from judgekit.formats._assembly import Loaded, OpenTraces, TraceAssembler, build_trace
 from judgekit.formats._binary import BINARY_TYPES, converted, refusal
 from judgekit.formats._builder import with_id
 from judgekit.formats._folders import event_files, instance_id, is_companion, is_passed_over
@@ -201,8 +201,8 @@ class _SourceReader:
 
     def __init__(self, paths: list[Path], format: str | None, reader: Reader | None) -> None:
         self._paths, self._format, self._reader = paths, format, reader
-        self._rootless: dict[Hashable, FragmentGroup] = {}
-        self._memory = TraceAssembler(None, "trace", format, self._rootless)
+        self._open = OpenTraces()
+        self._memory = TraceAssembler(None, "trace", format, self._open)
         self._files = set(paths)
         self._sessions = SessionFiles(self._files)
 
@@ -223,10 +223,10 @@ class _SourceReader:
 
     def close(self) -> Iterator[Loaded]:
         yield from self._memory.close()
-        yield from (group.finish() for group in self._rootless.values())
+        yield from self._open.close()
 
     def _read_file(self, file: _File) -> Iterator[Loaded]:
-        assembler = TraceAssembler(_printable(file.path), file.name, self._format, self._rootless)
+        assembler = TraceAssembler(_printable(file.path), file.name, self._format, self._open)
         if file.events:
             yield from _read_events(file, assembler)
             return

@@ -29,7 +29,7 @@ _CHAT = (
     *("openai_chat", "openai_responses", "agents_sdk", "anthropic", "langchain", "multi_agent"),
     *("gemini", "vercel"),
 )
-_OTEL = ("otel", "otel_genai", "openinference", "openllmetry", "langfuse")
+_OTEL = ("otel", "otel_genai", "openinference", "openllmetry", "langfuse", "phoenix")
 _AGENTS_SDK = ("agents_sdk", "openai_responses")
 
 # The first format that recognises a record reads it, so the most specific come first.

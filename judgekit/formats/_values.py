@@ -45,6 +45,8 @@ def clean(value: Any, depth: int = 0) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, bytes | bytearray):
         return "[binary data]"
+    if type(value).__name__ in ("NaTType", "NAType"):  # An empty cell of a DataFrame.
+        return None
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     if not isinstance(value, type):
