@@ -50,8 +50,7 @@ def tau_bench(repository: Path, file: str = "gpt-4o-airline.json") -> DataSet:
         data.records.append(
             {"id": trace_id, "task_id": task_id, "trial": run["trial"], "messages": run["traj"]}
         )
-        actions = [{"tool": each["name"], "arguments": each["kwargs"]} for each in task["actions"]]
-        data.cases[task_id] = {"expected_actions": actions, "must_say": task["outputs"]}
+        data.cases[task_id] = {"expected_actions": task["actions"], "must_say": task["outputs"]}
         data.succeeded[trace_id] = run["reward"] == 1
     return data
 

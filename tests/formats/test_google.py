@@ -50,6 +50,7 @@ CONFIG = {
     "tools": [{"function_declarations": [{"name": "refund", "parameters": SCHEMA}]}],
 }
 REPLY = {"candidates": [{"content": content("model", "Done.")}], "usage_metadata": USAGE}
+AUTOMATIC = {"automatic_function_calling_history": TURNS}
 CHUNKS = [content("model", "Do"), content("model", "ne.")]
 
 
@@ -71,6 +72,7 @@ def assert_is_the_refund(trace):
             "response": [{"candidates": [{"content": c}]} for c in CHUNKS],
         },
         {"request": {"contents": TURNS, **CONFIG}, "response": REPLY},
+        {"contents": "Refund 1042.", "config": CONFIG, "response": REPLY | AUTOMATIC},
     ],
 )
 def test_request_gives_its_steps_instructions_and_tools(read, record):
@@ -92,6 +94,12 @@ def test_log_of_requests_is_one_conversation_with_its_tokens(read):
     )
     assert_is_the_refund(trace)
     assert (trace.usage.input_tokens, trace.usage.output_tokens) == (200, 30)
+
+
+@pytest.mark.parametrize("reason", ["STOP", "MALFORMED_FUNCTION_CALL"])
+def test_reply_that_was_cut_short_is_the_runs_error(read, reason):
+    trace = read({"contents": TURNS, "candidates": [{"finish_reason": reason}]})
+    assert (trace.error is None) == (reason == "STOP")
 
 
 def test_fields_that_the_sdk_dumps_as_null_are_no_parts(read):

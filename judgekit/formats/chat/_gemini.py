@@ -27,18 +27,21 @@ def read_gemini(record: Json) -> Iterator[Any]:
     request = snake_keys(record.get("request")) or snake_keys(record)
     config = snake_keys(request.get("generation_config")) | snake_keys(request.get("config"))
     given = config | request
-    system = given.get("system_instruction")
+    system, responses = given.get("system_instruction"), _responses(record)
+    # Where the SDK ran the functions itself, only the response has the turns that followed.
+    histories = (it.get("automatic_function_calling_history") for it in reversed(responses))
+    contents = next(filter(None, histories), given["contents"])
     chat = config | non_empty(
-        messages=[_with_role(content) for content in as_list(given["contents"])],
+        messages=[_with_role(content) for content in as_list(contents)],
         system=as_dict(system).get("parts", system),
         tools=given.get("tools"),
         model=given.get("model"),
     )
     chat.pop("system_instruction", None)
-    responses = _responses(record)
     used = (*_REQUEST, *(_RESPONSE if responses else ()))
     rest = {key: value for key, value in record.items() if key not in used}
     replies = [_reply(responses)] if responses else []
+    rest = non_empty(error=_cut_short(responses)) | rest
     if "request" in record:
         response = non_empty(choices=[{"message": reply} for reply in replies])
         yield from read_call_record({"response": response or None, **rest, "request": chat})
@@ -66,6 +69,15 @@ def _responses(record: Json) -> list[Json]:
     """The response, or the chunks of a streamed one."""
     given = map(snake_keys, as_dicts(record.get("response")) or [record])
     return [chunk for chunk in given if chunk.keys() & {"candidates", "prompt_feedback"}]
+
+
+def _cut_short(chunks: list[Json]) -> str | None:
+    """Why the model gave no whole reply, such as a call that it wrote wrongly."""
+    candidates = [
+        snake_keys(it) for chunk in chunks[-1:] for it in as_list(chunk.get("candidates"))
+    ]
+    reason = candidates[0].get("finish_reason") if candidates else None
+    return None if reason in (None, "STOP", 1) else f"the model stopped with {reason}"
 
 
 def _reply(chunks: list[Json]) -> Json:
