@@ -152,6 +152,7 @@ def test_bookkeeping_is_passed_over_but_an_unknown_call_is_not(write):
         {"type": "remote-step", "tool": "Bash", "input": {"command": "rm x"}},
         line("assistant", [{"type": "shell_action", "command": "rm x"}]),
         {"type": "assistant", "sessionId": "s1"},
+        line("reviewer", "Stop that."),
         user("Another session", sessionId="s2", parentUuid=None),
         '{"type": "assistant", "message": {"cont',
     ):

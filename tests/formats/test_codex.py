@@ -155,6 +155,7 @@ def test_calls_of_a_script_are_read_from_their_events(write):
             "payload": {"replacement_history": [call("z", "a", "")[0]["payload"]]},
         },
         meta("r2"),
+        event("item_ended", item={"id": "z", "command": ["rm", "x"]}),
     ],
 )
 def test_line_that_may_hold_a_call_makes_the_rollout_incomplete(write, odd):

@@ -118,6 +118,7 @@ def test_sub_agents_file_is_read_with_its_session(write, tmp_path):
     "odd",
     [
         {"id": "x", "type": "shell", "command": "rm x"},
+        {"id": "x", "type": "reviewer", "content": "Stop that."},
         gemini("x", functionCalls=[{"name": "rm", "args": {"path": "x"}}]),
         {"id": "x", "type": "user", "content": [response("z", "removed")]},
         {"$append": {"toolCalls": [shell("z", "rm x")]}},

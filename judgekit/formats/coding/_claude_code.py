@@ -9,7 +9,7 @@ from typing import Any
 
 from judgekit.formats._builder import Fragment, TraceBuilder, set_command_result, set_result
 from judgekit.formats._fields import read_usage, total_usage
-from judgekit.formats._unread import calls_in_fields, calls_in_unknown
+from judgekit.formats._unread import UnreadCall, calls_in_fields, calls_in_unknown, named
 from judgekit.formats._values import (
     Json,
     as_dict,
@@ -227,6 +227,8 @@ class _Agent(AgentLog):
             block = as_dict(dig(line, "event", "content_block"))
             self.unread += calls_in_fields({"event": block | {"input": None}})
         elif kind not in _WITHOUT_CALLS:
+            if dig(line, "message", "content"):
+                self.unread.append(UnreadCall(named("message of type", kind)))
             self.unread += calls_in_unknown(line, "record", kind)
         elif line.get("subtype") == "local_command":
             self._command = None

@@ -164,8 +164,7 @@ class _Thread(AgentLog):
         if kind == "response_item":
             self._add_item(payload, step)
         elif kind == "event_msg":
-            is_item = payload.get("type") in ("item_started", "item_completed")
-            self._add_event(as_dict(payload.get("item")) if is_item else payload, step)
+            self._add_event(as_dict(payload.get("item")) or payload, step)
         elif kind == "session_meta":
             self._add_meta(payload)
         elif kind == "turn_context":
@@ -175,7 +174,7 @@ class _Thread(AgentLog):
             self.add("system", text=summary, **step)
             self.unread += calls_in_fields({"history": payload.get("replacement_history")})
         elif kind not in _WITHOUT_CALLS:
-            self.unread += calls_in_unknown(payload, "record", kind)
+            self.unread += calls_in_unknown(as_dict(payload.get("item")) or payload, "record", kind)
 
     def _add_meta(self, meta: Json) -> None:
         if not self.meta:
@@ -264,7 +263,7 @@ class _Thread(AgentLog):
         elif kind not in _WITHOUT_CALLS:
             about = as_name(first(event, "call_id", "target_item_id"))
             if about not in self._call_ids and about not in self.calls:
-                self.unread += calls_in_unknown(event, "event", kind)
+                self.unread += calls_in_unknown(event, "event", kind or "unknown")
 
     def _add_call_event(self, event: Json, step: Json) -> None:
         """A call that a script of the model made has no response item, only an event."""

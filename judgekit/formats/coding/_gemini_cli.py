@@ -6,7 +6,7 @@ from typing import Any
 
 from judgekit.formats._builder import Fragment, TraceBuilder, set_command_result, set_result
 from judgekit.formats._failures import error_text
-from judgekit.formats._unread import calls_in_fields, calls_in_unknown
+from judgekit.formats._unread import UnreadCall, calls_in_fields, calls_in_unknown, named
 from judgekit.formats._values import (
     Json,
     as_dict,
@@ -143,6 +143,8 @@ class _Chat(AgentLog):
             if not is_repeated:
                 self._add_words(message, content, step)
         elif kind not in ("user", "info", "warning", "error"):
+            if content:
+                self.unread.append(UnreadCall(named("message of type", kind)))
             self.unread += calls_in_unknown(message, "message", kind)
         elif is_repeated or not content:
             pass
