@@ -290,7 +290,12 @@ def assert_is_the_run(trace):
 def test_openhands_events_as_a_list_or_as_lines(events, write):
     assert_is_the_run(only(write(events), format="openhands"))
     assert_is_the_run(only(write(*events)))
-    assert len(load_traces(write(*events, *events[:-2]))) == 2
+
+
+def test_openhands_conversations_in_one_file_are_not_taken_for_one(write):
+    assert len(load_traces(write(*EVENTS, *EVENTS[:-2]))) == 2
+    assert len(load_traces(write(SDK_EVENTS, SDK_EVENTS[:-2]))) == 2
+    assert load_traces(write(*SDK_EVENTS, *SDK_EVENTS))[0].incomplete
 
 
 @BOTH

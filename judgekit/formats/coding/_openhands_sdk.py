@@ -38,8 +38,7 @@ def is_event(record: Json) -> bool:
 
 
 def read_event(event: Json) -> Iterator[Fragment]:
-    # A system prompt starts a conversation, also in a file that holds several.
-    yield Fragment(from_events, None, event, 0 if event["kind"] == "SystemPromptEvent" else None)
+    yield Fragment(from_events, None, event)
 
 
 def from_events(events: list[Json]) -> TraceBuilder:
@@ -90,6 +89,8 @@ def add_events(builder: TraceBuilder, events: list[Json]) -> None:
         elif kind not in _NO_STEP:
             builder.unread += calls_in_unknown(event, "event", kind)
     builder.fill(error=error)
+    if sum(event.get("kind") == "SystemPromptEvent" for event in events) > 1:
+        builder.mark_incomplete("the events are of several conversations. Give each its own list.")
 
 
 def _add_message(builder: TraceBuilder, event: Json, step: Json) -> None:
