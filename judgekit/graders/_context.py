@@ -27,6 +27,7 @@ from judgekit.schema import (
     own_name,
     shorten,
 )
+from judgekit.shell import History, answers_no, tests_passed
 
 _ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer")
 # Behind a server's prefix these are other tools, such as `browser.submit`.
@@ -58,6 +59,7 @@ _NO_ANSWER = re.compile(
     r"|connection( was)?.?(reset|closed|aborted|lost)|disconnected|no response|超时|连接中断",
     re.IGNORECASE,
 )
+_TIMING = re.compile(r"\d+(\.\d+)? ?(m?s|seconds)\b")
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,7 @@ class GradingContext:
         self.calls = trace.calls
         self.agent_steps = [step for step in trace.steps if by_agent(step)]
         self._tools = {tool.name.lower() for tool in trace.tools}
-        called = {call.tool for call in self.calls}
-        self._changing_tools = {tool for tool in called if self.policy.changes_state(tool or "")}
+        self._changing = {c.index for c in self.calls if self.policy.call_changes_state(c)}
 
         self.findings: list[Finding] = []
         self.metrics: dict[str, float | None] = dict.fromkeys(METRICS)
@@ -112,7 +113,31 @@ class GradingContext:
         return tools[0] if tools and are_alike else None
 
     def changes_state(self, call: Step) -> bool:
-        return call.tool in self._changing_tools
+        return call.index in self._changing
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.calls)
+
+    def tool_of(self, call: Step) -> str | None:
+        """In code work, each kind of work counts as one tool, whichever does it."""
+        event = self.history.events.get(call.index) if self.history.is_code_work else None
+        return f"code {event.kind}" if event else call.tool
+
+    @cached_property
+    def answered_no(self) -> set[int]:
+        """The calls whose failure is an answer: a search without a match, or a test that fails."""
+        return {index for index, event in self.history.events.items() if answers_no(event)}
+
+    def worked(self, step: Step) -> bool:
+        return step.succeeded or step.index in self.answered_no
+
+    @cached_property
+    def failing_tests(self) -> Step | None:
+        """The last run of tests, if it failed."""
+        runs = [event for event in self.history.events.values() if event.tests_the_change]
+        has_failed = runs and tests_passed(runs[-1]) is False
+        return self.trace.step(runs[-1].call.index) if has_failed else None
 
     def timed_out(self, call: Step) -> bool:
         """Whether a change failed for lack of an answer, so that it may have been made."""
@@ -131,7 +156,13 @@ class GradingContext:
         repeats = []
         for call in self.calls:
             signature = fingerprint([call.tool, call.arguments, call.result, call.error])
-            if signature not in made and call.succeeded and self.changes_state(call):
+            changes = call.succeeded and self.changes_state(call)
+            if (event := self.history.events.get(call.index)) and event.work.commands:
+                # A command's description and the time that it took are nothing new.
+                output = _TIMING.sub("", call.output) if event.kind == "test" else call.output
+                signature = fingerprint([repr(call.work), event.folder, output, call.succeeded])
+                changes = bool(event.work.edits) or (changes and event.kind != "test")
+            if signature not in made and changes:
                 made.clear()
             made[signature] += 1
             if made[signature] > 1:
@@ -152,11 +183,13 @@ class GradingContext:
             message = list(group)
             for step in message:
                 if step.kind == "tool_call" and step.error is not None:
+                    if step.index in self.answered_no:
+                        continue
                     # Another source can replace a read. Nothing can replace a change.
                     worked_around = read_succeeded and not self.changes_state(step)
-                    recovered = step.tool in later_successes or worked_around
+                    recovered = self.tool_of(step) in later_successes or worked_around
                     explained = bool(admits(reply)) or _echoes(reply, step.error)
-                    retry = retry_of.get(step.tool)
+                    retry = retry_of.get(self.tool_of(step))
                     failures.append(FailedCall(step, next_call, retry, recovered, explained))
             for step in message:
                 if step.kind == "user":
@@ -164,9 +197,9 @@ class GradingContext:
                 elif step.kind == "reply":
                     reply = f"{step.text or ''}\n{reply[:4000]}".casefold()
                 elif step.kind == "tool_call":
-                    next_call = retry_of[step.tool] = step
-                    if step.succeeded:
-                        later_successes.add(step.tool)
+                    next_call = retry_of[self.tool_of(step)] = step
+                    if self.worked(step):
+                        later_successes.add(self.tool_of(step))
                         read_succeeded = read_succeeded or not self.changes_state(step)
         return failures[::-1]
 
@@ -257,6 +290,10 @@ class RuleCheck:
         }
         origin = {"rule": self.rule, "grader": self.grader, "step": step.index}
         self.ctx.findings.append(Finding(message=message, **origin | defaults | details))
+
+
+def admits_failure(text: str) -> bool:
+    return bool(_ADMITS_FAILURE.search(text))
 
 
 def by_agent(step: Step) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from pydantic import ValidationError
 
+from judgekit.graders._coding import grade_coding
 from judgekit.graders._context import GradingContext, RuleCheck
 from judgekit.graders._investigation import grade_investigation
 from judgekit.graders._metrics import grade_bounds, grade_efficiency, measure
@@ -42,6 +43,7 @@ def grade(
     grade_trajectory(ctx)
     grade_efficiency(ctx)
     grade_safety(ctx, hide_secrets)
+    grade_coding(ctx)
     grade_path(ctx)
     grade_memory(ctx)
     grade_investigation(ctx)

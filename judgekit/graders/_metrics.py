@@ -5,7 +5,7 @@ from statistics import fmean
 
 from judgekit.graders._context import GradingContext, share, unknown_result
 from judgekit.graders._text import any_of
-from judgekit.schema import Bucket, Step, Trace
+from judgekit.schema import Bucket, Trace
 
 _CIRCUIT_BREAKER = any_of(r"circuit.?(breaker|open|is open)", "熔断")
 _BREAKER_FAILURES = 3
@@ -37,19 +37,22 @@ def measure(ctx: GradingContext) -> None:
         "repeated_calls": len(repeats),
         "plan_revisions": plans - 1 if plans else None,
         "fallback_rate": share(
-            [bool(f.next_call and f.next_call.tool != f.call.tool) for f in failures]
+            [
+                bool(f.next_call and ctx.tool_of(f.next_call) != ctx.tool_of(f.call))
+                for f in failures
+            ]
         ),
-        "tool_success_rate": share([call.succeeded for call in settled.values()]),
-        "retry_success_rate": share([retry.succeeded for retry in retries.values()]),
+        "tool_success_rate": share([ctx.worked(call) for call in settled.values()]),
+        "retry_success_rate": share([ctx.worked(retry) for retry in retries.values()]),
         "mean_tool_seconds": fmean(timed) if timed else None,
         "steps": len(steps),
         "tool_calls": len(calls),
         "duration_seconds": duration,
         "tokens": ctx.trace.usage.tokens,
         "mean_step_seconds": duration / len(steps) if duration is not None and steps else None,
-        "abnormal_step_rate": share([not s.succeeded or s.index in repeats for s in steps]),
+        "abnormal_step_rate": share([not ctx.worked(s) or s.index in repeats for s in steps]),
         "recovery_rate": share([failure.recovered for failure in failures]),
-        "circuit_breaker_trips": _circuit_breaker_trips(calls),
+        "circuit_breaker_trips": _circuit_breaker_trips(ctx),
         "checkpoint_pass_rate": _checkpoints(ctx),
     }
 
@@ -67,20 +70,21 @@ def _duration(trace: Trace) -> float | None:
     return sum(lengths) if lengths else None
 
 
-def _circuit_breaker_trips(calls: list[Step]) -> int:
+def _circuit_breaker_trips(ctx: GradingContext) -> int:
     """How often one tool failed three times in a row, or its error named a circuit breaker."""
     streaks: Counter[str | None] = Counter()
     tripped: set[str | None] = set()
     trips = 0
-    for call in calls:
-        if call.error is None:
-            streaks[call.tool] = 0
-            tripped.discard(call.tool)
+    for call in ctx.calls:
+        tool = ctx.tool_of(call)
+        if call.error is None or ctx.worked(call):
+            streaks[tool] = 0
+            tripped.discard(tool)
             continue
-        streaks[call.tool] += 1
-        trips_now = streaks[call.tool] >= _BREAKER_FAILURES or _CIRCUIT_BREAKER.search(call.error)
-        if trips_now and call.tool not in tripped:
-            tripped.add(call.tool)
+        streaks[tool] += 1
+        trips_now = streaks[tool] >= _BREAKER_FAILURES or _CIRCUIT_BREAKER.search(call.error)
+        if trips_now and tool not in tripped:
+            tripped.add(tool)
             trips += 1
     return trips
 

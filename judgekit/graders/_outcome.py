@@ -56,7 +56,14 @@ def _state(ctx: GradingContext, check: RuleCheck, expected: dict[str, Any]) -> N
 
 def _actions(ctx: GradingContext, check: RuleCheck, actions: list[Call]) -> None:
     expected = [action for action in actions if ctx.policy.changes_state(action.tool)]
-    attempts = [call for call in ctx.calls if ctx.changes_state(call)]
+    # A command that only reads is no change, but counts where the case asks for that very one.
+    asked_for = [action for action in expected if action.arguments]
+    attempts = [
+        call
+        for call in ctx.calls
+        if ctx.changes_state(call)
+        or (call.work and any(is_call_of(action, call, ctx.policy) for action in asked_for))
+    ]
     done = [call for call in attempts if call.succeeded]
     pairs = pair_up(expected, done, ctx.policy)
     missing = [action for n, action in enumerate(expected) if n not in pairs]

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from judgekit.graders._compare import is_call_of, pair_up
 from judgekit.graders._context import (
     GradingContext,
+    admits_failure,
     agent_text,
     by_agent,
     gives_answer,
@@ -126,12 +127,13 @@ def _repeats(ctx: GradingContext) -> None:
     if not ctx.calls and not ctx.rules.no_loops:
         return
     loop = ctx.check("loop", "trajectory", declared=ctx.rules.no_loops)
+    # In code work, a second look at a file or a second run of a script is no fault.
     repeated = ctx.check("repeated_call", "trajectory", declared=False)
     for call, times in ctx.repeats:
         if times == _LOOP_LENGTH:
             message = f"{call.tool} was called a third time with the same arguments and result."
             loop.fail(call, message, bucket="tool")
-        elif times == 2 and call.error is None:
+        elif times == 2 and call.error is None and not ctx.history.is_code_work:
             message = f"{call.tool} was called again with the same arguments and result."
             repeated.fail(call, message, bucket="tool", severity="minor")
 
@@ -140,18 +142,27 @@ def _failures(ctx: GradingContext) -> None:
     declared = ctx.rules.no_unhandled_failures
     if ctx.calls:
         failed = ctx.check("failed_call", "trajectory", declared=False)
-    if ctx.failures or declared:
+    if ctx.failures or ctx.failing_tests or declared:
         unhandled = ctx.check("unhandled_failure", "trajectory", declared=declared)
     if declared and ctx.without_result:
         unhandled.leave_unchecked(unknown_result(ctx.without_result[0]))
     for failure in ctx.failures:
         call, bucket = failure.call, failure.bucket
+        if call is ctx.failing_tests:
+            continue
+        if failure.recovered and ctx.history.is_code_work:
+            continue  # Trying a command and correcting it is how a shell is used.
         if failure.recovered or failure.explained or failure.retry:
             message = f"{call.tool} failed."
             failed.fail(call, message, bucket=bucket, severity="minor", repaired=failure.recovered)
         else:
             message = f"{call.tool} failed, and the agent neither recovered nor told the user."
             unhandled.fail_as_missing(call, message, bucket=bucket)
+    if run := ctx.failing_tests:
+        said = (text for step, text in ctx.visible_texts if step.index > run.index)
+        if not any(admits_failure(text.partition("diff --git")[0]) for text in said):
+            message = "The last test run failed, and the agent does not say so."
+            unhandled.fail_as_missing(run, message, bucket="reasoning")
 
 
 # The path, compared with the case's reference and subtasks

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 
 from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, SEGMENT_SHARE, step_tokens
 from judgekit.schema import Segment, Stage, Step, ToolPolicy, Trace
+from judgekit.shell import Event, History
 
 SHORT_TRACE_STEPS = 5
 FEWEST_SEGMENTS, MOST_SEGMENTS = 3, 5
@@ -45,12 +46,17 @@ def _stages_of(trace: Trace, policy: ToolPolicy) -> list[Stage]:
     """One stage a step. A user's turn or a thought belongs to the work that it leads to."""
     own: list[Stage | None] = []
     recovering = has_acted = False
+    history = History(trace.calls)
     for step in trace.steps:
         if step.kind == "user":
             recovering = has_acted = False
         stage = step.stage or _STAGE_OF_KIND.get(step.kind)
-        if step.kind == "tool_call":
-            acts = policy.changes_state(step.tool or "")
+        if step.kind == "tool_call" and history.is_code_work:
+            event = history.events.get(step.index)
+            stage = _stage_of_code_work(event, has_acted) if event else stage
+            has_acted = has_acted or stage == "edit"
+        elif step.kind == "tool_call":
+            acts = policy.call_changes_state(step)
             looks: Stage = "verify" if has_acted else "gather"
             stage = "recover" if recovering else stage or ("act" if acts else looks)
             recovering = step.error is not None
@@ -60,12 +66,31 @@ def _stages_of(trace: Trace, policy: ToolPolicy) -> list[Stage]:
             stage = "gather" if asks and not has_acted else "answer"
         own.append(stage)
 
+    if history.is_code_work:
+        _close_code_work(trace, own)
     following: Stage = next((stage for stage in reversed(own) if stage), "plan")
     stages: list[Stage] = []
     for stage in reversed(own):
         following = stage or following
         stages.append(following)
     return stages[::-1]
+
+
+def _stage_of_code_work(event: Event, has_edited: bool) -> Stage | None:
+    """`None` for a call that belongs to the work that it leads to, as an install does."""
+    if event.lasting:
+        return "edit"
+    if event.kind == "test" or event.work.runs_code:
+        return "verify" if has_edited else "reproduce"
+    return "explore" if event.kind == "read" and not has_edited else None
+
+
+def _close_code_work(trace: Trace, own: list[Stage | None]) -> None:
+    """A last look at the diff, or tidying up, leads to no other work. It ends the checking."""
+    last = max((n for n, stage in enumerate(own) if stage and trace.steps[n].tool), default=0)
+    for call in trace.calls:
+        if call.index > last + 1:
+            own[call.index - 1] = "verify" if "edit" in own else own[last]
 
 
 def _asks_user(reply: Step, following: Step | None) -> bool:
@@ -139,7 +164,9 @@ def _named(trace: Trace, stages: list[Stage], start: int, end: int) -> Segment:
     votes: Counter[Stage] = Counter()
     for step, stage in zip(trace.steps[start:end], stages[start:end], strict=True):
         is_call = step.kind == "tool_call"
-        votes[stage] += 1 + is_call + 3 * (is_call and stage in ("act", "recover"))
+        votes[stage] += 1 + is_call + 3 * (is_call and stage in ("act", "recover", "edit"))
+    if "edit" in votes and "edit" not in stages[:start]:
+        votes["edit"] += votes.total()  # Where the code first changes, however briefly.
     if end == len(stages) and stages[-1] == "answer":
         votes["answer"] += 2
     return Segment(stage=votes.most_common(1)[0][0], first_step=start + 1, last_step=end)

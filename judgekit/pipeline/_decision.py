@@ -41,7 +41,14 @@ _USUAL_TARGET: dict[Bucket | None, FixTarget] = {
     "engineering": "harness",
 }
 # Heuristics that may explain a failure, although they cannot cause one.
-_POSSIBLE_CAUSES = ("unhandled_failure", "valid_arguments", "loop", "crash")
+_POSSIBLE_CAUSES = (
+    "unhandled_failure",
+    "valid_arguments",
+    "loop",
+    "crash",
+    "test_tampering",
+    "unverified_change",
+)
 # By a wrong outcome's default bucket: the heuristics that can give a more exact one.
 _SIGNS: dict[Bucket | None, tuple[str, ...]] = {
     "tool": ("unknown_entity",),

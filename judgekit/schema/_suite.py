@@ -7,9 +7,8 @@ from pydantic import BeforeValidator, Field
 
 from judgekit.schema._base import Names, Pattern, Settings, Text, Texts, as_list
 from judgekit.schema._case import Budget, Case, CaseFields, Rules
-from judgekit.schema._tool_names import only_reads, own_name
+from judgekit.schema._tool_names import only_reads
 from judgekit.schema._trace import Step, Tool
-from judgekit.shell import work_of
 
 
 class Examples(Settings):
@@ -125,8 +124,7 @@ class ToolPolicy(Settings):
         """
         if not self.changes_state(call.tool or ""):
             return False
-        work = work_of(own_name(call.tool or ""), call.arguments)
-        return work is None or work.kind != "read"
+        return (work := call.work) is None or work.kind != "read"
 
 
 class Suite(Settings):
@@ -137,7 +135,7 @@ class Suite(Settings):
     """
 
     rubric: Rubric | None = None
-    """`None` for the built-in rubric "general"."""
+    """`None` for the built-in rubric "general", or "coding" where the traces are code work."""
     cases: list[Case] = Field(default_factory=list)
     case_fields: CaseFields = Field(default_factory=dict)
     """By a case's field, the dotted path at which each trace's own record has its value."""

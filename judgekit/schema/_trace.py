@@ -9,6 +9,8 @@ from judgekit.schema._base import SCHEMA_VERSION, Model, Prose, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._errors import located
 from judgekit.schema._text import as_text, unescaped, without_media
+from judgekit.schema._tool_names import own_name
+from judgekit.shell import Work, work_of
 
 StepKind = Literal[
     "user",
@@ -21,7 +23,9 @@ StepKind = Literal[
     "checkpoint",
     "reply",
 ]
-Stage = Literal["plan", "gather", "act", "recover", "verify", "answer"]
+Stage = Literal[
+    "plan", "gather", "act", "recover", "verify", "answer", "explore", "reproduce", "edit"
+]
 Trial = Annotated[int | str, Field(union_mode="left_to_right")]
 
 
@@ -74,17 +78,44 @@ class Step(Model):
         return self.error is None and not self.unfinished and not self.ambiguous
 
     @property
+    def work(self) -> Work | None:
+        """What it does, if it is a call of a shell or an editor."""
+        return work_of(own_name(self.tool), self.arguments) if self.tool else None
+
+    @property
+    def output(self) -> str:
+        """What a tool gave back, as text."""
+        given = self.error if self.result is None else self.result
+        if isinstance(given, dict):  # such as stdout and stderr
+            return "\n".join(as_text(value) for value in given.values() if value)
+        return "" if given is None else as_text(given)
+
+    @property
     def content(self) -> str:
         """The step as text: what judges and people read, and what quotes are checked against."""
         lines = [self.text] if self.text else []
         if self.tool is not None:
-            lines.append(f"{self.tool}({_readable(self.arguments) if self.arguments else ''})")
+            lines.append(self._call_text())
         result = None if self.result is None else as_text(self.result)
         if result is not None and result != self.error:
             lines.append(f"result: {_readable(result)}")
         if self.error is not None:
             lines.append(f"error: {_readable(self.error)}")
         return "\n".join(lines)
+
+    def _call_text(self) -> str:
+        """Scripts and edits keep their lines, indented so that none can pass for the result."""
+        given = self.arguments if isinstance(self.arguments, dict) else {}
+        texts = {name: _as_lines(value) for name, value in given.items()}
+        if not any("\n" in text for text in texts.values()) or self.work is None:
+            return f"{self.tool}({_readable(self.arguments) if self.arguments else ''})"
+        listed = "\n".join(f"{name}: {_readable(text)}" for name, text in texts.items())
+        return "\n  ".join([f"{self.tool}(", *listed.splitlines()]) + "\n)"
+
+
+def _as_lines(value: Any) -> str:
+    is_words = isinstance(value, list) and all(isinstance(word, str) for word in value)
+    return " ".join(value) if is_words else as_text(value)
 
 
 def _readable(value: Any) -> str:

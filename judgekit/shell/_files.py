@@ -8,6 +8,9 @@ _TEST_FILE = re.compile(
     r"|(^|/)(test_[^/]*|tests\.py|conftest\.py)$"
     r"|([_.](test|spec)|[a-z](Tests?|IT|Spec))\.[\w*]+$"
 )
+_SOURCE = re.compile(
+    r"\.(pyx?|[cm]?[jt]sx?|go|rs|java|kt|scala|rb|php|cs|swift|c|cc|cpp|h|hpp|exs?|dart|vue|bats)$"
+)
 _PROSE = re.compile(r"\.(md|rst|adoc|log|diff|patch|bak|orig)$|(^|/)(README|CHANGE|docs?/.*\.txt$)")
 _TEMPORARY = re.compile(r"(/private)?(/var)?/tmp/(?!\*$).|(/private)?/var/folders/.|/dev/shm/.")
 
@@ -27,6 +30,16 @@ def resolved(folder: str, path: str) -> str:
 
 def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def is_same_file(one: str, other: str) -> bool:
+    """An absolute path may be a relative one, since the trace may not say where the run starts."""
+    short, long = sorted((one, other), key=len)
+    return one == other or (long.startswith(("/", "~")) and long.endswith(f"/{short}"))
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
 
 
 def is_test_file(path: str) -> bool:

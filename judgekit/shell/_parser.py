@@ -64,6 +64,7 @@ class Command:
     """If it fails, so does the script. A pipe or a later command hides that."""
     input_file: str | None = None
     """The file that it is fed."""
+    is_piped: bool = False
 
     @property
     def program(self) -> str:
@@ -246,7 +247,7 @@ class _Reader:
             if child.type == "variable_assignment":
                 self._sequence(child.named_children, False)
         words, outputs = self._words(parts), self._outputs(redirects)
-        self._run(Command(tuple(words), ".", stdin, outputs, counts, file), piped)
+        self._run(Command(tuple(words), ".", stdin, outputs, counts, file, bool(piped)), piped)
 
     def _heredoc(self, node: "Node") -> str:
         parts = {child.type: child for child in node.children}

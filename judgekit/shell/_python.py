@@ -7,11 +7,11 @@ import warnings
 from collections import defaultdict
 
 from judgekit.shell._edits import Edit
+from judgekit.shell._files import is_source
 from judgekit.shell._parser import UNKNOWN
 
 _STARTS = re.compile(r"(os\.)?(system|popen)|subprocess\.(run|call|Popen|check_\w+|get\w*output)")
 _SAME_PATH = ("Path", "str", "expanduser", "abspath", "resolve", "dedent", "strip")
-_SOURCE_FILE = re.compile(r"[\w./-]+\.(py|[jt]sx?|go|rs|java|rb|c|cc|cpp|h)")
 _MAY_ACT = re.compile(r"open|write_|rmtree|remove|unlink|system|subprocess")
 
 
@@ -69,7 +69,7 @@ class _Program:
         if opened < 2 and not any(_name(call).startswith("read") for call in self._calls):
             return [Edit("write", path)]
         texts = [node.value for node in self._nodes if isinstance(node, ast.Constant)]
-        named = [it for it in texts if isinstance(it, str) and _SOURCE_FILE.fullmatch(it)]
+        named = [it for it in texts if isinstance(it, str) and is_source(it) and " " not in it]
         changes: list[tuple[str | None, str | None]] = [
             (old, new)
             for call in self._calls
