@@ -31,10 +31,12 @@ _MOST_SCRIPTS = 50
 class Call(Protocol):
     """What is needed of a trace's step."""
 
-    index: int
-    error: str | None
-    exit_code: int | None
-
+    @property
+    def index(self) -> int: ...
+    @property
+    def error(self) -> str | None: ...
+    @property
+    def exit_code(self) -> int | None: ...
     @property
     def work(self) -> Work | None: ...
     @property
@@ -241,7 +243,8 @@ class History:
             ]
 
     def _mark_stashed(self) -> None:
-        is_stashed, run_since = False, []
+        is_stashed = False
+        run_since: list[Event] = []
         for event in self.events.values():
             for command in event.work.commands:
                 words = subcommand(command) if command.program == "git" else []
