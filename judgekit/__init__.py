@@ -17,6 +17,7 @@ from judgekit.pipeline import package_version as _package_version
 from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, Replay, tool
 from judgekit.review import Review
 from judgekit.schema import (
+    Alignment,
     Brief,
     Calibration,
     Case,
@@ -39,11 +40,12 @@ from judgekit.schema import (
     Trace,
     Verdict,
 )
-from judgekit.tuning import probe
+from judgekit.tuning import align, probe
 
 __version__ = _package_version()
 
 __all__ = [
+    "Alignment",
     "BlockedCallError",
     "Brief",
     "Calibration",
@@ -76,6 +78,7 @@ __all__ = [
     "Verdict",
     "aevaluate",
     "aevaluate_trace",
+    "align",
     "calibrate",
     "compare",
     "crosscheck",

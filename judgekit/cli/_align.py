@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from judgekit import tuning
 from judgekit.cli import _common as common
 from judgekit.cli._common import COST, Exit, echo, echo_json, option, stdout, switch
 from judgekit.cli._flags import JudgeFlags, LimitFlags, with_flag_groups
@@ -15,7 +16,6 @@ from judgekit.judges import Judge, LLMJudge
 from judgekit.report import show_estimate, show_spend
 from judgekit.schema import Alignment, Manifest, count
 from judgekit.store import StoredRun
-from judgekit.tuning import _align as tuning
 
 
 @with_flag_groups

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from judgekit.cli._align import align
 from judgekit.cli._common import Exit, echo
 from judgekit.cli._demo import demo
 from judgekit.cli._files import convert, init, prune, reference
@@ -47,6 +48,7 @@ for command in (
     probe,
     probes,
     calibrate,
+    align,
     crosscheck,
     compare,
     baseline,
