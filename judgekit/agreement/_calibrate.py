@@ -7,7 +7,7 @@ from itertools import combinations
 from os import PathLike
 
 from judgekit.agreement._change import changes_between
-from judgekit.agreement._opinions import REASON_LENGTH, Judged
+from judgekit.agreement._opinions import REASON_LENGTH, Judged, run_folder
 from judgekit.agreement._pairing import Pair, Pairing, kappa_of, left_out_notes, mean, measure
 from judgekit.agreement._trust import identity, is_provisional, self_judging_warning
 from judgekit.schema import (
@@ -22,15 +22,17 @@ from judgekit.schema import (
     shorten,
 )
 from judgekit.stats import corrected_rate
-from judgekit.store import LabelsLike, sample_order, save_calibration
+from judgekit.store import LabelsLike, StoredRun, recorded_labels, sample_order, save_calibration
 
 _MAX_DISPUTES = 20
 
 
 def calibrate(
     judged: Judged,
-    gold: LabelsLike,
+    gold: LabelsLike | None = None,
     *,
+    gold_score: str | None = None,
+    threshold: float | None = None,
     columns: Mapping[str, str] | None = None,
     no_label: Collection[str] = (),
     fields: Collection[str] | None = None,
@@ -53,6 +55,8 @@ def calibrate(
     Args:
         judged: A run, its folder, its results, or another tool's verdicts as labels.
         gold: A CSV, xlsx or JSONL file, a DataFrame, or a list of rows.
+        gold_score: In place of `gold`, a score that the run's traces came with, such as "reward".
+        threshold: The lowest such score that is a pass. Needed unless the scores are 0 and 1.
         columns: Maps a sheet's columns to judgekit's, as in `{"Ticket": "trace_id"}`.
         no_label: Words that mean no label, such as "Unsure".
         fields: Measure only these.
@@ -66,6 +70,7 @@ def calibrate(
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
+    gold = _gold_set(judged, gold, gold_score, threshold)
     if against is not None and isinstance(gold, Iterator) and not isinstance(gold, IOBase):
         gold = list(gold)  # it is read twice
     pairing = with_labels(judged, gold, columns, no_label, fields, same_traces)
@@ -98,6 +103,7 @@ def calibrate(
     calibration = Calibration(
         created_at=datetime.now(UTC),
         judge=judge.name,
+        gold_score=gold_score if threshold is None else f"{gold_score} >= {threshold:g}",
         identity=identity(judge.manifest) if judge.manifest else None,
         run_created_at=judge.manifest.created_at if judge.manifest else None,
         mark=mark,
@@ -138,6 +144,22 @@ def calibrate(
     if save is not None:
         save_calibration(calibration, save, overwrite)
     return calibration
+
+
+def _gold_set(
+    judged: Judged, gold: LabelsLike | None, score: str | None, threshold: float | None
+) -> LabelsLike:
+    if gold is not None and score is None and threshold is None:
+        return gold
+    if gold is not None or score is None:
+        raise InputError(
+            "give either labels with --gold (gold=), or a recorded score with --gold-score "
+            "(gold_score=). Only a recorded score takes a threshold."
+        )
+    run = StoredRun.open(folder) if (folder := run_folder(judged)) else judged
+    if not isinstance(run, StoredRun):
+        raise InputError("a recorded score is in a run's traces. Give the whole run or its folder.")
+    return recorded_labels(run, score, threshold)
 
 
 def with_labels(

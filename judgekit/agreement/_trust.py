@@ -52,9 +52,10 @@ def trust(
     lowest = f", the lowest of {len(fields)} fields" if len(fields) > 1 else ""
     standing = f"{'' if worst.acceptable else 'not '}acceptable at {calibration.mark:g}"
     is_this_run = calibration.run_created_at == manifest.created_at
+    gold = "recorded scores" if calibration.gold_score else "labels"
     return Trust(
         status="calibrated",
-        why=f"kappa {worst.figure_beside(calibration.mark)} on {worst.n} labels of {name}{lowest}; "
+        why=f"kappa {worst.figure_beside(calibration.mark)} on {worst.n} {gold} of {name}{lowest}; "
         f"{standing}{' (provisional)' if provisional else ''}",
         field=name,
         kappa=worst.kappa,

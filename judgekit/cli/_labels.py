@@ -45,6 +45,12 @@ SameTraces = Annotated[
 def calibrate(
     judged: Annotated[Path, argument("JUDGED", _VERDICTS)],
     gold: Gold = None,
+    gold_score: Annotated[
+        str | None, option("NAME", "Take a score that the traces came with, such as reward.")
+    ] = None,
+    threshold: Annotated[
+        float | None, option("SCORE", "The lowest recorded score that is a pass.")
+    ] = None,
     random_sample: Annotated[
         bool,
         switch(
@@ -72,10 +78,11 @@ def calibrate(
     The calibration is saved in the run folder, and shown in the run's report.
     """
     folder = agreement.run_folder(judged)
-    gold = gold or labels_of(folder)
     calibration = agreement.calibrate(
         judged,
-        gold,
+        gold if gold_score else gold or labels_of(folder),
+        gold_score=gold_score,
+        threshold=threshold,
         columns=column_mapping(column),
         no_label=no_label or (),
         fields=field,

@@ -221,6 +221,8 @@ class Calibration(Model):
     identity: dict[str, Any] | None = None
     """The judge, settings, code and cases that it holds for; `None` without a run's manifest."""
     run_created_at: datetime | None = None
+    gold_score: str | None = None
+    """The recorded score that stood in for people's labels, with its threshold if it had one."""
     mark: float = KAPPA_MARK
     acceptable: bool
     """Every field reaches the mark, in the combined decisions and in the model's own view."""
@@ -270,7 +272,8 @@ class Calibration(Model):
             else ""
         )
         word = "Acceptable" if self.acceptable else "Not acceptable"
-        return f"{word}: the judge ({self.judge}) {outcome}.{doubt}"
+        gold = f" The gold is the recorded score {self.gold_score}, not people's labels."
+        return f"{word}: the judge ({self.judge}) {outcome}.{doubt}{gold * bool(self.gold_score)}"
 
     def __str__(self) -> str:
         return self.explain()
