@@ -337,6 +337,17 @@ def test_openhands_command_that_is_still_running_has_not_succeeded():
     assert (call.succeeded, call.error, call.exit_code) == (False, None, None)
 
 
+@pytest.mark.parametrize("code", [1, 1.0, "1"])
+def test_exit_code_is_read_as_an_export_writes_it(code):
+    failed = seen("run", "1 failed", exit_code=code) | {"cause": code}
+    assert_is_the_run(only([*EVENTS[:2], failed, *EVENTS[3:]]))
+
+
+@pytest.mark.parametrize(("source", "calls"), [("user", 0), ("agent", 1), ("planner", 1)])
+def test_openhands_command_is_a_call_unless_the_user_ran_it(source, calls):
+    assert len(only([ASKED, action("run", source, command="ls")]).calls) == calls
+
+
 def test_openhands_sub_agent_is_neither_the_user_nor_the_answer():
     inner = [action("message", "user", content="TASK: look"), action("finish", thought="Seen.")]
     trace = only(numbered(ASKED, action("delegate", agent="B"), *inner, seen("delegate", "Seen.")))

@@ -1,5 +1,6 @@
 """What the agents that run on coding benchmarks have in common."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -32,6 +33,12 @@ def objects(record: Json, key: str) -> list[Json]:
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise InputError(f"{key} is not a list of objects.")
     return items
+
+
+def as_exit_code(value: Any) -> int | None:
+    """Also where a table's export wrote it as 1.0 or "1"."""
+    written = as_name(value) or ""
+    return int(written) if re.fullmatch(r"-?\d{1,10}", written) else None
 
 
 def add_fields(builder: TraceBuilder, group: str, /, **values: Any) -> None:

@@ -26,7 +26,13 @@ from judgekit.formats._values import (
 from judgekit.formats.chat._content import Part, content_text, text_of
 from judgekit.formats.chat._conversation import from_messages, read_messages
 from judgekit.formats.chat._messages import Message, add_message, read_message
-from judgekit.formats.coding._benchmark import NOT_ENDED, add_fields, start_run, with_command
+from judgekit.formats.coding._benchmark import (
+    NOT_ENDED,
+    add_fields,
+    as_exit_code,
+    start_run,
+    with_command,
+)
 
 # The `action_regex` of each config that comes with the tool. A file's own is not run, as it may
 # never end. A block without its end matches too, which keeps the search linear.
@@ -279,7 +285,7 @@ def _exit_code(message: Json, content: str) -> int | None:
     if code is None and (found := _DEFAULT_OUTPUT.match(content)):
         return int(found[1])
     code = dig(parsed(content), "returncode") if code is None else code
-    return code if type(code) is int else None
+    return as_exit_code(code)
 
 
 def _is_rejection(message: Message | None) -> bool:

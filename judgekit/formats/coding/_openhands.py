@@ -27,12 +27,13 @@ from judgekit.formats._values import (
     text,
 )
 from judgekit.formats.chat._content import read_call, result_value
-from judgekit.formats.coding._benchmark import add_fields
+from judgekit.formats.coding._benchmark import add_fields, as_exit_code
 
 FROM_HARNESS = re.compile(
     "Please continue (working on the task )?on whatever approach"
     "|Your (last|previous) response (did not include|was blocked)"
 )
+_NOT_THE_AGENT = ("user", "environment")
 _NO_STEP = {
     *("null", "change_agent_state", "recall", "condensation_request", "loop_recovery"),
     *("start", "initialize", "pause", "resume", "stop"),
@@ -44,7 +45,8 @@ _NOT_ARGUMENTS = {
 
 
 def is_event(record: Json) -> bool:
-    if record.get("source") not in ("agent", "user", "environment") and "message" not in record:
+    has_source = record.get("source") in ("agent", *_NOT_THE_AGENT)
+    if not has_source and not record.keys() & {"message", "extras"}:
         return False
     if "observation" in record:
         return isinstance(record["observation"], str) and bool(
@@ -99,9 +101,10 @@ def add_events(builder: TraceBuilder, events: list[Json]) -> None:
 
 def set_output(call: Json, output: Any, exit_code: Any, error: str | None = None) -> None:
     """The exit code -1 stands for a command that has not ended."""
+    exit_code = as_exit_code(exit_code)
     if exit_code == -1 and not error:
         call.update(unfinished=False, result=output, ambiguous=True)
-    elif type(exit_code) is int and exit_code != -1 and (exit_code or not error):
+    elif exit_code is not None and exit_code != -1 and (exit_code or not error):
         set_command_result(call, output, exit_code)
     else:
         set_result(call, output, error)
@@ -117,7 +120,7 @@ def _add_action(builder: TraceBuilder, event: Json, is_delegated: bool, step: Js
         add_fields(builder, "agent", version=as_name(args.get("openhands_version")))
     elif kind == "condensation":
         builder.add("system", text=f"The history was shortened. {content or ''}".strip(), **step)
-    elif kind == "message" and source != "agent":
+    elif kind == "message" and source in _NOT_THE_AGENT:
         content = "\n".join([content or "", *("[image]" for _ in as_list(args.get("image_urls")))])
         is_user = source == "user" and not is_delegated and not FROM_HARNESS.match(content)
         builder.add("user" if is_user else "system", text=content, **step)
@@ -127,7 +130,7 @@ def _add_action(builder: TraceBuilder, event: Json, is_delegated: bool, step: Js
             builder.add("thought", text=thought, visible=not is_delegated, **step)
         if said or thought:
             builder.add("thought" if is_delegated else "reply", text=said or thought, **step)
-    elif source != "agent":
+    elif source in _NOT_THE_AGENT:
         what = text(args.get("command") or _arguments(args))
         builder.add("system", text=f"Action of the {source} ({kind}): {what}", **step)
     else:
@@ -176,13 +179,13 @@ def _add_observation(
     if content:
         builder.add("system", text=text(content), **step)
     is_note = kind in ("error", "condense", "loop_detection", "success", "message", "chat")
-    if not is_note and event.get("source") == "agent":
+    if not is_note and event.get("source") not in _NOT_THE_AGENT:
         builder.mark_incomplete("an observation has no action, so its call is unknown.")
 
 
 def _answers(observation: Json, action: Json) -> bool:
     if observation.get("cause") is not None:
-        return bool(observation["cause"] == action.get("id"))
+        return as_name(observation["cause"]) == as_name(action.get("id"))
     if call_id := dig(observation, "tool_call_metadata", "tool_call_id"):
         return bool(call_id == dig(action, "tool_call_metadata", "tool_call_id"))
     return bool(action["action"].removesuffix("_interactive") == observation["observation"])
