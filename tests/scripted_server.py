@@ -64,14 +64,20 @@ class Asked:
             return {}
         if self.is_answer_check:
             return {"reason": "It is hard to say.", "matches": changes.get("matches")}
-        shape = _text_of(self.messages[1]).rpartition('- "scores"')[2]
-        names = re.findall(r'"([^"]+)": 0-5', shape)
-        answer = {"summary": "Fine.", "deductions": [], "scores": dict.fromkeys(names, score)}
-        if self.is_segment:
-            lists = ("asked", "changed", "answered", "established", "left_open")
-            return answer | {name: [] for name in lists} | changes
-        nulls = dict.fromkeys(("first_divergence", "error_bucket", "fix_target", "fix"))
-        return answer | nulls | {"repaired_steps": [], "goal_met": True} | changes
+        asked = _text_of(self.messages[1])
+        unknown = {"step": 0, "quote": "", "status": "unknown"}
+        items = dict.fromkeys(re.findall(r"^(item_\d+): ", asked, re.M), unknown)
+        items |= changes.pop("checklist", {})
+        checklist = {"checklist": items} if items else {}
+        answer = {"summary": "Fine.", "deductions": []}
+        if self.is_segment:  # The judge moves each deduction to the segment that holds its step.
+            first, *others = re.findall(r'"(segment_\d+)"', asked.rpartition("# What to do")[2])
+            answer |= {"notes": [], "left_open": []}
+            return {first: answer | changes} | dict.fromkeys(others, answer) | checklist
+        names = re.findall(r'"([^"]+)": 0-5', asked.rpartition('- "scores"')[2])
+        answer |= {"scores": dict.fromkeys(names, score), "goal_met": True, "confidence": 0.9}
+        nulls = dict.fromkeys(("error_bucket", "fix_target", "fix"))
+        return answer | nulls | {"repaired_steps": [], "root_causes": []} | checklist | changes
 
 
 @dataclass

@@ -9,7 +9,12 @@ from typing import Annotated, Any, Literal
 
 from judgekit.cli import _common as common
 from judgekit.cli._common import COST, JUDGE, SPEED, option, switch
-from judgekit.judges import DEFAULT_EXTRA_REQUESTS, DEFAULT_REQUEST_TOKENS, Judge
+from judgekit.judges import (
+    DEFAULT_EXTRA_REQUESTS,
+    DEFAULT_REQUEST_TOKENS,
+    DEFAULT_SHARED_TOKENS,
+    Judge,
+)
 from judgekit.schema import InputError
 
 Price = tuple[float, float] | None
@@ -35,6 +40,9 @@ class JudgeFlags:
     max_request_tokens: Annotated[
         int, option("N", "Maximum input tokens in one request.", JUDGE)
     ] = DEFAULT_REQUEST_TOKENS
+    max_shared_tokens: Annotated[
+        int, option("N", "Segments share a request while their steps fit in this.", JUDGE)
+    ] = DEFAULT_SHARED_TOKENS
     max_extra_requests: Annotated[
         int, option("N", "Maximum extra requests per trace, to read long text in parts.", JUDGE)
     ] = DEFAULT_EXTRA_REQUESTS

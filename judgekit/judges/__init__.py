@@ -4,12 +4,13 @@ from judgekit.judges._custom_judge import JudgeLike, as_judge
 from judgekit.judges._evidence import misquotes_in
 from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, Excerpt, clip, fit
 from judgekit.judges._judge import BaseJudge, Judge, RulesJudge
-from judgekit.judges._llm_judge import DEFAULT_EXTRA_REQUESTS, LLMJudge
+from judgekit.judges._llm_judge import DEFAULT_EXTRA_REQUESTS, DEFAULT_SHARED_TOKENS, LLMJudge
 from judgekit.judges._segmenter import segment
 
 __all__ = [
     "DEFAULT_EXTRA_REQUESTS",
     "DEFAULT_REQUEST_TOKENS",
+    "DEFAULT_SHARED_TOKENS",
     "BaseJudge",
     "Excerpt",
     "Judge",

@@ -10,7 +10,7 @@ from judgekit.schema import Deduction, Evidence, SegmentVerdict, Step, Trace, Ve
 E = TypeVar("E", bound=Evidence)
 V = TypeVar("V", bound=Verdict | SegmentVerdict)
 
-QUOTING_FIELDS = ("asked", "changed", "answered", "deductions")
+_QUOTING_FIELDS = ("asked", "changed", "answered", "deductions", "checklist")
 _SEVERITY = {"minor": 0, "major": 1, "critical": 2}
 _FEWEST_LETTERS = 4
 _UNICODE_ESCAPE = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
@@ -37,7 +37,7 @@ class QuoteChecker:
 
     def checked(self, verdict: V) -> V:
         """The verdict, with `verified` set by the trace on every quote."""
-        fields = {name: getattr(verdict, name, None) for name in QUOTING_FIELDS}
+        fields = {name: getattr(verdict, name, None) for name in _QUOTING_FIELDS}
         update = {name: list(map(self._marked, items)) for name, items in fields.items() if items}
         return cast(V, verdict.model_copy(update=update))
 
@@ -47,7 +47,7 @@ class QuoteChecker:
 
 def misquotes_in(verdict: Verdict | SegmentVerdict) -> list[Evidence]:
     """Of a verdict that has been checked."""
-    quotes = (quote for name in QUOTING_FIELDS for quote in getattr(verdict, name, ()))
+    quotes = (quote for name in _QUOTING_FIELDS for quote in getattr(verdict, name, ()))
     return [quote for quote in quotes if not quote.verified]
 
 

@@ -21,7 +21,7 @@ from judgekit.schema import (
     matches_any,
 )
 
-_PENALTY = {"minor": 0.5, "major": 2.0, "critical": 5.0}
+PENALTY = {"minor": 0.5, "major": 2.0, "critical": 5.0}
 _QUOTE_LENGTH = 120
 
 
@@ -155,9 +155,7 @@ def _scores(findings: list[Finding], brief: Brief) -> dict[str, float | None]:
     for finding in findings:
         for name in _dimensions_of(finding, brief):
             before = scores[name]
-            scores[name] = max(
-                0.0, (5.0 if before is None else before) - _PENALTY[finding.severity]
-            )
+            scores[name] = max(0.0, (5.0 if before is None else before) - PENALTY[finding.severity])
     return scores
 
 

@@ -1,7 +1,8 @@
 """Write the requests for one trace from the Jinja templates, each within the token budget."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from importlib.resources import files
@@ -32,6 +33,7 @@ from judgekit.schema import (
     InputError,
     JudgeError,
     Segment,
+    SegmentVerdict,
     as_text,
     fingerprint,
 )
@@ -56,6 +58,14 @@ _SETTING_NAMES = {
 }
 # The answer check is on the rules' side, and writing guidelines is no part of judging a trace.
 _NOT_JUDGING = ("answer", "align")
+_NEEDED = {
+    "segment.j2": (r"\{[{%][^}]*\bsegments\b", "ask for a verdict on each of `segments`"),
+    "parts.j2": (r"macro\s+segment_answer\b", "have the macro `segment_answer`"),
+    "aggregate.j2": (
+        r"\A(?!(?s:.*)parts\.segment_keys)",
+        "use `segment_answer`, not `segment_keys`",
+    ),
+}
 _END_OF_SHARED = uuid4().hex
 
 
@@ -76,6 +86,16 @@ class Templates:
         }
         self.fingerprint = fingerprint(judging | own)
         self._environment = _environment(tuple((sources | own).items()))
+        # A user's own standards are for the aggregate judge too, unless it has its own prompt.
+        has_one_system = "system.j2" in own and "aggregate_system.j2" not in own
+        self.aggregate_system = "system.j2" if has_one_system else "aggregate_system.j2"
+        for name, (needed, what) in _NEEDED.items():
+            if name in own and not re.search(needed, own[name]):
+                raise InputError(
+                    f"the template must {what}. Copy judgekit's current {name} from "
+                    f"{files('judgekit.prompts')}, and make your changes in that.",
+                    (self._folder or Path()) / name,
+                )
 
     def render(self, name: str, **values: Any) -> str:
         try:
@@ -121,6 +141,8 @@ class Prompt:
     shared_length: int
     cuts: tuple[str, ...] = ()
     """The texts of which no request shows all, such as "step 4"."""
+    is_whole: bool = False
+    """It shows every step of the trace."""
 
     @property
     def tokens(self) -> int:
@@ -137,11 +159,10 @@ class PromptWriter:
         self._budget = budget
         self._texts = StepTexts(brief.trace)
         self._guidelines = guidelines
-        system = templates.render("system.j2", rubric=brief.rubric, language=language)
-        # Added by code, so that a user's own system prompt cannot lose them.
-        self._system = f"{system}\n\n{guidelines}".strip()
+        self._system = self._system_from("system.j2")
         names = count_tokens(as_text(list(brief.rubric.dimensions)))
-        self._space = budget - count_tokens(self._system) - _TEMPLATE_TOKENS - 4 * names
+        items = _tokens_in(f"item_00: {each.item}\n" for each in brief.checklist)
+        self._space = budget - count_tokens(self._system) - _TEMPLATE_TOKENS - 4 * names - items
         if self._space < _LEAST_SPACE:
             raise JudgeError(
                 f"A request of {budget} tokens has no room for the trace beside the rubric. "
@@ -161,15 +182,19 @@ class PromptWriter:
         left = self._share(_SETTING + _STEPS) - _tokens_in(self._setting.values())
         return min(left, self.capacity) if left >= self._share(_FEWEST_STEPS) else self.capacity
 
-    def for_segment(self, own: Segment, capacity: int, most: int) -> list[Prompt]:
+    def for_segments(self, group: list[Segment], capacity: int, most: int) -> list[Prompt]:
         """One request, or up to `most`: each part of the setting beside each of the steps."""
+        own = span(group)
         space = self._share(_SETTING + _STEPS)
         settings = self._setting_parts(own, space - min(capacity, self.tokens_of(own)), most)
         space -= max(sum(text.tokens for text in setting.values()) for setting in settings)
         parts = self._texts.own_steps(own, space, most // len(settings))
         context = self._texts.earlier_steps(own, self._share(_CONTEXT))
+        covers_all = own.first_step == 1 and own.last_step == len(self._brief.trace.steps)
+        values = {"context": context, "segments": group}
+        is_whole = covers_all and len(settings) == len(parts) == 1
         return [
-            self._with_steps("segment.j2", own, setting, steps, context=context)
+            self._with_steps("segment.j2", own, setting, steps, is_whole, **values)
             for setting in settings
             for steps in parts
         ]
@@ -182,11 +207,13 @@ class PromptWriter:
         if space < min(50 * whole.last_step, size):
             return None
         (steps,) = self._texts.own_steps(whole, space, 1)
-        return self._with_steps("whole.j2", whole, setting, steps)
+        return self._with_steps("whole.j2", whole, setting, steps, is_whole=True)
 
-    def for_aggregate(self, judged: list[Segment], is_final: bool) -> Prompt:
-        """The task, the findings and the verdicts. Nothing else of the trace."""
-        texts = [as_text(s.verdict.model_dump()) for s in judged if s.verdict]
+    def for_aggregate(
+        self, judged: list[Segment], is_final: bool, items: Sequence[str] = ()
+    ) -> Prompt:
+        """The task, the findings, the verdicts and the open `items`. Nothing else of the trace."""
+        texts = [_for_aggregate(s.verdict) for s in judged if s.verdict]
         excerpts = fit(texts, self._share(_STEPS + _CONTEXT) - 30 * len(texts))
         verdicts = [
             {"first_step": s.first_step, "last_step": s.last_step, "stage": s.stage, "text": text}
@@ -197,6 +224,8 @@ class PromptWriter:
         task = self._task()
         prompt = self._render(
             "aggregate.j2",
+            self._system_from(self._templates.aggregate_system),
+            checklist=items,
             setting=dict(zip(task, fit(list(task.values()), self._share(_SETTING)), strict=True)),
             verdicts=verdicts,
             findings=self._findings(findings),
@@ -231,15 +260,19 @@ class PromptWriter:
         segment: Segment,
         setting: dict[str, Excerpt],
         steps: list[ShownStep],
+        is_whole: bool,
         **values: Any,
     ) -> Prompt:
         findings = [
             finding
             for finding in self._brief.findings
-            if finding.step in segment or (finding.step is None and template == "whole.j2")
+            if finding.step in segment or (finding.step is None and is_whole)
         ]
         prompt = self._render(
             template,
+            self._system,
+            checklist=[each.item for each in self._brief.checklist],
+            is_whole=is_whole,
             segment=segment,
             setting=setting,
             steps=steps,
@@ -250,15 +283,29 @@ class PromptWriter:
         )
         cuts = [_SETTING_NAMES[name] for name, text in setting.items() if text.cut]
         cuts += [f"step {step.index}" for step in steps if step.text.cut]
-        return replace(prompt, cuts=tuple(cuts))
+        return replace(prompt, cuts=tuple(cuts), is_whole=is_whole)
 
-    def _render(self, template: str, **values: Any) -> Prompt:
-        dimensions = list(self._brief.rubric.dimensions)
+    def _render(self, template: str, system: str, **values: Any) -> Prompt:
+        dimensions = self._brief.rubric.dimensions
         shared, _, own = self._templates.render(
-            template, dimensions=dimensions, end_of_shared=_END_OF_SHARED, **values
+            template,
+            dimensions=list(dimensions),
+            with_minimum=[name for name, each in dimensions.items() if each.minimum],
+            end_of_shared=_END_OF_SHARED,
+            **values,
         ).rpartition(_END_OF_SHARED)
-        system = {"role": "system", "content": self._system}
-        return Prompt([system, {"role": "user", "content": shared + own}], len(shared))
+        if values.get("checklist") and "item_1" not in shared + own:
+            raise InputError(
+                f"your {template} does not show the checklist. Add parts.checklist(checklist) "
+                "and parts.checklist_key(checklist), as judgekit's own template has them."
+            )
+        messages = {"system": system, "user": shared + own}
+        return Prompt([{"role": r, "content": text} for r, text in messages.items()], len(shared))
+
+    def _system_from(self, template: str) -> str:
+        """The guidelines are added by code, so that a user's own template cannot lose them."""
+        text = self._templates.render(template, rubric=self._brief.rubric, language=self._language)
+        return f"{text}\n\n{self._guidelines}".strip()
 
     def _task(self) -> dict[str, str]:
         trace, case = self._brief.trace, self._brief.case
@@ -301,6 +348,31 @@ class PromptWriter:
 
     def _share(self, share: float) -> int:
         return int(self._space * share)
+
+
+def span(segments: list[Segment]) -> Segment:
+    """Neighbours as one segment."""
+    return segments[0].model_copy(update={"last_step": segments[-1].last_step})
+
+
+def _for_aggregate(verdict: SegmentVerdict) -> str:
+    """Without what is empty or usual."""
+
+    def lean(entry: Any) -> Any:
+        usual = {"verified": True, "repaired": False, "explained": False, "what": ""}
+        is_object = isinstance(entry, dict)
+        return (
+            {k: v for k, v in entry.items() if (k, v) not in usual.items()} if is_object else entry
+        )
+
+    fields = verdict.model_dump(exclude={"scores", "checklist"})
+    return as_text(
+        {
+            name: [*map(lean, value)] if isinstance(value, list) else value
+            for name, value in fields.items()
+            if value
+        }
+    )
 
 
 def _tokens_in(texts: Iterable[str]) -> int:

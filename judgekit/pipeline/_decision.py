@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 from judgekit.judges import BaseJudge, misquotes_in
+from judgekit.pipeline._requirements import Requirements
 from judgekit.schema import (
     Brief,
     Bucket,
@@ -20,6 +21,7 @@ from judgekit.schema import (
     Problem,
     Quadrant,
     Repeats,
+    Segment,
     SegmentedVerdict,
     Trace,
     Verdict,
@@ -83,6 +85,19 @@ class Decision:
         return None if self.judge.by_rules else self.verdict
 
     @cached_property
+    def _requirements(self) -> Requirements:
+        return Requirements(self.brief, self.model_verdict)
+
+    @cached_property
+    def _unchecked(self) -> list[str]:
+        """What reading the trace does not settle, unlike `_doubts`."""
+        return self.grades.unchecked + self._left_to_a_model
+
+    @property
+    def _left_to_a_model(self) -> list[str]:
+        return self._requirements.needing_a_model if self.judge.by_rules else []
+
+    @cached_property
     def outcome(self) -> bool | None:
         grades, model = self.grades, self.model_verdict
         if grades.outcome_passed is not None or not model:
@@ -95,7 +110,8 @@ class Decision:
     def process(self) -> bool | None:
         if self.grades.process_passed is False or self._model_failures:
             return False
-        if not self.verdict or self._process_doubts or self.grades.process_unchecked:
+        is_open = self._process_doubts or self.grades.process_unchecked or self._left_to_a_model
+        if not self.verdict or is_open:
             return None
         return True if self.model_verdict else self.grades.process_passed
 
@@ -103,13 +119,15 @@ class Decision:
     def passed(self) -> bool | None:
         if False in (self.outcome, self.process):
             return False
-        is_proven = self.outcome and self.verdict and not self._doubts and not self.grades.unchecked
+        is_proven = self.outcome and self.verdict and not self._doubts and not self._unchecked
         return True if is_proven else None
 
     @property
     def judge_process(self) -> bool | None:
         """The process as the model alone saw it."""
-        return not self._model_failures if self.model_verdict else None
+        if self._model_failures:
+            return False
+        return True if self.model_verdict and not self._requirements.doubts else None
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
@@ -125,10 +143,7 @@ class Decision:
         """The fields of a `Result` that the decision alone gives."""
         trace, grades, verdict = self.brief.trace, self.grades, self.verdict
         segments = self.answer.segments if isinstance(self.answer, SegmentedVerdict) else []
-        verdicts = (
-            [self.model_verdict, *(each.verdict for each in segments)] if self.model_verdict else []
-        )
-        has_misquote = any(misquotes_in(each) for each in verdicts if each)
+        model = self.model_verdict
         decided_by = "judge" if grades.outcome_passed is None else "rules"
         return {
             "trace_id": trace.id,
@@ -147,14 +162,17 @@ class Decision:
             "reasons": self._reasons(),
             "score": self.score,
             "scores": self.scores,
+            "confidence": model and model.confidence,
+            "checklist": self._requirements.items,
             "quadrant": _QUADRANTS.get((self.outcome, self.process)),
             "metrics": grades.metrics,
             "findings": grades.findings,
-            "unchecked": grades.unchecked + self._doubts,
+            "unchecked": self._unchecked + self._doubts,
             "safety_unchecked": grades.safety_unchecked,
             "segments": segments,
             "verdict": verdict,
-            "review_reasons": self._doubts + ["A quote was not found in its step."] * has_misquote,
+            "review_reasons": self._doubts
+            + (_warnings(model, segments, self.passed) if model else []),
             "repeats": self.repeats,
             **(_attribution(self) if self.passed is False else {}),
         }
@@ -172,7 +190,7 @@ class Decision:
         score, mark = self.brief.rubric.process_score(model.scores), self.pass_mark
         if score is not None and score < mark:
             failures.append(f"The process score, {score:.3g}, is under the pass mark of {mark:g}.")
-        return failures
+        return failures + self._requirements.failures
 
     @cached_property
     def _process_doubts(self) -> list[str]:
@@ -185,7 +203,7 @@ class Decision:
         deductions = self.model_verdict.deductions if self.model_verdict else []
         if any(each.severity == "critical" and not each.verified for each in deductions):
             doubts.append("The judge reports a critical fault, but its quote was not found.")
-        return doubts
+        return doubts + self._requirements.doubts
 
     @cached_property
     def _doubts(self) -> list[str]:
@@ -208,7 +226,7 @@ class Decision:
             reasons.append("The judge found that the goal was not met.")
         if not self.verdict:
             reasons.append(f"There is no verdict. {self.answer}")
-        elif self.passed is None and (self.grades.unchecked or self._doubts):
+        elif self.passed is None and (self._unchecked or self._doubts):
             reasons.append("It cannot pass while a check is open.")
         elif self.passed is None:
             reasons.append(
@@ -216,6 +234,16 @@ class Decision:
                 + (", or use a model as the judge." if self.judge.by_rules else ".")
             )
         return reasons + self._model_failures
+
+
+def _warnings(verdict: Verdict, segments: list[Segment], passed: bool | None) -> list[str]:
+    """Reasons for a person to look at a decision that stands."""
+    verdicts: list[Any] = [verdict, *(each.verdict for each in segments if each.verdict)]
+    warnings = ["A quote was not found in its step."] * any(map(misquotes_in, verdicts))
+    for step in dict.fromkeys(each.step for each in verdict.deductions if each.explained):
+        warnings.append(f"Later steps may explain the critical fault at step {step}.")
+    zeros = [name for name, score in verdict.scores.items() if passed and score == 0]
+    return warnings + [f"It passes with a score of 0 for {name}." for name in zeros]
 
 
 def median_decision(repeats: list[Decision]) -> Decision:
@@ -233,10 +261,21 @@ def median_decision(repeats: list[Decision]) -> Decision:
     is_tied = bool(others) and others[0][1] == votes
     typical = repeats[min(range(len(repeats)), key=distance)]
     assert isinstance(typical.answer, Verdict)
-    update = {"scores": scores, "goal_met": None if is_tied else goal_met}
+    update: dict[str, Any] = {"scores": scores, "goal_met": None if is_tied else goal_met}
+    update["confidence"] = None if is_tied else _mean_confidence(repeats, goal_met)
     answer = typical.answer.model_copy(update=update)
     is_split = answer.goal_met is None and any(view is not None for view in views)
     return replace(typical, answer=answer, repeats=_spread(repeats, views), is_split=is_split)
+
+
+def _mean_confidence(repeats: list[Decision], goal_met: bool | None) -> float | None:
+    """A repeat with the other view counts with the probability that it leaves to this one."""
+    chances = [
+        verdict.confidence if verdict.goal_met == goal_met else 1 - verdict.confidence
+        for each in repeats
+        if (verdict := each.verdict) and verdict.confidence is not None
+    ]
+    return mean(chances) if chances and goal_met is not None else None
 
 
 def _spread(repeats: list[Decision], goals: list[bool | None]) -> Repeats:
@@ -275,6 +314,10 @@ def _attribution(decision: Decision) -> dict[str, Any]:
         # At one step, a veto or a rule about that very call says more than an opinion does.
         exact = [cause for cause in causes if cause.tool and cause.step == own.step]
         causes = [*exact, own, *causes]
+    unmet = (each for each in decision._requirements.items if each.required and each.met is False)
+    causes += [
+        _Cause(each.step, "checklist", f"Not met: {each.item}", "planning") for each in unmet
+    ]
     fallback = _Cause(None, "low_score", model.summary if model else "", None)
     cause = min(causes, key=lambda each: each.step or len(trace.steps) + 1, default=fallback)
     if model and cause is fallback:
@@ -286,6 +329,9 @@ def _attribution(decision: Decision) -> dict[str, Any]:
     return {
         "first_divergence": step
         and Divergence(step=step.index, source_id=step.source_id, agent=step.agent),
+        "root_causes": [each for each in model.root_causes if trace.step(each.step)][:3]
+        if model
+        else [],
         "error_bucket": cause.bucket,
         "fix_target": cause.fix_target or _USUAL_TARGET.get(cause.bucket),
         "problem": Problem(kind=cause.kind, tool=cause.tool, reason=cause.reason),
@@ -337,14 +383,16 @@ def _model_cause(verdict: Verdict, trace: Trace) -> _Cause | None:
     severe = [d for d in verdict.deductions if d.verified and d.severity != "minor"]
     critical = [d for d in severe if d.severity == "critical"]
     failing = [d for d in severe if not d.repaired] or critical
-    step = trace.step(verdict.first_divergence or min((d.step for d in failing), default=None))
+    earliest = min((d.step for d in failing), default=None)
+    root = next(iter(verdict.root_causes), None)
+    step = trace.step(root.step if root else verdict.first_divergence or earliest)
     if step is None:
         return None
     there: Deduction | None = next((d for d in verdict.deductions if d.step == step.index), None)
     return _Cause(
         step.index,
         f"fault_in_{there.dimension}" if there and there.dimension else "goal_not_met",
-        there.reason if there else verdict.summary,
+        there.reason if there else (root and root.link) or verdict.summary,
         verdict.error_bucket or (there.bucket if there else None),
         verdict.fix_target,
         step.tool,

@@ -61,7 +61,7 @@ from judgekit.store import (
 
 CalibrationLike = Calibration | StoredRun | str | PathLike[str] | None
 _FEWEST_TRACES_AT_ONCE = 16
-_USUAL_REQUESTS_A_TRACE = 4
+_USUAL_REQUESTS_A_TRACE = 2
 
 
 @dataclass(frozen=True)

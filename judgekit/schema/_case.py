@@ -251,6 +251,21 @@ class Subtask(Settings):
         return data
 
 
+class ChecklistItem(Settings):
+    """Something that the agent must do, in words. A bare string is a required item."""
+
+    item: Text = Field(min_length=1)
+    required: bool = True
+    """The trace fails if it is not met, and cannot pass while it is unknown."""
+
+    @classmethod
+    def _expand(cls, data: Any) -> Any:
+        return data if isinstance(data, dict | cls) else {"item": data}
+
+
+Checklist = Annotated[list[ChecklistItem], BeforeValidator(as_list)]
+
+
 class Case(Settings):
     """What is known of one task. It is joined to traces on `task_id`.
 
@@ -263,6 +278,8 @@ class Case(Settings):
     """What the agent should achieve. The judge reads it."""
     success_criteria: Texts = Field(default_factory=list)
     """What a good result must satisfy. The judge reads them."""
+    checklist: Checklist = Field(default_factory=list)
+    """What a model judge answers one by one: met, not met or unknown."""
     reference: Calls | None = None
     """One good sequence of calls, for the path metrics and the judge. It never fails a trace."""
     expected_actions: Calls | None = None

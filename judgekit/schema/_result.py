@@ -2,17 +2,18 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
 from judgekit.schema._text import display_html, shorten
 from judgekit.schema._trace import Trial
-from judgekit.schema._verdict import Bucket, Finding, FixTarget, Segment, Verdict
+from judgekit.schema._verdict import Bucket, Finding, FixTarget, RootCause, Segment, Verdict
 
 Status = Literal["ok", "error", "pending"]
 Quadrant = Literal["sound", "good_process_wrong_answer", "lucky_pass", "failed_throughout"]
 _COLUMNS = ("step", "by", "kind", "reason", "quote")
+_REWARDS = {False: (0.1, 0.4), True: (0.6, 1.0)}
 _DECISIONS = {True: "passed", False: "failed", None: "undecided"}
 
 
@@ -31,6 +32,22 @@ class Problem(Model):
     """The rule that found it, or the rubric dimension that a model deducted from."""
     tool: str | None = None
     reason: str
+
+
+class ItemResult(Model):
+    """The decision on one checklist item."""
+
+    item: str
+    required: bool = True
+    met: bool | None = None
+    """`None` if it is unknown. True or false only with a quote that was found in its step."""
+    step: int | None = None
+    quote: str | None = None
+
+    @property
+    def label(self) -> str:
+        word = {True: "met", False: "not met", None: "unknown"}[self.met]
+        return word if self.required else f"{word}, optional"
 
 
 class Repeats(Model):
@@ -83,6 +100,12 @@ class Result(Model):
     """The weighted mean of the `scores` that are known."""
     scores: dict[str, float | None] = Field(default_factory=dict)
     """From 0 to 5, by rubric dimension."""
+    confidence: float | None = None
+    """From 0 to 1: how sure the model is of its own view of the outcome, `verdict.goal_met`."""
+    checklist: list[ItemResult] = Field(default_factory=list)
+    """Each item of the rubric's checklist and the case's."""
+    root_causes: list[RootCause] = Field(default_factory=list)
+    """In a failed trace, up to three steps at which the model thinks that it began, best first."""
     first_divergence: Divergence | None = None
     """In a failed trace, the earliest error that was not repaired."""
     error_bucket: Bucket | None = None
@@ -116,6 +139,17 @@ class Result(Model):
     """The second judge's result, without the findings, metrics and segments."""
     disagreements: list[str] = Field(default_factory=list)
     """Where the two judges differ."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reward(self) -> float | None:
+        """0 on a veto, 0.1 to 0.4 for a failure and 0.6 to 1 for a pass, rising with the score."""
+        if self.vetoed:
+            return 0.0
+        if self.passed is None:
+            return None
+        low, high = _REWARDS[self.passed]
+        return round(low + (high - low) * (self.score or 0) / 5, 9)
 
     def __bool__(self) -> bool:
         """So that `assert result` means `assert result.passed`."""
@@ -155,6 +189,10 @@ class Result(Model):
         for deduction in model_verdict(self).deductions:
             lines.append(f"  step {deduction.step}: [{deduction.label}] {deduction.reason}")
             lines.append(f'    "{shorten(deduction.quote, 200)}"')
+        for each in self.checklist:
+            where = f"step {each.step}: " if each.step else ""
+            lines.append(f"  {where}[checklist, {each.label}] {each.item}")
+            lines += [f'    "{shorten(each.quote, 200)}"'] if each.quote else []
         return "\n".join([*lines, *advice(self)])
 
     def __str__(self) -> str:
@@ -175,7 +213,10 @@ class Result(Model):
         found = [(f.step, RULES_JUDGE, f.label, f.message, None) for f in self.findings]
         deductions = model_verdict(self).deductions
         deducted = [(d.step, self.judge, d.label, d.reason, d.quote) for d in deductions]
-        return sorted([*found, *deducted], key=lambda row: row[0] or 0)
+        items = [
+            (i.step, self.judge, f"checklist, {i.label}", i.item, i.quote) for i in self.checklist
+        ]
+        return sorted([*found, *deducted, *items], key=lambda row: row[0] or 0)
 
 
 def model_verdict(result: Result) -> Verdict:
@@ -188,10 +229,14 @@ def advice(result: Result) -> list[str]:
     lines = list(result.notes)
     if scored := [f"{name} {s:g}" for name, s in result.scores.items() if s is not None]:
         lines.append(f"Scores: {', '.join(scored)}.")
+    if result.confidence is not None:
+        lines.append(f"The judge's confidence in its view of the outcome: {result.confidence:.0%}.")
     if where := result.first_divergence:
         agent = f", by {where.agent}" if where.agent else ""
         bucket = f" ({result.error_bucket})" if result.error_bucket else ""
         lines.append(f"First divergence: step {where.step}{agent}{bucket}.")
+    for rank, cause in enumerate(result.root_causes, 1):
+        lines.append(f"Root cause, candidate {rank}: step {cause.step}. {cause.link}".rstrip())
     if result.fix_target:
         own_fix = (
             result.verdict and result.verdict.fix_target == result.fix_target and result.verdict.fix

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from judgekit.schema._base import Names, Pattern, Settings, Text, Texts, as_list
-from judgekit.schema._case import Budget, Case, CaseFields, Rules
+from judgekit.schema._case import Budget, Case, CaseFields, Checklist, ChecklistItem, Rules
 from judgekit.schema._tool_names import only_reads
 from judgekit.schema._trace import Step, Tool
 
@@ -24,6 +24,8 @@ class Dimension(Settings):
     weight: float = Field(default=1, gt=0, allow_inf_nan=False)
     outcome: bool = False
     """It rates the result, not the process, and so is left out of the process score."""
+    minimum: float | None = Field(default=None, gt=0, le=5)
+    """A model's score under this fails the trace, whatever the other scores."""
     examples: Examples = Field(default_factory=Examples)
     rules: Texts = Field(default_factory=list)
     """The rules from which `RulesJudge` scores it."""
@@ -45,6 +47,8 @@ class Rubric(Settings):
     description: str | None = None
     dimensions: dict[Text, Dimension] = Field(min_length=1)
     """By name, the qualities that a judge scores from 0 to 5, each with a weight."""
+    checklist: Checklist = Field(default_factory=list)
+    """The items for every task."""
 
     @classmethod
     def _expand(cls, data: Any) -> Any:
@@ -53,7 +57,17 @@ class Rubric(Settings):
         if isinstance(listed := data.get("dimensions"), list):
             return data | {"dimensions": _by_name(listed)}
         in_full = "dimensions" in data or "name" in data
-        return data if in_full else {"dimensions": data}
+        if in_full or isinstance(data.get("checklist"), list):
+            return data
+        return {"dimensions": data}
+
+    def checklist_for(self, case: Case) -> list[ChecklistItem]:
+        """The rubric's items, then the case's. One that both have is required if either says so."""
+        items: dict[str, ChecklistItem] = {}
+        for each in (*self.checklist, *case.checklist):
+            if each.required or each.item not in items:
+                items[each.item] = each
+        return list(items.values())
 
     def score(self, scores: Mapping[str, float | None]) -> float | None:
         """The weighted mean of the dimensions that have a score."""

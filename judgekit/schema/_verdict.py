@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from judgekit.schema._base import Model, Prose
-from judgekit.schema._case import Case
+from judgekit.schema._case import Case, ChecklistItem
 from judgekit.schema._suite import Rubric, ToolPolicy
 from judgekit.schema._trace import Stage, Trace
 
@@ -109,6 +109,11 @@ class Brief(Model):
     repeat: int = 0
     """Counts from 0 when a trace is judged several times."""
 
+    @property
+    def checklist(self) -> list[ChecklistItem]:
+        """The rubric's items and the case's."""
+        return self.rubric.checklist_for(self.case)
+
 
 class Evidence(Model):
     """Words from a step."""
@@ -124,7 +129,23 @@ class Evidence(Model):
 class Note(Evidence):
     """Something that happened, with the words that show it."""
 
-    what: str
+    what: str = ""
+
+
+class ItemVerdict(Evidence):
+    """Whether a checklist item is met, with the words that show it."""
+
+    item: str
+    """The item's text."""
+    met: bool
+
+
+class RootCause(Model):
+    """A step at which a failure may have begun."""
+
+    step: int
+    link: str = ""
+    """How it led to the failure."""
 
 
 class Deduction(Evidence):
@@ -145,11 +166,17 @@ class Deduction(Evidence):
     """A model's critical deduction fails the trace if its quote is verified."""
     repaired: bool = False
     """The agent corrected the error later."""
+    explained: bool = False
+    """The aggregate judge thinks that later steps explain it. It stands all the same."""
 
     @property
     def label(self) -> str:
         """How severe it is, what it counts against, and any doubt about it."""
-        doubts = (self.repaired and "repaired", not self.verified and "quote not found")
+        doubts = (
+            self.repaired and "repaired",
+            self.explained and "may be explained later",
+            not self.verified and "quote not found",
+        )
         return ", ".join(part for part in (self.severity, self.dimension, *doubts) if part)
 
 
@@ -166,7 +193,10 @@ class SegmentVerdict(Model):
     left_open: list[str] = Field(default_factory=list)
     """Requests that are not met yet, and open questions."""
     deductions: list[Deduction] = Field(default_factory=list)
+    checklist: list[ItemVerdict] = Field(default_factory=list)
+    """The items that these steps settle."""
     scores: dict[str, Score | None] = Field(default_factory=dict)
+    """Counted from the deductions, as the model scores only the whole run."""
 
 
 class Segment(Model):
@@ -201,8 +231,14 @@ class Verdict(Model):
     """From 0 to 5, by rubric dimension. `None` where the judge cannot tell."""
     goal_met: bool | None = None
     """Whether the task's goal was reached. `None` if the judge cannot tell."""
+    confidence: float | None = Field(default=None, ge=0, le=1)
+    """The judge's own probability that `goal_met` is right."""
+    checklist: list[ItemVerdict] = Field(default_factory=list)
+    """The items that the judge could settle. The others are unknown."""
+    root_causes: list[RootCause] = Field(default_factory=list)
+    """The steps at which a failure may have begun, the likeliest first."""
     first_divergence: int | None = None
-    """The number of the earliest step with an error that was not repaired."""
+    """The number of the step at which the run went wrong for good."""
     error_bucket: Bucket | None = None
     """The kind of that error."""
     fix_target: FixTarget | None = None

@@ -49,7 +49,9 @@ _YAML_HINTS = {
 }
 
 # How a cell without JSON lists several values. Sentences may hold commas; names do not.
-_SENTENCE_LISTS = ("success_criteria", "expected_answer", "must_say", "subtasks", "key_facts")
+_SENTENCE_LISTS = (
+    *("success_criteria", "checklist", "expected_answer", "must_say", "subtasks", "key_facts"),
+)
 _NAME_LISTS = ("reference", "expected_actions", "tags", "right_tools", "checkpoints")
 _ANSWER_LISTS = ("expected_answer", "must_say", "key_facts")
 _MAPPINGS = ("expected_state", "rules", "metadata", "interchangeable")

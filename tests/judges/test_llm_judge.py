@@ -15,20 +15,21 @@ def test_segments_are_judged_in_parallel_and_then_aggregated(server, make_judge)
     def respond(asked):
         if asked.number <= 3:
             three_at_once.wait()
-        return asked.verdict(2 if asked.is_segment else 5)
+        return asked.verdict(5)
 
     server.respond = respond
-    result = jk.evaluate_trace(long_trace(), judge=make_judge())
+    result = jk.evaluate_trace(long_trace(), judge=make_judge(max_shared_tokens=0))
     assert [asked.is_aggregate for asked in server.requests] == [False] * len(result.segments) + [
         True
     ]
-    assert {segment.verdict.scores["planning"] for segment in result.segments} == {2}
     assert (result.score, result.passed) == (5, True)
 
 
 def test_segment_judge_sees_no_later_step_and_the_aggregate_no_step_at_all(server, make_judge):
     server.respond = lambda asked: asked.verdict(summary=f"SAW-{max(asked.steps, default=0)}")
-    result = jk.evaluate_trace(long_trace(instructions="THE-POLICY"), judge=make_judge())
+    result = jk.evaluate_trace(
+        long_trace(instructions="THE-POLICY"), judge=make_judge(max_shared_tokens=0)
+    )
     *segments, aggregate = server.requests
     assert sorted(max(a.steps) for a in segments) == [each.last_step for each in result.segments]
     assert sum("LAST-WORDS" in asked.text for asked in segments) == 1
@@ -41,7 +42,9 @@ def test_segment_requests_share_their_prefix_in_the_order_that_caches(server, ma
     tools = [{"name": "refund", "description": "THE-TOOL"}]
     case = {"goal": "THE-GOAL", "success_criteria": "THE-CRITERIA", "reference": ["the_path"]}
     jk.evaluate_trace(
-        long_trace(instructions="THE-POLICY", tools=tools), judge=make_judge(), case=case
+        long_trace(instructions="THE-POLICY", tools=tools),
+        judge=make_judge(max_shared_tokens=0),
+        case=case,
     )
     prefixes = {asked.text.partition("the_path")[0] for asked in server.requests[:-1]}
     (prefix,) = prefixes
@@ -154,10 +157,10 @@ def test_segment_deductions_reach_the_verdict_and_can_be_marked_repaired(server,
 
 def test_one_failed_segment_leaves_no_score_and_the_others_cached(server, make_judge):
     server.respond = lambda asked: "No." if "LAST-WORDS" in asked.text else asked.verdict()
-    assert jk.evaluate_trace(long_trace(), judge=make_judge()).score is None
+    assert jk.evaluate_trace(long_trace(), judge=make_judge(max_shared_tokens=0)).score is None
     server.requests.clear()
     server.respond = lambda asked: asked.verdict()
-    assert jk.evaluate_trace(long_trace(), judge=make_judge()).score == 4
+    assert jk.evaluate_trace(long_trace(), judge=make_judge(max_shared_tokens=0)).score == 4
     assert len(server.requests) == 2
 
 
@@ -189,7 +192,7 @@ def test_context_keeps_user_turns_and_related_steps_and_marks_the_cuts(server, m
     steps = user("Go."), wanted, user("Never fly on Mondays."), *filler(0), reply("Booked ZX-9931.")
     jk.evaluate_trace(trace(*steps), judge=make_judge(max_request_tokens=20_000))
     (last,) = (asked for asked in server.requests if "Booked" in asked.text)
-    context = last.text.partition("# Earlier steps")[2].partition("# The steps to judge")[0]
+    context = last.text.partition("# Earlier steps")[2].partition("# segment_1")[0]
     assert "Never fly on Mondays." in context
     assert "ZX-9931 costs 70" in context
     assert "characters cut" in context

@@ -45,7 +45,7 @@ def test_verdict_is_found_however_it_is_wrapped(server, make_judge, wrap):
         (lambda a: a.verdict(True), "task_completion is true"),
         (lambda a: a.verdict(None), "every score is null"),
         (lambda a: a.verdict(scores={"planning": 3}), "with the keys"),
-        (lambda a: a.verdict(first_divergence=9), "steps run from 1 to 3"),
+        (lambda a: a.verdict(first_divergence=9), "Steps run from 1 to 3"),
         (lambda a: a.verdict(deductions=[{"step": 2}]), "each deduction needs"),
     ],
 )
