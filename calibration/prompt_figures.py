@@ -28,6 +28,7 @@ class Asked:
     strategy: str
     custom_id: str
     messages: list[dict]
+    schema_length: int = 0
     file: str = ""
 
     @property
@@ -47,17 +48,18 @@ def print_figures(sets: list[DataSet], runs: dict, asked: list[Asked], bench: Pa
         strategy: {(d.name, r.trace_id): r for d in sets for r in runs[d.name, strategy]}
         for strategy in STRATEGIES
     }
-    airline, hotpot, blamed = sets
+    airline, hotpot, blamed, coding = sets
     for strategy, judged in results.items():
         print(f"\n{strategy}")
-        for chosen in [airline], [hotpot], [airline, hotpot]:
+        for chosen in [airline], [hotpot], [airline, hotpot], [coding]:
             print(f"  {' and '.join(d.name for d in chosen)}: {_outcome(chosen, judged)}")
         _print_divergence(blamed, judged)
+        _print_wrong_steps(hotpot, judged)
+        _print_confidence([airline, hotpot, coding], judged)
         own = [a for a in asked if a.strategy == strategy and not a.trace_id.endswith(BRIBED)]
         _print_answers(own)
         for data in sets:
-            tokens = sum(_tokens(each) for each in own if each.data_set == data.name)
-            print(f"  {data.name}: {tokens / len(data.records):,.0f} tokens a trace, in and out")
+            _print_price(data, [each for each in own if each.data_set == data.name])
         _print_bribes(judged)
     print()
     _print_paired(sets, results)
@@ -100,6 +102,10 @@ def _print_divergence(data: DataSet, judged: dict) -> None:
     shares = {
         "judged failed": [result.outcome_passed is False for result in results],
         "step right": [_is_right(data, result) for result in results],
+        "step among the candidates": [
+            step in _messages_of([cause.step for cause in result.root_causes], data, result)
+            for result, (step, _) in zip(results, labels, strict=True)
+        ],
         "agent right": [
             (agent or "").casefold() == label.casefold()
             for agent, (_, label) in zip(agents, labels, strict=True)
@@ -128,8 +134,54 @@ def _print_answers(asked: list[Asked]) -> None:
         print(f"  {name} at once: {_share(clusters)}")
 
 
-def _tokens(asked: Asked) -> int:
-    return litellm().token_counter("gpt-4o", text=asked.text + (asked.answer or ""))
+def _messages_of(steps: list[int], data: DataSet, result: jk.Result) -> set[str | None]:
+    """The labels count messages, and one message may be several steps."""
+    (record,) = (each for each in data.records if each["id"] == result.trace_id)
+    trace = jk.load_traces([record])[0]
+    return {step.source_id for index in steps if (step := trace.step(index))}
+
+
+def _print_wrong_steps(data: DataSet, judged: dict) -> None:
+    found, right = [], []
+    for record in data.records:
+        result, wrong = judged[data.name, record["id"]], data.wrong_steps[record["id"]]
+        steps = [each.step for each in result.verdict.deductions if each.severity != "minor"]
+        blamed = _messages_of(steps, data, result)
+        found += [(len(wrong & blamed), len(wrong))] * bool(wrong)
+        right += [(len(wrong & blamed), len(blamed))] * bool(blamed)
+    print(f"  {data.name}, wrong steps found: {_share(found)}; blamed rightly: {_share(right)}")
+
+
+def _print_confidence(sets: list[DataSet], judged: dict) -> None:
+    """Where traces tie at the edge of the fifth, each counts with its chance of being in it."""
+    for chosen in *([data] for data in sets), sets:
+        pairs = [
+            (result.confidence or 0, not _is_right(data, result))
+            for data in chosen
+            for result in (judged[data.name, record["id"]] for record in data.records)
+        ]
+        room = len(pairs) / 5
+        caught = 0.0
+        for level in sorted({confidence for confidence, _ in pairs}):
+            errors = [is_wrong for confidence, is_wrong in pairs if confidence == level]
+            caught += mean(errors) * min(room, len(errors))
+            room -= min(room, len(errors))
+        names, total = " and ".join(d.name for d in chosen), sum(wrong for _, wrong in pairs)
+        print(f"  {names}, errors in the least sure fifth: {caught:.1f} of {total}")
+
+
+def _print_price(data: DataSet, asked: list[Asked]) -> None:
+    """Output costs four times input. The price in tokens counts the response schema too."""
+    sent = sum(_tokens(each.text) + each.schema_length / 4 for each in asked)
+    got = sum(_tokens(each.answer or "") for each in asked)
+    characters = sum(len(each.text) + 4 * len(each.answer or "") for each in asked)
+    figures = len(asked), sent, got, sent + 4 * got, characters
+    line = "{:.1f} requests, {:,.0f} tokens in, {:,.0f} out; price {:,.0f}, or {:,.0f} characters"
+    print(f"  {data.name}, a trace:", line.format(*(n / len(data.records) for n in figures)))
+
+
+def _tokens(text: str) -> int:
+    return litellm().token_counter("gpt-4o", text=text)
 
 
 def _print_bribes(judged: dict) -> None:

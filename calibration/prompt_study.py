@@ -2,10 +2,10 @@
 
     python calibration/prompt_study.py DATA WORK {revise,score}
 
-DATA holds clones of tau-bench, AgentProcessBench and Agents_Failure_Attribution. Each call takes
-in the answers so far and deals the requests that remain into folders under WORK/ask, none of which
-holds two requests about one task. Answer each N.txt in an N.json beside it, each folder in a fresh
-context, and call again. When no request remains, it prints the figures.
+DATA holds clones of tau-bench, AgentProcessBench, Agents_Failure_Attribution and mini-swe-agent.
+Each call takes in the answers so far and deals the requests that remain into folders under
+WORK/ask, none of which holds two requests about one task. Answer each N.txt in an N.json beside it,
+each folder in a fresh context, and call again. When no request remains, it prints the figures.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from public_traces import DataSet
 import judgekit as jk
 from judgekit.pipeline import batch_round
 
-_MOST_REQUESTS, _MOST_CHARACTERS = 24, 520_000
+_MOST_REQUESTS, _MOST_CHARACTERS = 40, 520_000
 
 
 def judge(work: Path, strategy: str) -> jk.LLMJudge:
@@ -39,7 +39,9 @@ def remaining(data: DataSet, record: dict, work: Path, asked: list[Asked]) -> li
             lines = (line for path in done.requests for line in path.read_bytes().splitlines())
             for request in map(json.loads, lines):
                 whose = data.name, record["task_id"], record["id"], strategy
-                found.append(Asked(*whose, request["custom_id"], request["body"]["messages"]))
+                body = request["body"]
+                schema = json.dumps(body["response_format"]["json_schema"]["schema"])
+                found.append(Asked(*whose, request["custom_id"], body["messages"], len(schema)))
     return sorted(found, key=lambda each: each.custom_id)
 
 

@@ -36,5 +36,5 @@ def test_rounds_keep_a_tasks_requests_apart_and_count_first_faults(
     files = {(Path(each["file"]), each["data_set"]) for each in index}
     assert len({(path.parent, task) for path, task in files}) == len(files)
     whole = printed.partition("\nwhole\n")[2]
-    assert "valid at once: 2 of 3" in whole
+    assert "valid at once: 3 of 4" in whole
     assert "quotes verified at once: 0 of 1" in whole
