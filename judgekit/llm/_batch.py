@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 from judgekit.llm._cache import AnswerCache
 from judgekit.llm._endpoint import Endpoint
 from judgekit.llm._errors import (
+    NO_MODEL,
     NO_QUOTA,
     PARAMETERS,
     InvalidAnswerError,
@@ -18,6 +19,7 @@ from judgekit.llm._errors import (
     RefusedParameterError,
     UnusableReplyError,
     fixable_error,
+    is_final,
 )
 from judgekit.llm._questions import Question, Reply
 from judgekit.schema import InputError, PendingError, Spend, as_text, located, shorten, well_formed
@@ -29,7 +31,7 @@ _DISCOUNT = 0.5
 _FAILED = "-failed"
 # Anthropic's batches allow an id 64 characters.
 _KEY_LENGTH = 48
-_ID = re.compile(rf"([0-9a-f]{{{_KEY_LENGTH}}})-(\d)([rt]*)")
+_ID = re.compile(rf"([0-9a-f]{{{_KEY_LENGTH}}})-(\d)([jmrt]*)")
 
 
 class RequestId(NamedTuple):
@@ -108,6 +110,7 @@ class Batch:
             raise InputError("a batch needs the cache, which keeps its answers between rounds.")
         request, attempt, refused = question.request, 1, self.refused[endpoint.model]
         line = self._lines.get(key[:_KEY_LENGTH])
+        suspected: frozenset[Parameter] = frozenset()
         if not line and (failure := cache.get(key + _FAILED)):
             if self.has_answers:
                 raise UnusableReplyError(failure["cause"])
@@ -118,6 +121,7 @@ class Batch:
                 cost = endpoint.cost(spend.input_tokens, spend.output_tokens)
                 add_spend(spend.model_copy(update={"cost": cost and cost * _DISCOUNT}))
                 refused |= line.id.refused
+                line.reply.require_whole(request, endpoint.model)
                 try:
                     answer = question.read(line.reply, endpoint.model, line.id.attempt)
                 except InvalidAnswerError as error:
@@ -128,7 +132,7 @@ class Batch:
                     self.imported += 1
                     return answer, line.reply.text, line.id.refused
             elif line:
-                self._handle_error(line, endpoint)
+                suspected = self._handle_error(line, endpoint)
         except UnusableReplyError as error:
             if line and line.reply:
                 self._fail(line, str(error))
@@ -138,23 +142,25 @@ class Batch:
             refused.add("temperature")
         if key[:_KEY_LENGTH] not in self._written:
             self._written.add(key[:_KEY_LENGTH])
-            custom_id = str(RequestId(key, attempt, frozenset(refused)))
+            left_out = suspected | refused
+            custom_id = str(RequestId(key, attempt, left_out))
             address = {"method": "POST", "url": "/v1/chat/completions"}
-            body = endpoint.batch_body(request, PARAMETERS - refused)
+            body = endpoint.batch_body(request, PARAMETERS - left_out)
             self._write({"custom_id": custom_id, **address, "body": body})
         raise PendingError("The trace waits for the answers to a batch.")
 
-    def _handle_error(self, line: Line, endpoint: Endpoint) -> None:
-        """Returns where the request is worth sending again."""
+    def _handle_error(self, line: Line, endpoint: Endpoint) -> frozenset[Parameter]:
+        """Where the request is worth sending again, the parameters to leave out of it."""
         model, message = endpoint.model, endpoint.without_secrets(line.error)
         self._fail(line, f"the provider failed: {message}")
         fixable = fixable_error(line.error, model, message, PARAMETERS - line.id.refused)
         if isinstance(fixable, RefusedParameterError):
-            self.refused[model] |= {fixable.parameter, *line.id.refused}
-        elif fixable:
+            return fixable.leave_out
+        if fixable:
             raise fixable
-        elif line.rejected:
+        if line.rejected:
             raise UnusableReplyError(f"{model} rejected the request: {message}")
+        return line.id.refused
 
     def _fail(self, line: Line, cause: str) -> None:
         if (failure := located(cause, line.path, line.number)) not in self.failed[-8:]:
@@ -200,7 +206,9 @@ def _outcome_of(record: dict[str, Any]) -> tuple[Reply | None, str, bool]:
     response = record.get("response") or {}
     body = {} if record.get("error") else response["body"]
     if error := _in_words(record.get("error") or body.get("error") or ""):
-        return None, error, response.get("status_code") == 400 and not NO_QUOTA.search(error)
+        status = response.get("status_code")
+        is_rejected = is_final(status) if status else bool(NO_MODEL.search(error))
+        return None, error, is_rejected and status != 402 and not NO_QUOTA.search(error)
     choice, usage = body["choices"][0], body.get("usage") or {}
     spend = Spend(
         requests=1,

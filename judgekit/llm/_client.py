@@ -1,9 +1,11 @@
 """The one way to ask a model: messages and an answer format in, a validated answer out."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -17,11 +19,14 @@ from judgekit.schema import InputError, PendingError, Spend, fingerprint
 
 T = TypeVar("T")
 Entry = dict[str, Any]
-"""As the cache holds it: the `reply`, the `refused` parameters, and any `overflow`."""
+"""As the cache holds it: the `reply`, the `refused` parameters, and any `overflow`.
 
+`ignored` says that the temperature was sent and had no effect."""
+
+_log = logging.getLogger("judgekit")
 _REFUSALS = {
     "temperature": "does not accept temperature 0 and ran at its own, so its answers may vary.",
-    "response_format": "does not accept a response schema, so only the prompt asked for JSON.",
+    "response_format": "does not accept a response schema, so it was asked for JSON without one.",
 }
 
 
@@ -97,6 +102,8 @@ class Client:
                     run.add_spend(Spend(cached_answers=1))
                     self._note_refusals(entry, run)
                     return answer
+            if not run.offline:
+                self._warn_of_retirement(run)
             if run.dry_run:
                 if key not in run.estimated:
                     run.estimated.add(key)
@@ -118,8 +125,18 @@ class Client:
                 if not fallback:
                     raise
                 answer, reply, refused = question.answer_in(fallback), fallback, frozenset()
-            self._keep(key, flight, {"reply": reply, "refused": sorted(refused)}, run)
+            entry = {"reply": reply, "refused": sorted(refused - {"max_tokens"})}
+            if "temperature" not in refused and self.endpoint.ignores_temperature:
+                entry["ignored"] = True
+            self._keep(key, flight, entry, run)
             return answer
+
+    def _warn_of_retirement(self, run: RunContext) -> None:
+        """Logged, so that it shows before the first request fails, and in a dry run."""
+        if self.endpoint.model not in run.models_asked:
+            run.models_asked.add(self.endpoint.model)
+            if warning := self.endpoint.facts.retirement(date.today()):
+                _log.warning(warning)
 
     def _cached(self, key: str, run: RunContext) -> Entry | None:
         """An overflow counts only where the server is not asked, as it may have grown since."""
@@ -135,6 +152,8 @@ class Client:
 
     def _note_refusals(self, entry: Entry, run: RunContext) -> None:
         model, refused = self.endpoint.model, entry["refused"]
-        run.notes.update(f"{model} {_REFUSALS[name]}" for name in refused)
+        run.notes.update(f"{model} {_REFUSALS[name]}" for name in refused if name in _REFUSALS)
+        if entry.get("ignored"):
+            run.notes.add(f"{model} ignores temperature 0, so its answers may vary.")
         if run.batch:
             run.batch.refused[model].update(refused)

@@ -8,18 +8,26 @@ import warnings
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from judgekit.llm._errors import Parameter, TransientError, classify_error, provider_message
+from judgekit.llm._options import (
+    Options,
+    check_options,
+    secrets_in,
+    storable,
+    variables_in,
+    with_variables,
+    without_secret_keys,
+)
+from judgekit.llm._providers import ModelFacts
 from judgekit.llm._questions import Reply, Request
 from judgekit.schema import InputError, Spend, shorten, well_formed
 
-_SECRET_NAME = re.compile(r"key|secret|password|authorization|credential|token$|headers", re.I)
 _URL_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?\S*=\S*")
 _USUAL_ANSWER_TOKENS = 500
 _NO_KEY = "none"
-_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 # For the providers whose address `litellm.get_llm_provider` does not give.
 _DOMAINS = {
     "openai": ("api.openai.com",),
@@ -42,6 +50,7 @@ def litellm() -> Any:
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    os.environ.setdefault("LITELLM_LOG", "ERROR")  # it repeats its warnings for each request
     # pydantic's remarks on litellm's own types, which Claude's and Gemini's users would see.
     warnings.filterwarnings("ignore", "Items? .* using the `ReadOnly` qualifier", UserWarning)
     module: Any = import_module("litellm")
@@ -59,7 +68,11 @@ class Endpoint:
     timeout: float = 180
     price: tuple[float, float] | None = None
     """Dollars for a million tokens in, and out. By default, from litellm's list."""
-    options: dict[str, Any] = field(default_factory=dict, repr=False)
+    options: Options = field(default_factory=dict, repr=False)
+    max_request_tokens: int = 48_000
+
+    def __post_init__(self) -> None:
+        check_options(self.options)
 
     def identity(self) -> dict[str, Any]:
         """All that can change an answer, beside the request. It holds no secret."""
@@ -68,18 +81,19 @@ class Endpoint:
             "api_base": _URL_SECRETS.sub("", self._address).rstrip("/") or None,
             "temperature": 0,
             "max_answer_tokens": self.max_answer_tokens,
-            "options": _without_secret_keys(self.options),
+            "options": storable(self.options),
         }
 
     async def send(self, request: Request, sent: frozenset[Parameter]) -> Reply:
         """One try, with those of the optional parameters that are in `sent`."""
-        complete = litellm().acompletion
+        complete, arguments = litellm().acompletion, self._arguments(request, sent)
         try:
             # litellm's time-out starts again with each byte, and a server may trickle them.
             async with asyncio.timeout(self.timeout + 5):
-                response = await complete(**self._arguments(request, sent))
+                response = await complete(**arguments)
         except TimeoutError:
-            raise TransientError(f"no reply within {self.timeout:g} seconds.") from None
+            cause = f"no reply within {self.timeout:g} seconds."
+            raise TransientError(cause, timed_out=True, may_be_billed=True) from None
         except Exception as error:
             text, body = str(error), getattr(error, "body", None)
             # Of an error that is not in OpenAI's shape, the text is only the status code.
@@ -89,22 +103,56 @@ class Endpoint:
 
     def batch_body(self, request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
         """The request as a line of an OpenAI batch file holds it."""
-        options = _without_secret_keys(self.options)
-        body: dict[str, Any] = {"model": self.model.split("/", 1)[-1], "messages": request.messages}
-        body |= options.pop("extra_body", {}) | options
+        if not self.facts.takes_openai_batches:
+            raise InputError(
+                f"the provider of {self.model} is not known to take OpenAI batch files. Use "
+                "judgekit run, or name the model openai/NAME if you have a service that takes them."
+            )
+        options = without_secret_keys(self.options)
+        if names := variables_in(options):
+            raise InputError(f"a batch file cannot hold the variable {names[0]}. Give its value.")
+        given = self.facts.arguments(request, options, self._context_tokens)
+        for_litellm = {*litellm().types.utils.all_litellm_params, "base_url", "timeout"}
+        body: dict[str, Any] = {"model": self.model.split("/", 1)[-1]}
         if self.max_answer_tokens:
             body["max_completion_tokens"] = self.max_answer_tokens
+        body |= given.pop("extra_body", {})
+        body |= {name: value for name, value in given.items() if name not in for_litellm}
         return body | _optional_parameters(request, sent)
 
     @cached_property
+    def facts(self) -> ModelFacts:
+        return ModelFacts(self.model, litellm().model_cost)
+
+    @property
     def takes_temperature(self) -> bool:
         """As far as litellm knows without asking."""
+        return self._is_own_server or self._temperature_in_litellm != "refused"
+
+    @cached_property
+    def ignores_temperature(self) -> bool:
+        if self.facts.ignores_temperature(self.options):
+            return True
+        return self.facts.provider == "moonshot" and self._temperature_in_litellm == "dropped"
+
+    @cached_property
+    def _temperature_in_litellm(self) -> Literal["sent", "refused", "dropped"]:
+        effort = self.options.get("reasoning_effort")
         try:
             name, provider, *_ = litellm().get_llm_provider(self.model)
-            litellm().get_optional_params(name, custom_llm_provider=provider, temperature=0)
+            sent = litellm().get_optional_params(
+                name, custom_llm_provider=provider, temperature=0, reasoning_effort=effort
+            )
         except litellm().BadRequestError as error:
-            return self._is_own_server or "temperature" not in str(error)
-        return True
+            return "refused" if "temperature" in str(error) else "sent"
+        return "sent" if "temperature" in sent else "dropped"
+
+    @property
+    def is_hosted(self) -> bool:
+        """It is a provider's own service, which serves many requests at once."""
+        address = self.options.get("base_url") or self.options.get("api_base") or self._address
+        provider = self.facts.provider
+        return not self.facts.is_run_by_the_user and (not address or _is_at(provider, address))
 
     @property
     def answer_allowance(self) -> int:
@@ -119,7 +167,7 @@ class Endpoint:
         return Spend(requests=1, input_tokens=tokens, output_tokens=answer, cost=cost)
 
     def cost(self, tokens_in: int, tokens_out: int) -> float | None:
-        if price := self.price or self._listed_price:
+        if price := self.price or self.facts.price:
             return (price[0] * tokens_in + price[1] * tokens_out) / 1e6
         return None
 
@@ -135,25 +183,23 @@ class Endpoint:
     def without_secrets(self, text: str) -> str:
         """An error's text. Some servers repeat in it the key that they were sent."""
         text = well_formed(provider_message(text))
-        named = [*os.environ.items(), *self.options.items(), ("key", self.api_key)]
-        for name, value in named:
-            secrets = value.values() if isinstance(value, dict) else [value]
-            for secret in secrets if _SECRET_NAME.search(name) else ():
-                if isinstance(secret, str) and len(secret) >= 8:
-                    text = text.replace(secret.removeprefix("Bearer "), "[key]")
+        for secret in secrets_in({**self.options, "the key": self.api_key}):
+            text = text.replace(secret, "[key]")
         return shorten(_URL_SECRETS.sub("", text), 240)
 
     def _arguments(self, request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
-        marks_prefix = "claude" in self.model.lower() or self.model.startswith("anthropic/")
+        options = with_variables(self.options)
+        limit = self.facts.answer_limit(self.max_answer_tokens, options)
+        if "max_tokens" in limit and "max_tokens" not in sent:
+            limit = {"max_completion_tokens": limit["max_tokens"]}
         arguments: dict[str, Any] = {
             "model": self.model,
-            "messages": _with_cache_marks(request) if marks_prefix else request.messages,
             "api_base": self.api_base,
             "api_key": self.api_key,
-            "max_tokens": self.max_answer_tokens,
             "timeout": self.timeout,
             "max_retries": 0,  # tenacity is the only retry layer
-            **self.options,
+            **limit,
+            **self.facts.arguments(request, options, self._context_tokens),
             **_optional_parameters(request, sent),
         }
         # Given no key, litellm takes one from the environment, wherever the request goes.
@@ -163,30 +209,53 @@ class Endpoint:
             arguments["api_key"] = os.environ.get("OPENAI_API_KEY") or _NO_KEY
         if self._is_own_server and arguments.pop("temperature", None) is not None:
             # Past litellm, which refuses by a model's name what this server may well accept.
-            arguments["extra_body"] = {**self.options.get("extra_body", {}), "temperature": 0}
+            arguments["extra_body"] = {**arguments.get("extra_body", {}), "temperature": 0}
         return arguments
 
     def _read(self, response: Any) -> Reply:
-        usage = getattr(response, "usage", None)
-        tokens = [getattr(usage, f"{kind}_tokens", None) or 0 for kind in ("prompt", "completion")]
-        details = getattr(usage, "prompt_tokens_details", None)
-        cost = self.cost(*tokens) if self.price else response._hidden_params.get("response_cost")
-        spend = Spend(
-            requests=1,
-            input_tokens=tokens[0],
-            output_tokens=tokens[1],
-            cached_tokens=getattr(details, "cached_tokens", None) or 0,
-            cost=cost if any(tokens) else None,  # some servers report no usage
-        )
+        spend = self._spend(response)
         if not response.choices:
             return Reply("", None, spend)
         choice = response.choices[0]
         if getattr(choice.message, "refusal", None):
             return Reply("", "content_filter", spend)
-        # litellm moves a think block out of the content. Where that was all, it holds the answer.
-        thought = getattr(choice.message, "reasoning_content", None)
-        text = (choice.message.content or "").strip() or thought or ""
-        return Reply(well_formed(text), choice.finish_reason, spend)
+        ending = choice.finish_reason
+        if (
+            ending == "stop"
+        ):  # litellm's word also for errors, and for endings that it does not know
+            own = getattr(choice, "provider_specific_fields", None) or {}
+            ending = own.get("native_finish_reason") or ending
+        # Some servers file a bare answer as reasoning. Amid other words it is only a draft.
+        thought = (getattr(choice.message, "reasoning_content", None) or "").strip()
+        text = (choice.message.content or "").strip() or (thought if _is_json(thought) else "")
+        return Reply(well_formed(text), ending, spend)
+
+    def _spend(self, response: Any) -> Spend:
+        usage = getattr(response, "usage", None)
+        details = getattr(usage, "prompt_tokens_details", None)
+        read, written = _count(details, "cached_tokens"), _count(details, "cache_creation_tokens")
+        tokens_in, tokens_out = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+        if read + written > tokens_in:  # some gateways count the cached tokens apart
+            tokens_in += read + written
+        # litellm gives 0 for many a model whose price it does not know.
+        billed = None if self.price else response._hidden_params.get("response_cost")
+        cost = billed or self.cost(tokens_in, tokens_out)
+        return Spend(
+            requests=1,
+            input_tokens=tokens_in,
+            output_tokens=tokens_out,
+            cached_tokens=read,
+            cost=cost if tokens_in or tokens_out else None,  # some servers report no usage
+        )
+
+    @property
+    def _context_tokens(self) -> int:
+        """For a server that is told its context. One size for all, as a change reloads the model.
+
+        A quarter more allows for its tokenizer, and for a follow-up.
+        """
+        tokens = self.max_request_tokens * 5 // 4 + (self.max_answer_tokens or 2048)
+        return -(-tokens // 1024) * 1024
 
     @property
     def _address(self) -> str:
@@ -198,47 +267,35 @@ class Endpoint:
 
     @cached_property
     def _may_send_key(self) -> bool:
-        address = self.options.get("base_url") or self.options.get("api_base") or self.api_base
+        options = with_variables(self.options)
+        address = options.get("base_url") or options.get("api_base") or self.api_base
         return may_send_key(self.model, address)
 
     @property
     def _is_own_server(self) -> bool:
         return self.model.startswith("openai/") and bool(self._address)
 
-    @cached_property
-    def _listed_price(self) -> tuple[float, float] | None:
-        """From the list itself, since litellm's look-up asks some providers' servers."""
-        prices = litellm().model_cost
-        listed = prices.get(self.model) or prices.get(self.model.split("/", 1)[-1]) or {}
-        if "input_cost_per_token" not in listed:
-            return None
-        return 1e6 * listed["input_cost_per_token"], 1e6 * listed.get("output_cost_per_token", 0)
-
 
 def _optional_parameters(request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
-    schema = {"name": request.schema_name, "strict": True, "schema": request.schema}
-    values = {"temperature": 0, "response_format": {"type": "json_schema", "json_schema": schema}}
-    return {name: value for name, value in values.items() if name in sent}
+    values: dict[str, Any] = {"temperature": 0} if "temperature" in sent else {}
+    if "response_format" in sent:
+        schema = {"name": request.schema_name, "strict": True, "schema": request.schema}
+        values["response_format"] = {"type": "json_schema", "json_schema": schema}
+    elif "json_object" in sent:
+        values["response_format"] = {"type": "json_object"}
+    return values
 
 
-def _with_cache_marks(request: Request) -> list[dict[str, Any]]:
-    """Anthropic caches a prefix only up to a mark. Other providers find it themselves."""
-    messages: list[dict[str, Any]] = [*request.messages]
-    for place, message in enumerate(messages[:2] if len(messages) > 1 else []):
-        text = message["content"]
-        if length := request.shared_length if place else len(text):
-            rest = [{"type": "text", "text": text[length:]}] if text[length:] else []
-            shared = {"type": "text", "text": text[:length], **_CACHE_MARK}
-            messages[place] = message | {"content": [shared, *rest]}
-    return messages
+def _count(usage: Any, name: str) -> int:
+    return getattr(usage, name, None) or 0
 
 
-def _without_secret_keys(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: _without_secret_keys(value) if isinstance(value, dict) else value
-        for name, value in options.items()
-        if not _SECRET_NAME.search(str(name))
-    }
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def may_send_key(model: str, api_base: str | None) -> bool:
@@ -253,9 +310,12 @@ def may_send_key(model: str, api_base: str | None) -> bool:
     if not api_base:
         return True
     known = [*_addresses_in_environment(provider), *filter(None, [usual_address])]
-    scheme, host, _ = origin = _origin(api_base)
-    is_own = any(f".{host}".endswith(f".{domain}") for domain in _DOMAINS.get(provider, ()))
-    return (is_own and scheme == "https") or origin in map(_origin, known)
+    return _is_at(provider, api_base) or _origin(api_base) in map(_origin, known)
+
+
+def _is_at(provider: str, address: str) -> bool:
+    url, domains = urlsplit(address), _DOMAINS.get(provider, ())
+    return url.scheme == "https" and any(f".{url.hostname}".endswith(f".{it}") for it in domains)
 
 
 def _origin(address: str) -> tuple[str, str | None, int | None]:

@@ -11,10 +11,12 @@ from typing import Literal, get_args
 
 from judgekit.schema import JudgeError, ProviderError
 
-Parameter = Literal["temperature", "response_format"]
+Parameter = Literal["temperature", "response_format", "json_object", "max_tokens"]
+"""What a request can do without. `json_object` takes the place of the schema in `response_format`,
+and `max_completion_tokens` that of `max_tokens`."""
 PARAMETERS: frozenset[Parameter] = frozenset(get_args(Parameter))
 _LONGEST_PAUSE = 900
-_USUAL_KEYS = {"anthropic", "azure", "deepseek", "gemini", "groq", "mistral", "openrouter", "xai"}
+_USUAL_KEYS = "anthropic azure dashscope deepseek gemini groq mistral openrouter xai".split()
 
 
 class ContextOverflowError(JudgeError):
@@ -27,9 +29,9 @@ class UnusableReplyError(JudgeError):
 
 @dataclass
 class RefusedParameterError(Exception):
-    """The model does not take this parameter, and may answer without it."""
+    """The error names a parameter. Only an answer without it shows that it was the cause."""
 
-    parameter: Parameter
+    leave_out: frozenset[Parameter]
 
 
 @dataclass
@@ -40,6 +42,11 @@ class TransientError(Exception):
     retry_after: float | None = None
     rate_limited: bool = False
     unreachable: bool = False
+    overloaded: bool = False
+    timed_out: bool = False
+    may_be_billed: bool = False
+    among_others: bool = False
+    """It was turned away while others were being served, and fewer will now be sent at once."""
 
 
 class InvalidAnswerError(Exception):
@@ -53,26 +60,31 @@ def _any_of(*wordings: str) -> re.Pattern[str]:
 
 NO_QUOTA = _any_of(
     r"insufficient[_ ](quota|balance|credits)|billing.hard.limit",  # OpenAI and its likes
-    r"credit balance is too low|reached your specified .{0,12}API usage limits",  # Anthropic
-    r"budget has been exceeded",  # litellm's proxy
+    r"credit balance is too low|reached your .{0,22}API usage limits",  # Anthropic
+    r"enforced_spend_limit_reached",
+    r"\bArrearage\b|account is in good standing|free allocated quota",  # DashScope
+    r"budget has been exceeded|budget limit exceeded",  # litellm's proxy, OpenRouter
 )
 _DAILY_LIMIT = _any_of(r"per[ _-]?day")
 _NO_KEY = _any_of(r"api[_ -]?key|credentials")
-_NO_MODEL = _any_of(
+NO_MODEL = _any_of(
     r"provider not provided|model_not_found|(unknown|invalid|no such) model",
     r"model\b.{0,80}(not found|not exist)|not a valid model",
 )
-_FLAGGED = _any_of(r"input was flagged")  # OpenRouter's 403 for one request
+_BLOCKED = _any_of(r"input was flagged|request blocked|guardrail(?!.budget)")  # OpenRouter
+_DASHSCOPE = _any_of(r"dashscope|aliyun|alibabacloud|allocated quota exceeded")
 _OVERFLOW = _any_of(
     r"context.{0,12}(length|window|size|limit)|(prompt|input|request) (is )?too (long|large)",
     r"too many (input )?tokens|exceeds the maximum number of tokens",
     r"than the maximum model length|max_tokens must be at least 1, got -",  # vLLM
     r"`inputs` (tokens|must have less than)",  # Hugging Face TGI
+    r"range of input length",  # DashScope
 )
 _NEVER_FITS = _any_of(r"request too large")
 """One request that alone exceeds the limit on tokens a minute."""
 _REJECTED = _any_of(r"schema conversion failed")  # llama.cpp's 500 for a bad request
-_SCHEMA = _any_of(r"response.?format|schema|structured output|json mode|grammar")
+_SCHEMA = _any_of(r"response.?format|schema|structured output|json.(mode|object)|grammar")
+_RENAMED_LIMIT = _any_of(r"use \W*max_completion_tokens")
 
 _WRAPPING = re.compile(r"^(litellm\.\w+: |\w+Error: |(\w+Exception )?\w+(Exception|Error) - )+")
 _MESSAGE = re.compile(r'"(?:message|error)":\s*("(?:[^"\\]|\\.)+")')
@@ -87,27 +99,56 @@ def classify_error(
     status = getattr(error, "status_code", None)
     detail = f"{error} {getattr(error, 'body', None) or ''}"
     rejected = status in (400, 422) or (status == 500 and _REJECTED.search(detail))
+    pause = _pause_asked(getattr(error, "litellm_response_headers", None) or {}, detail)
     if status == 413 or (status == 429 and _NEVER_FITS.search(detail)):
         return overflow(model, message)
-    if hint := _account_problem(error, detail, model, message):
+    if status == 403 and _BLOCKED.search(detail) and not NO_QUOTA.search(message):
+        return JudgeError(f"{model} rejected the request: {message}")
+    if _is_rate_limit_in_other_words(status, detail, pause):
+        status = 429
+    elif hint := _account_problem(error, detail, model, message):
         return ProviderError(f"{hint} ({message})")
     suspects = sent if rejected else frozenset()
     if status != 429 and (fixable := fixable_error(detail, model, message, suspects)):
         return fixable
-    if status in (404, 405) or (rejected and _NO_MODEL.search(detail)):
+    if type(error).__name__ == "UnsupportedParamsError":
+        return ProviderError(f"{model} does not take one of its options (--option). ({message})")
+    if status in (404, 405) or (rejected and NO_MODEL.search(detail)):
         ending = ", which usually ends in /v1" if model.startswith("openai/") else ""
         return ProviderError(
             f'The model "{model}" was not found. Name it as litellm does, provider first '
-            f"(openai/gpt-4o), and check the address (--api-base){ending}. ({message})"
+            f"(openai/gpt-6-sol), and check the address (--api-base){ending}. ({message})"
         )
-    if status is None or (status < 500 and status not in (408, 409, 425, 429)):
+    if status is None or status < 400 or is_final(status):
         return JudgeError(f"{model} rejected the request: {message}")
-    pause = _pause_asked(getattr(error, "litellm_response_headers", None) or {}, detail)
     if pause and pause > _LONGEST_PAUSE:
         return ProviderError(
             f"{model} asks for a pause of {pause / 60:.0f} minutes. Run again then. ({message})"
         )
-    return TransientError(message, pause, status == 429, unreachable=_is_unreachable(error))
+    unreachable, timed_out = _is_unreachable(error), status in (408, 504, 524)
+    hung_up = status == 500 and not unreachable and not _is_from_server(error)
+    return TransientError(
+        message,
+        pause,
+        rate_limited=status == 429,
+        unreachable=unreachable,
+        overloaded=status in (429, 503, 529),
+        timed_out=timed_out,
+        may_be_billed=timed_out or hung_up,
+    )
+
+
+def is_final(status: int) -> bool:
+    """The same request would get the same error."""
+    return 400 <= status < 500 and status not in (408, 409, 425, 429)
+
+
+def _is_rate_limit_in_other_words(status: int | None, detail: str, pause: float | None) -> bool:
+    if status == 402:  # OpenRouter, while the requests in flight hold all the credit
+        return pause is not None or "in_flight_budget" in detail
+    # DashScope words its limit on tokens a minute as OpenAI words a used-up quota.
+    is_dashscope = status == 429 and _DASHSCOPE.search(detail)
+    return bool(is_dashscope and not NO_QUOTA.search(detail.replace("insufficient_quota", "")))
 
 
 def _account_problem(error: Exception, detail: str, model: str, message: str) -> str | None:
@@ -125,7 +166,7 @@ def _account_problem(error: Exception, detail: str, model: str, message: str) ->
             f"{name}. A server that you name with --api-base is not sent that key: name the "
             "variable that holds its own with --api-key-env or --second-api-key-env (api_key=)."
         )
-    if status == 403 and not _FLAGGED.search(detail):
+    if status == 403:
         return (
             f"Access to {model} was refused. "
             "Check the key (--api-key-env), and that it may use this model."
@@ -139,10 +180,16 @@ def fixable_error(
     """The error, if it is one that a changed request avoids."""
     if _OVERFLOW.search(detail):
         return overflow(model, message)
-    if "temperature" in sent and "temperature" in detail.lower():
-        return RefusedParameterError("temperature")
-    if "response_format" in sent and _SCHEMA.search(detail):
-        return RefusedParameterError("response_format")
+    left_out, names_temperature = PARAMETERS - sent, "temperature" in detail.lower()
+    if "max_tokens" in sent and _RENAMED_LIMIT.search(detail):
+        return RefusedParameterError(left_out | {"max_tokens"})
+    if "temperature" in sent and names_temperature:
+        return RefusedParameterError(left_out | {"temperature"})
+    form: Parameter = "response_format" if "response_format" in sent else "json_object"
+    if form in sent and _SCHEMA.search(detail):
+        # An error that names the temperature though none was sent only repeats the trace.
+        cleared = {"temperature"} if names_temperature else set()
+        return RefusedParameterError((left_out - cleared) | {form})
     return None
 
 
@@ -155,9 +202,12 @@ def overflow(model: str, message: str) -> ContextOverflowError:
 
 def _is_about_key(error: Exception, message: str) -> bool:
     """A key that litellm itself misses, or that Google refuses, does not arrive as a 401."""
-    from_server = getattr(error, "litellm_response_headers", None) is not None
-    is_outage = from_server and getattr(error, "status_code", None) == 500
+    is_outage = _is_from_server(error) and getattr(error, "status_code", None) == 500
     return not is_outage and bool(_NO_KEY.search(message))
+
+
+def _is_from_server(error: Exception) -> bool:
+    return getattr(error, "litellm_response_headers", None) is not None
 
 
 def _is_unreachable(error: BaseException | None) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import json_repair
 
-from judgekit.llm._errors import InvalidAnswerError, UnusableReplyError
+from judgekit.llm._errors import InvalidAnswerError, UnusableReplyError, overflow
 from judgekit.schema import Spend
 
 T = TypeVar("T")
@@ -17,6 +17,15 @@ AskAgain = Callable[[str, str, int], Messages]
 """The messages that follow an invalid reply, from the reply, its error and the attempt's number."""
 
 _MOST_ATTEMPTS = 5
+# No context is this small, so a lower count of tokens is a server's placeholder.
+_SMALLEST_CONTEXT = 256
+# What hardly any tokenizer joins: a word, two CJK characters, three digits, a run of punctuation.
+_PIECE = re.compile(
+    r"[ -/:-@\[-`{-~]?[A-Za-z\x80-\u2fff]{1,12}|[^\x00-\u2fff]{1,2}|[0-9]{1,3}| ?[!-/:-@\[-`{-~]+"
+)
+_KNOWN_ENDING = re.compile(
+    r"stop|end|eo[st]|complete|finished|done|normal|tool_|function_|length|content_filter", re.I
+)
 _LANDMARK = re.compile(r"""</?think(?:ing)?>|\{(?=\s*["'])""")
 _STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[{}]""", re.DOTALL)
 
@@ -59,13 +68,16 @@ class Request:
         return sum(len(text.encode()) for text in texts) // 3
 
     def was_cut_to(self, tokens_read: int) -> bool:
-        """Ollama drops, without a word, what does not fit its context.
+        """Some servers, such as Ollama, drop without a word what does not fit their context.
 
-        The sign is a count at a context's round size, far too low for the text.
+        The sign is a count well below what any tokenizer would give. A count at a context's round
+        size need only be below it.
         """
-        size = round(tokens_read / 1024) * 1024
-        is_round = size >= 2048 and abs(tokens_read - size) <= 2
-        return is_round and sum(len(message["content"]) for message in self.messages) > 5 * size
+        if tokens_read < _SMALLEST_CONTEXT:
+            return False
+        fewest = sum(len(_PIECE.findall(message["content"])) for message in self.messages)
+        is_round = tokens_read > 2000 and (tokens_read + 8) % 1024 <= 16
+        return tokens_read < fewest * (1 if is_round else 0.7)
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,16 @@ class Reply:
     text: str
     finish_reason: str | None
     spend: Spend
+
+    @property
+    def was_interrupted(self) -> bool:
+        """The server gave up on it, so any answer in it may be a draft."""
+        return bool(self.finish_reason) and not _KNOWN_ENDING.match(str(self.finish_reason))
+
+    def require_whole(self, request: Request, model: str) -> None:
+        """`ContextOverflowError` if the model saw only a part of the request."""
+        if request.was_cut_to(read := self.spend.input_tokens):
+            raise overflow(model, f"The server read only {read:,} tokens of it.")
 
 
 @dataclass(frozen=True)
@@ -99,6 +121,8 @@ class Question(Generic[T]):
         if reply.finish_reason == "content_filter":
             raise UnusableReplyError(f"A content filter withheld the answer of {model}.")
         try:
+            if reply.was_interrupted:
+                raise InvalidAnswerError(f"the reply was interrupted ({reply.finish_reason}).")
             return self.answer_in(reply.text)
         except InvalidAnswerError as error:
             if attempt < _MOST_ATTEMPTS:

@@ -70,6 +70,7 @@ class RunContext:
     notes: set[str] = field(default_factory=set)
     estimated: set[str] = field(default_factory=set)
     """In a dry run, the keys of the requests that were counted."""
+    models_asked: set[str] = field(default_factory=set)
     stopped_by: ProviderError | None = None
 
     def add_spend(self, spend: Spend) -> None:

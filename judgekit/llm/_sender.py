@@ -7,11 +7,12 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
+from judgekit.llm._concurrency import AdaptiveSlots, Slots
 from judgekit.llm._endpoint import Endpoint, litellm
 from judgekit.llm._errors import (
     PARAMETERS,
@@ -19,7 +20,6 @@ from judgekit.llm._errors import (
     Parameter,
     RefusedParameterError,
     TransientError,
-    overflow,
 )
 from judgekit.llm._questions import Question, Reply, Request, object_schema
 from judgekit.llm._run_context import RunContext, on_request_loop
@@ -34,8 +34,12 @@ _FAILURES_BEFORE_PROBE = 12
 # a rate limit's window of one minute.
 _LIMITS_IN_A_ROW, _LIMIT_PAUSE = 4, 15
 _NOTABLE_PAUSE = 10
+# Requests at once before the first reply. A server of the user's own may have a single slot, so
+# there each request is allowed a minute of the time-out.
+_START_HOSTED, _START_ELSEWHERE = 8, 3
 # Tells an outage from a handful of requests that the provider always fails on.
 _PROBE = Request([{"role": "user", "content": "{}"}], "empty", object_schema())
+_PLAIN = PARAMETERS - {"max_tokens"}
 
 
 class Clock:
@@ -76,19 +80,35 @@ class RateLimiter:
 
 
 class Sender:
-    """Sends at most `concurrency` requests at once. It lives on the request loop."""
+    """Sends `concurrency` requests at once, or else adapts. It lives on the request loop."""
 
     def __init__(
-        self, endpoint: Endpoint, concurrency: int, retries: int, limiter: RateLimiter
+        self, endpoint: Endpoint, concurrency: int | None, retries: int, limiter: RateLimiter
     ) -> None:
         self.endpoint = endpoint
         self.retries = retries
         self.replies = self.failures_in_a_row = 0
-        self._refused: set[Parameter] = set()
+        self._concurrency = concurrency
+        self._refused: frozenset[Parameter] = frozenset()
         self._longest_answer = endpoint.answer_allowance
         self._limiter = limiter
-        self._slots = asyncio.Semaphore(concurrency)
         self._probing = asyncio.Lock()
+
+    @property
+    def concurrency(self) -> int:
+        """The most requests at once, as of now."""
+        slots = vars(self).get("_slots")
+        return int(slots.limit) if slots else self._concurrency or _START_HOSTED
+
+    @cached_property
+    def _slots(self) -> Slots:
+        """Made for the first request, since a run from the cache need not import litellm."""
+        if self._concurrency:
+            return Slots(self._concurrency)
+        timeout = self.endpoint.timeout
+        cautious = int(min(_START_ELSEWHERE, max(1, timeout / 60)))
+        start = _START_HOSTED if self.endpoint.is_hosted else cautious
+        return AdaptiveSlots(start, timeout, time.monotonic)
 
     async def answer(
         self, question: Question[T], run: RunContext
@@ -98,16 +118,17 @@ class Sender:
 
         async def try_once() -> tuple[T, str, frozenset[Parameter]]:
             nonlocal request, attempt
-            async with self._slots:
+            async with self._slots.one():
                 async with self._probing:
                     if self.failures_in_a_row >= _FAILURES_BEFORE_PROBE:
                         await self._wait_out_outage(run)
-                reply = await self._send(request, run)
+                reply, left_out = await self._send_without_refused(request, run)
             self.replies += 1
-            if request.was_cut_to(read := reply.spend.input_tokens):
-                raise overflow(model, f"The server read only {read:,} tokens of it.")
+            reply.require_whole(request, model)
+            if reply.was_interrupted:
+                raise TransientError(f"the reply was interrupted ({reply.finish_reason}).")
             try:
-                return question.read(reply, model, attempt), reply.text, frozenset(self._refused)
+                return question.read(reply, model, attempt), reply.text, left_out
             except InvalidAnswerError as error:
                 attempt += 1
                 request = question.request_after(reply, error, attempt)
@@ -127,29 +148,42 @@ class Sender:
             _log.warning("Waiting %.0f seconds for %s. (%s)", seconds, model, error.cause)
         self._limiter.pause(seconds)
 
-    async def _send(self, request: Request, run: RunContext) -> Reply:
+    async def _send_without_refused(
+        self, request: Request, run: RunContext
+    ) -> tuple[Reply, frozenset[Parameter]]:
+        """The reply, and the parameters left out. A refusal is believed once a reply follows it."""
+        left_out = self._refused
+        while True:
+            try:
+                reply = await self._send(request, left_out, run)
+            except RefusedParameterError as refusal:
+                left_out = self._refused | refusal.leave_out
+            else:
+                self._refused |= left_out
+                return reply, left_out
+
+    async def _send(
+        self, request: Request, left_out: frozenset[Parameter], run: RunContext
+    ) -> Reply:
         """One try, within the run's cost limit and the rate limits."""
-        if not run.remote:
-            litellm()  # takes seconds the first time, which must not come out of a pause
+        litellm()  # takes seconds the first time, which must not come out of a pause
         limit, tokens = run.cost_limit, request.rough_tokens
         estimate = self.endpoint.known_cost(tokens, self._longest_answer) if limit else 0
         async with limit.reserve(estimate) if limit else nullcontext():
             await self._limiter.acquire(tokens + self.endpoint.answer_allowance)
             if run.stopped_by:
                 raise run.stopped_by
-            sent = PARAMETERS - self._refused
             try:
-                if run.remote:
-                    address = self.endpoint.identity()["api_base"]
-                    task = partial(_send_from_worker, self.endpoint, address, request, sent)
-                    reply: Reply = await run.remote(task)
-                else:
-                    reply = await self.endpoint.send(request, sent)
+                with self._slots.watching():
+                    reply = await self._call(request, PARAMETERS - left_out, run)
             except TransientError as error:
                 self.pause(error.retry_after or 0, error)
-                raise
-            except RefusedParameterError as refusal:
-                self._refused.add(refusal.parameter)
+                if error.may_be_billed and limit:
+                    limit.charge(estimate)
+                    run.notes.add(
+                        f"Some requests to {self.endpoint.model} got no reply. They may be billed, "
+                        "so they count against --max-cost, but they are not in the cost shown."
+                    )
                 raise
             except ProviderError as error:
                 run.stopped_by = error
@@ -161,12 +195,23 @@ class Sender:
                 limit.charge(reply.spend.cost or estimate)
             return reply
 
+    async def _call(self, request: Request, sent: frozenset[Parameter], run: RunContext) -> Reply:
+        if not run.remote:
+            return await self.endpoint.send(request, sent)
+        address = self.endpoint.identity()["api_base"]
+        reply: Reply = await run.remote(
+            partial(_send_from_worker, self.endpoint, address, request, sent)
+        )
+        return reply
+
     async def _wait_out_outage(self, run: RunContext) -> None:
         """While all other requests wait, one tiny request is retried in their place."""
         retries = _Retries(self, _probe_backoff, self.replies)
         try:
-            with suppress(JudgeError):  # a rejection shows that the provider is up
-                await retries.of(partial(self._send, _PROBE, run))
+            with suppress(
+                JudgeError, RefusedParameterError
+            ):  # a rejection shows that the provider is up
+                await retries.of(partial(self._send, _PROBE, self._refused | _PLAIN, run))
         except TransientError as error:
             run.stopped_by = self._outage(error)
             raise run.stopped_by from None
@@ -187,7 +232,7 @@ class Sender:
 
 @dataclass
 class _Retries:
-    """When one request is tried again: after a transient error, a refusal or an invalid answer."""
+    """When one request is tried again: after a transient error or an invalid answer."""
 
     sender: Sender
     backoff: Callable[[int], float]
@@ -196,7 +241,7 @@ class _Retries:
     failures: int = 0
 
     async def of(self, try_once: Callable[[], Awaitable[T]]) -> T:
-        errors = TransientError, RefusedParameterError, InvalidAnswerError
+        errors = TransientError, InvalidAnswerError
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(errors),
             after=self._count,
@@ -213,7 +258,7 @@ class _Retries:
         self.tries += 1
         if isinstance(error, InvalidAnswerError):  # the provider works, so counting starts again
             self.tries, self.failures, self.replies_seen = 0, 0, sender.replies
-        elif isinstance(error, TransientError):
+        elif isinstance(error, TransientError) and not (error.rate_limited and error.among_others):
             self.replies_seen = sender.replies
             # A 429 does not count as a failure while other requests succeed.
             self.failures += not (error.rate_limited and others_got_through)

@@ -2,12 +2,14 @@
 
 import json
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
+from filelock import FileLock
 from pydantic import Field
 
 from judgekit.redaction import Redactor
@@ -16,6 +18,8 @@ from judgekit.store import file_errors, open_private
 
 _MAX_EARLY_REWRITES = 20
 """Each rewrite reads the whole run. After this many, the next waits for the run's end."""
+_APPENDS_ARE_ATOMIC = os.name != "nt"
+"""Windows seeks to the end and then writes, so two writers can take the same place."""
 
 
 class EventContent(Model):
@@ -53,9 +57,10 @@ class EventLog:
         with file_errors(path, "written"):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file = open_private(path, "a+b")
-            self._file.seek(max(0, self._file.tell() - 1))
-            if self._file.read(1) not in (b"", b"\n"):  # the last line of a run that was killed
-                os.write(self._file.fileno(), b"\n")
+            with self._appending():
+                self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - 1))
+                if self._file.read(1) not in (b"", b"\n"):  # the last line of a killed run
+                    os.write(self._file.fileno(), b"\n")
 
     def add(self, event_type: str, content: EventContent, **head: Any) -> int:
         """The event's number. What a thread reports after the run's end is not kept."""
@@ -87,9 +92,15 @@ class EventLog:
         text = json.dumps(_event(entry.head, entry.redacted), ensure_ascii=False)
         line = well_formed(text).encode() + b"\n"  # redaction may have undone JSON's escapes
         descriptor, written = self._file.fileno(), 0
-        while written < len(line):
-            written += os.write(descriptor, line[written:])
+        with self._appending():
+            while written < len(line):
+                written += os.write(descriptor, line[written:])
         entry.offset, entry.size = os.lseek(descriptor, 0, os.SEEK_CUR) - len(line), len(line)
+
+    def _appending(self) -> AbstractContextManager[object]:
+        if _APPENDS_ARE_ATOMIC:
+            return nullcontext()
+        return FileLock(self._path.with_name(f".{self._path.name}.lock"))
 
     def _rewrite_earlier_events(self) -> None:
         """A value may be written before its field shows it to be a secret.

@@ -11,8 +11,8 @@ import judgekit as jk
 def batch(cli, tmp_path, server):
     """One round: it takes the lines of an answer file, and gives the outcome and new requests."""
 
-    def run(lines=None, encoding="utf-8"):
-        flags = ["--out", "run", "--judge", "openai/m", "--api-base", server.url]
+    def run(lines=None, encoding="utf-8", model="openai/m", more=()):
+        flags = ["--out", "run", "--judge", model, "--api-base", server.url, *more]
         if lines is not None:
             texts = (line if isinstance(line, str) else json.dumps(line) for line in lines)
             (tmp_path / "answers.jsonl").write_text("\n".join(texts), encoding)
@@ -154,3 +154,52 @@ def test_answers_are_utf8_with_or_without_a_mark(batch, tmp_path):
 def test_batch_without_a_model_is_refused(cli, flags):
     done = cli("batch", "traces.jsonl", "--out", "run", *flags)
     assert done.code == 2 and "Name one with --judge" in done.err
+
+
+@pytest.mark.parametrize(
+    "model", ["anthropic/claude-sonnet-5-5", "deepseek/m", "openrouter/a/m", "ollama_chat/m"]
+)
+def test_model_that_takes_no_openai_batch_gets_no_file(batch, tmp_path, model):
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    done, requests = batch(model=model)
+    assert (done.code, requests, "Submit" in done.out) == (2, [], False)
+    assert "not known to take OpenAI batch files" in done.err
+
+
+@pytest.mark.parametrize(("status", "again"), [(404, 0), (403, 0), (None, 0), (429, 1), (500, 1)])
+def test_line_that_would_fail_again_is_not_queued_again(batch, tmp_path, status, again):
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    _, (request,) = batch()
+    error = {"code": "busy" if again else "model_not_found", "message": "No."}
+    response = {"status_code": status, "body": {"error": error}}
+    outcome = {"response": response} if status else {"response": None, "error": error}
+    _, left = batch([{"custom_id": request["custom_id"], **outcome}])
+    assert (len(left), jk.load_run("run")[0].status) == (again, "pending" if again else "error")
+
+
+def test_one_lines_error_does_not_cost_the_others_their_temperature(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace(0), long_trace(1)])
+    _, requests = batch()
+    _, requests = batch(
+        refused(each, "Blocked: what is the temperature in Oslo?")
+        if "order 1042" in str(each)
+        else answered(each)
+        for each in requests
+    )
+    seen = {("order 1042" in str(each), "temperature" in each["body"]) for each in requests}
+    assert seen == {(True, False), (False, True)}
+
+
+def test_refused_schema_gives_way_to_json_mode_in_a_batch(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    _, (request,) = batch()
+    _, (again,) = batch([refused(request, "Invalid schema for response_format.")])
+    assert again["body"]["response_format"] == {"type": "json_object"}
+    assert batch([answered(again)])[0].code == 0
+
+
+def test_interrupted_answer_in_a_batch_is_no_verdict(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    _, (request,) = batch()
+    _, left = batch([answered(request, lambda a: Say(json.dumps(a.verdict()), "abort"))])
+    assert (len(left), jk.load_run("run")[0].score) == (1, None)

@@ -149,16 +149,19 @@ def test_request_that_cannot_be_made_small_enough_is_unjudged_until_it_fits(serv
 
 
 @pytest.mark.parametrize(
-    ("parameter", "note"), [("temperature", "temperature 0"), ("response_format", "schema")]
+    ("parameter", "note", "tries"),
+    [("temperature", "temperature 0", 1), ("response_format", "schema", 2)],
 )
-def test_refused_parameter_is_left_out_and_the_run_says_so(server, make_judge, parameter, note):
+def test_refused_parameter_is_left_out_and_the_run_says_so(
+    server, make_judge, parameter, note, tries
+):
     refusal = Fail(400, f"Unsupported parameter: '{parameter}'.")
     server.respond = lambda asked: refusal if parameter in asked.body else asked.verdict()
     for _ in "first run", "rerun from the cache":
         run = jk.evaluate(shorts(6), judge=make_judge(concurrency=1))
         assert run.summary.judged == 6
         assert sum(note in each for each in run.summary.notes) == 1
-    assert [parameter in asked.body for asked in server.requests] == [True] + [False] * 6
+    assert [parameter in asked.body for asked in server.requests] == [True] * tries + [False] * 6
 
 
 def test_identical_requests_in_flight_are_sent_once(server, make_judge):

@@ -94,7 +94,8 @@ def test_limit_that_names_no_pause_is_waited_out_and_logged(server, make_judge, 
 def test_refused_schema_is_left_out_however_it_is_refused(server, make_judge, fault):
     server.respond = lambda asked: fault if "response_format" in asked.body else asked.verdict()
     assert jk.evaluate([short_trace()], judge=make_judge())[0].score == 4
-    assert len(server.requests) == 2
+    forms = [asked.body.get("response_format", {}).get("type") for asked in server.requests]
+    assert forms == ["json_schema", "json_object", None]
 
 
 def test_outage_that_mentions_a_schema_does_not_cost_the_schema(server, make_judge):

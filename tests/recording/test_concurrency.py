@@ -1,6 +1,9 @@
 import asyncio
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 from recorded import echo, loaded, wait
@@ -36,6 +39,22 @@ def test_runs_in_threads_share_one_file(tmp_path):
         list(pool.map(agent, "abcd"))
     results = {it.id: [step.result for step in it.steps] for it in loaded(tmp_path)}
     assert results == {name: [name * 20_000] * 20 for name in "abcd"}
+
+
+def test_runs_share_one_file_where_an_append_is_a_seek_and_a_write(tmp_path, monkeypatch):
+    def write_as_windows(descriptor, data):
+        os.lseek(descriptor, 0, os.SEEK_END)
+        time.sleep(0.002)
+        return os.write(descriptor, data)
+
+    def open_without_append(path, mode):
+        return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT), "r+b")
+
+    windows = SimpleNamespace(**vars(os) | {"write": write_as_windows})
+    monkeypatch.setattr("judgekit.recording._log.os", windows)
+    monkeypatch.setattr("judgekit.recording._log.open_private", open_without_append)
+    monkeypatch.setattr("judgekit.recording._log._APPENDS_ARE_ATOMIC", False)
+    test_runs_in_threads_share_one_file(tmp_path)
 
 
 def test_runs_in_tasks_do_not_mix(tmp_path):
