@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.formats._records import read_records
-from judgekit.formats._values import as_dict
-from judgekit.formats.coding import is_openhands_event
+from judgekit.formats._values import Json, as_dict
+from judgekit.formats.coding import _openhands, _openhands_sdk
 from judgekit.schema import InputError
 
 # Passed over unless they hold traces.
@@ -79,6 +79,10 @@ def event_files(paths: list[Path]) -> list[tuple[int, Path]]:
     for _, path in numbered[:3]:
         with suppress(InputError):
             records = list(islice(read_records(path), 2))
-            if len(records) == 1 and is_openhands_event(as_dict(records[0].value)):
+            if len(records) == 1 and _is_openhands_event(as_dict(records[0].value)):
                 return numbered
     return []
+
+
+def _is_openhands_event(record: Json) -> bool:
+    return _openhands.is_single_event(record) or _openhands_sdk.is_event(record)

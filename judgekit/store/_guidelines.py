@@ -10,7 +10,7 @@ import yaml
 
 from judgekit.schema import Guidelines, InputError, fingerprint
 from judgekit.store._files import read_text, refuse_foreign, validated, write_text
-from judgekit.store._suites import _YamlFile
+from judgekit.store._suites import YamlFile
 
 GuidelinesLike = Guidelines | str | PathLike[str] | Mapping[str, Any] | Sequence[str]
 _CHECKSUM = "# checksum: "
@@ -19,7 +19,7 @@ _CHECKSUM = "# checksum: "
 def load_guidelines(source: GuidelinesLike) -> Guidelines:
     if not isinstance(source, str | PathLike):
         return validated(Guidelines, source)
-    file = _YamlFile(Path(source).expanduser())
+    file = YamlFile(Path(source).expanduser())
     if not isinstance(file.value, dict | list):
         raise InputError('it holds no guidelines. Start each with "- " on a new line.', file.path)
     return file.validate(Guidelines, file.value)

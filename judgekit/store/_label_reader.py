@@ -403,7 +403,7 @@ def _read_value(field: str, kind: FieldKind, cell: str) -> LabelValue:
             return name
         raise ValueError(f"not one of {', '.join(_CATEGORIES[field])} or {NONE}")
     read, problem = {
-        "decision": (_decision, "neither a pass nor a fail"),
+        "decision": (as_decision, "neither a pass nor a fail"),
         "score": (_score, "not a score from 0 to 5"),
         "step": (_step, f'neither a step\'s number nor "{NONE}"'),
     }[kind]
@@ -415,14 +415,14 @@ def _read_value(field: str, kind: FieldKind, cell: str) -> LabelValue:
 def _guess_kind(cells: Collection[str]) -> FieldKind | None:
     """What most of a column reads as. The other cells then get an error message."""
     words = [_normalised(cell) for cell in cells]
-    decisions = sum(_decision(word) is not None for word in words)
+    decisions = sum(as_decision(word) is not None for word in words)
     scores = sum(_score(word) is not None for word in words)
     if 2 * max(decisions, scores) <= len(words):
         return None
     return "decision" if decisions >= scores else "score"
 
 
-def _decision(word: str) -> bool | None:
+def as_decision(word: str) -> bool | None:
     if number := re.fullmatch(r"([01])([.,]0+)?", word):
         return number[1] == "1"
     return _DECISIONS.get(word.rstrip(".。!"))

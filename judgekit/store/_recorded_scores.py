@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from judgekit.schema import InputError, Trace, as_text, shorten
-from judgekit.store._label_reader import _decision
+from judgekit.store._label_reader import as_decision
 from judgekit.store._record_fields import MISSING, fields_of, path_hint, record_of, value_at
 from judgekit.store._runs import StoredRun, trace_hash
 
@@ -51,7 +51,7 @@ def _passes(value: Any, threshold: float | None) -> bool | None:
     if (amount := _number(value)) is not None:
         return {0.0: False, 1.0: True}.get(amount) if threshold is None else amount >= threshold
     word = value.strip().lower() if isinstance(value, str) else ""
-    return _INSPECT.get(word, _decision(word))
+    return _INSPECT.get(word, as_decision(word))
 
 
 def _number(value: Any) -> float | None:

@@ -69,7 +69,7 @@ _RECENT_DATE = re.compile(r"(?:3[6-9]|4\d)\d{3}|\d{4}-\d\d-\d\d")  # 1998 to 203
 _EXPONENT = re.compile(r"-?\d(?:[.,](\d+))?E([+-]\d\d)")
 
 
-class _YamlFile:
+class YamlFile:
     """A YAML file's value, with errors that name the line."""
 
     def __init__(self, path: Path) -> None:
@@ -176,7 +176,7 @@ def load_suite(source: SuiteLike | None) -> Suite:
     """A suite with the files that it names read in. Their paths start from the suite's folder."""
     if isinstance(source, Suite):
         return source
-    file = _YamlFile(Path(source).expanduser()) if isinstance(source, str | PathLike) else None
+    file = YamlFile(Path(source).expanduser()) if isinstance(source, str | PathLike) else None
     value = (file.value if file else source) or {}
     if not isinstance(value, Mapping):
         cause = "a suite is a mapping, with keys such as rubric, cases and tools."
@@ -195,7 +195,7 @@ def load_suite(source: SuiteLike | None) -> Suite:
     return file.validate(Suite, fields) if file else validated(Suite, fields)
 
 
-def _rubric_named_in(file: _YamlFile | None, name: str | PathLike[str], folder: Path) -> Rubric:
+def _rubric_named_in(file: YamlFile | None, name: str | PathLike[str], folder: Path) -> Rubric:
     try:
         return load_rubric(name, folder)
     except InputError as error:
@@ -220,7 +220,7 @@ def load_rubric(source: RubricLike, folder: Path = Path()) -> Rubric:
 
 
 def _read_rubric(path: Path) -> Rubric:
-    file = _YamlFile(path)
+    file = YamlFile(path)
     if not file.value:
         raise InputError("the rubric is empty. Give each dimension as name: description.", path)
     return file.validate(Rubric, file.value)
@@ -243,7 +243,7 @@ def load_cases(source: CasesLike) -> list[Case]:
         return _one_case_per_task(((None, as_case(value)) for _, value in _entries(source)), None)
     path = Path(source).expanduser()
     if path.suffix.lower() in (".yaml", ".yml"):
-        file = _YamlFile(path)
+        file = YamlFile(path)
         if _is_wrapped(file.value):
             return _yaml_cases(file, file.value["cases"], ["cases"])
         return _yaml_cases(file, file.value)
@@ -251,7 +251,7 @@ def load_cases(source: CasesLike) -> list[Case]:
     return _one_case_per_task(read(path), path)
 
 
-def _yaml_cases(file: _YamlFile, value: Any, at: Keys = ()) -> list[Case]:
+def _yaml_cases(file: YamlFile, value: Any, at: Keys = ()) -> list[Case]:
     """The cases under the keys `at` of a YAML file."""
     cases = (
         (file.line_of([*at, *keys]), file.validate(Case, entry, [*at, *keys]))

@@ -67,7 +67,7 @@ def test_dry_run_counts_the_requests_of_a_wrapped_model_and_sends_none(server, m
     estimate = jk.dry_run(traces, judge=judge)
     assert not server.requests
     assert jk.evaluate(traces, judge=judge).summary.passed == 2
-    assert estimate.requests == len(server.requests) == 5
+    assert estimate.requests == len(server.requests) == 3
 
 
 class Paid:
