@@ -1,6 +1,6 @@
 """How far to trust a judge: against people's labels, and against another judge."""
 
-from judgekit.agreement._calibrate import calibrate, with_labels
+from judgekit.agreement._calibrate import calibrate, gold_set, with_labels
 from judgekit.agreement._change import Compared, kappa_change
 from judgekit.agreement._crosscheck import crosscheck, disagreement
 from judgekit.agreement._opinions import opinion_of_result, run_folder
@@ -14,6 +14,7 @@ __all__ = [
     "class_of",
     "crosscheck",
     "disagreement",
+    "gold_set",
     "is_same",
     "judge_identity",
     "kappa_change",

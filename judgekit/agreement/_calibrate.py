@@ -70,7 +70,7 @@ def calibrate(
     """
     if not 0 <= mark <= 1:
         raise InputError(f"the mark is {mark}, and must be from 0 to 1.")
-    gold = _gold_set(judged, gold, gold_score, threshold)
+    gold = gold_set(judged, gold, gold_score, threshold)
     if against is not None and isinstance(gold, Iterator) and not isinstance(gold, IOBase):
         gold = list(gold)  # it is read twice
     pairing = with_labels(judged, gold, columns, no_label, fields, same_traces)
@@ -98,7 +98,9 @@ def calibrate(
     matched = len(labelled) - len(unmatched) + len(aligned)
     coverage = f"{matched} of {len(judge.opinions)} traces have a label."
     is_acceptable = all(field.acceptable for field in every)
-    next_step = [_next_step(judge.manifest)] if judge.manifest and not is_acceptable else []
+    next_step = (
+        [_next_step(judge.manifest, gold_score)] if judge.manifest and not is_acceptable else []
+    )
     disputes = pairing.disputes(pairing.fields)
     calibration = Calibration(
         created_at=datetime.now(UTC),
@@ -146,7 +148,7 @@ def calibrate(
     return calibration
 
 
-def _gold_set(
+def gold_set(
     judged: Judged, gold: LabelsLike | None, score: str | None, threshold: float | None
 ) -> LabelsLike:
     if gold is not None and score is None and threshold is None:
@@ -190,10 +192,11 @@ def _drop_aligned(pairing: Pairing) -> list[str]:
     return aligned
 
 
-def _next_step(manifest: Manifest) -> str:
+def _next_step(manifest: Manifest, score: str | None) -> str:
+    gold = "--gold-score NAME" if score else "--gold FILE"
     return (
         f"Next, teach {'a model' if manifest.by_rules else 'the judge'} the raters' standard: "
-        "judgekit align RUN --gold FILE --out guidelines.yaml"
+        f"judgekit align RUN {gold} --out guidelines.yaml"
         f"{' --judge MODEL' if manifest.by_rules else ''}"
     )
 

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,18 @@ import typer
 
 from judgekit import tuning
 from judgekit.cli import _common as common
-from judgekit.cli._common import COST, Exit, echo, echo_json, option, stdout, switch
+from judgekit.cli._common import COST, Exit, echo, echo_json, option, stderr, stdout, switch
 from judgekit.cli._flags import JudgeFlags, LimitFlags, with_flag_groups
-from judgekit.cli._labels import Columns, Gold, NoLabel, SameTraces, column_mapping, labels_of
+from judgekit.cli._labels import (
+    Columns,
+    Gold,
+    GoldScore,
+    NoLabel,
+    SameTraces,
+    Threshold,
+    column_mapping,
+    labels_of,
+)
 from judgekit.judges import Judge, LLMJudge
 from judgekit.report import show_estimate, show_spend
 from judgekit.schema import Alignment, Manifest, count
@@ -25,6 +35,8 @@ def align(
     model: JudgeFlags,
     limits: LimitFlags,
     gold: Gold = None,
+    gold_score: GoldScore = None,
+    threshold: Threshold = None,
     field: Annotated[
         str | None, option("NAME", "Improve only this field. Default: the labelled decisions.")
     ] = None,
@@ -55,9 +67,12 @@ def align(
     Without --judge, the run's own model is aligned.
     """
     stored = StoredRun.open(run)
-    alignment = tuning.align(
+    work = partial(
+        tuning.align,
         stored,
-        gold or labels_of(run),
+        gold if gold_score else gold or labels_of(run),
+        gold_score=gold_score,
+        threshold=threshold,
         judge=_judge(model, limits, stored.manifest),
         out=out,
         overwrite=overwrite,
@@ -75,6 +90,12 @@ def align(
         batch=batch,
         answers=answers or (),
     )
+    try:
+        with stderr().status("Aligning"):
+            alignment = work()
+    except KeyboardInterrupt:
+        echo("Stopped. The answers so far are saved. Run the same command to continue.", err=True)
+        raise typer.Exit(Exit.INTERRUPTED) from None
     if as_json:
         echo_json(alignment)
     elif limits.dry_run:
@@ -109,7 +130,7 @@ def _show(alignment: Alignment, out: Path) -> None:
         echo(f"  {path}: {count(requests, 'request')}")
     if alignment.requests:
         echo("Submit those, then run this command again with --answers FILE.")
-    if alignment.guidelines:
+    if alignment.path:
         echo(f"The guidelines: {out}")
     if alignment.recommended:
         echo(

@@ -25,6 +25,10 @@ _VERDICTS = "A run folder, or a label file of a judge's verdicts."
 Gold = Annotated[
     Path | None, option("FILE", f"Your labels: CSV, xlsx or JSONL. Default: the run's {LABELS}.")
 ]
+GoldScore = Annotated[
+    str | None, option("NAME", "Take a score that the traces came with, such as reward.")
+]
+Threshold = Annotated[float | None, option("SCORE", "The lowest recorded score that is a pass.")]
 Columns = Annotated[
     list[str] | None,
     option("OWN=NAME", "Rename a column of your file, as in Ticket=trace_id. Repeatable."),
@@ -45,12 +49,8 @@ SameTraces = Annotated[
 def calibrate(
     judged: Annotated[Path, argument("JUDGED", _VERDICTS)],
     gold: Gold = None,
-    gold_score: Annotated[
-        str | None, option("NAME", "Take a score that the traces came with, such as reward.")
-    ] = None,
-    threshold: Annotated[
-        float | None, option("SCORE", "The lowest recorded score that is a pass.")
-    ] = None,
+    gold_score: GoldScore = None,
+    threshold: Threshold = None,
     random_sample: Annotated[
         bool,
         switch(

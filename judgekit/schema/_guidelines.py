@@ -107,11 +107,13 @@ class Alignment(Model):
     fields: dict[str, KappaChange] = Field(default_factory=dict)
     """For `field` and each other labelled decision: the difference, and what changed."""
     recommended: bool = False
-    """On the held-out traces, kappa rose in `field`, and clearly fell in no other."""
+    """Held-out kappa rose in `field`, to above 0, and clearly fell in no other."""
     provisional: bool = False
     """It is recommended, but the interval of the gain includes 0."""
     guidelines: Guidelines | None = None
     """`None` if nothing was learned."""
+    path: str | None = None
+    """The file that they were written to."""
     disputed: list[int] = Field(default_factory=list)
     """How many of the traces to learn from were disputed at first, and after each round."""
     suspect_labels: list[SuspectLabel] = Field(default_factory=list)
@@ -133,7 +135,7 @@ class Alignment(Model):
         if not self.guidelines:
             return "Nothing to recommend: no guideline was learned."
         if not self.recommended:
-            return "Not recommended: the guidelines did no better on the held-out labels."
+            return "Not recommended: the held-out labels show no gain from the guidelines."
         doubt = " This is provisional: the gain may be chance, and more labels could change it."
         return "Recommended: the guidelines did better on the held-out labels." + (
             doubt if self.provisional else ""

@@ -103,10 +103,21 @@ def kappa_difference(
     rows = np.hstack([_kappa_terms(labels, judged, cost) for judged in (before, after)])
 
     def differences(totals: Floats) -> Floats:
-        first, second = np.hsplit(totals, 2)
-        return _kappas(second, cost) - _kappas(first, cost)
+        # A resample of one class shows no gain. Leaving it out would hide how rare the others are.
+        first, second = (np.nan_to_num(_kappas(half, cost)) for half in np.hsplit(totals, 2))
+        return np.asarray(second - first)
 
-    return _bootstrap_interval(_sum_by_task(rows, tasks), differences)
+    sums = _sum_by_task(rows, tasks)
+    if (interval := _bootstrap_interval(sums, differences)) is None:
+        return None
+    low, high = interval
+    if len(set(labels)) > 1:
+        # A judge without a mistake has none in any resample, but its true kappa may be lower.
+        unseen = 1 - _lowest_plausible_kappa(rows[:, 1 : 1 + classes].mean(axis=0), len(sums))
+        (observed,) = differences(sums.sum(axis=0, keepdims=True)).tolist()
+        low = min(low, observed - unseen) if list(after) == list(labels) else low
+        high = max(high, observed + unseen) if list(before) == list(labels) else high
+    return low, high
 
 
 def _costs(classes: int, quadratic: bool) -> Floats:

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgekit.agreement import with_labels
+from judgekit.agreement import gold_set, with_labels
 from judgekit.judges import JudgeLike, LLMJudge, as_judge
 from judgekit.llm import Batch, CostLimit, RunContext
 from judgekit.pipeline import run_blocking
@@ -40,7 +40,7 @@ _JUDGE_SETTINGS = "strategy language max_request_tokens max_extra_requests max_a
 
 def align(
     run: StoredRun | PathText,
-    gold: LabelsLike,
+    gold: LabelsLike | None = None,
     *,
     judge: JudgeLike = None,
     out: PathText | None = None,
@@ -50,6 +50,8 @@ def align(
     seed: int = 0,
     rounds: int = DEFAULT_ROUNDS,
     suite: SuiteLike | None = None,
+    gold_score: str | None = None,
+    threshold: float | None = None,
     columns: Mapping[str, str] | None = None,
     no_label: Collection[str] = (),
     same_traces: bool = False,
@@ -70,11 +72,12 @@ def align(
 
     Args:
         run: A run, or its folder.
-        gold: The labels, as `calibrate` takes them, with `columns`, `no_label` and `same_traces`.
+        gold: The labels. They are as in `calibrate`, and so are `gold_score`, `threshold`,
+            `columns`, `no_label` and `same_traces`.
         judge: An `LLMJudge` or a model's name. By default, the run's. Any guidelines that it has
             are kept, and added to.
         out: The YAML file to write the guidelines to.
-        overwrite: Replace `out` even if a person has edited it.
+        overwrite: Replace `out` even if a person has edited it, or these are not recommended.
         field: Improve only this field. By default, every decision that is labelled.
         held_out: The share of the labelled tasks that is kept to measure the gain.
         seed: Decides which tasks those are.
@@ -95,6 +98,7 @@ def align(
     path = None if out is None else Path(out).expanduser()
     if path:
         require_unedited_guidelines(path, overwrite)
+    gold = gold_set(run, gold, gold_score, threshold)
     pairing = with_labels(run, gold, columns, no_label, [field] if field else None, same_traces)
     known = model.guidelines.sources() if model.guidelines else AlignedOn()
     split = split_labels(pairing, held_out, seed, known)
@@ -122,9 +126,7 @@ def align(
         warnings=warnings,
         **outcome,
     )
-    if path and alignment.guidelines:
-        save_guidelines(alignment.guidelines, path, _comments(alignment), overwrite)
-    return alignment
+    return _saved(alignment, path, overwrite) if path else alignment
 
 
 def judge_settings(manifest: Manifest) -> dict[str, Any]:
@@ -174,6 +176,8 @@ def _outcome(learning: Learning, context: RunContext) -> dict[str, Any]:
         with context.active():
             return run_blocking(learning.outcome()) or {"incomplete": "this is a dry run."}
     except JudgeError as error:
+        if context.dry_run:
+            raise InputError(f"the dry run cannot go on: {error}") from None
         return {"incomplete": str(error)}
 
 
@@ -200,11 +204,19 @@ def _batch_round(
     return waiting if requests else outcome
 
 
-def _comments(alignment: Alignment) -> list[str]:
+def _saved(alignment: Alignment, path: Path, overwrite: bool) -> Alignment:
+    """Guidelines that are in use do not give way to ones that showed no gain."""
+    if not alignment.guidelines:
+        return alignment
+    if not (alignment.recommended or overwrite) and path.exists() and path.stat().st_size:
+        note = f"{path} is left as it was. To replace it all the same, add --overwrite."
+        return alignment.model_copy(update={"notes": [*alignment.notes, note]})
     change = alignment.fields[alignment.field]
-    return [
+    comments = [
         f"Guidelines for {alignment.judge}, by judgekit align. Use them with run --guidelines.",
         change.describe(f"Held-out {alignment.field}", "before", "after")[0],
         alignment.headline(),
         "You can edit them, and then calibrate again. Keep aligned_on: calibrate leaves those out.",
     ]
+    save_guidelines(alignment.guidelines, path, comments, overwrite)
+    return alignment.model_copy(update={"path": str(path)})

@@ -38,6 +38,9 @@ _TEMPLATE_TOKENS, _FEWEST_TOKENS_A_TRACE = 1500, 1200
 _INSTRUCTIONS, _RUBRIC, _GUIDELINES = 0.1, 0.04, 0.06
 _HIDDEN = "[answer key]"
 _WORD_OF_A_KEY = re.compile(r"\d\d|\w.*\w.*\w|[^\x00-\x7f]{2}")
+# A number of up to three digits is more often a limit that a guideline has to name.
+_ID_OR_AMOUNT = re.compile(r"^(?!\d{1,3}$).*\d")
+_VERDICT_WORDS = ("yes", "true", "false", "pass", "fail")
 _TEXT = {"type": "string"}
 
 
@@ -236,7 +239,9 @@ def _answer_keys(cases: Sequence[Case | None], traces: Collection[Trace]) -> re.
     words = [
         key
         for key in sorted(keys, key=lambda key: (-len(key), key))
-        if _WORD_OF_A_KEY.search(key) and key.lower() != "yes" and not _finder([key]).search(public)
+        if _WORD_OF_A_KEY.search(key)
+        and key.lower() not in _VERDICT_WORDS
+        and not _finder([key]).search(public)
     ]
     return _finder(words) if words else None
 
@@ -244,7 +249,7 @@ def _answer_keys(cases: Sequence[Case | None], traces: Collection[Trace]) -> re.
 def _values_of_key(case: Case) -> Iterator[str]:
     for name, value in case.model_dump(include={*ANSWER_KEY, "key_facts"}).items():
         is_data = name in ("expected_actions", "expected_state")
-        yield from (x for x in _leaves(value) if not is_data or re.search(r"\d", x))
+        yield from (x for x in _leaves(value) if not is_data or _ID_OR_AMOUNT.search(x))
 
 
 def _leaves(value: Any) -> Iterator[str]:

@@ -73,7 +73,8 @@ class Learning:
         worse = [name for name, each in changes.items() if each.interval and each.interval[1] < 0]
         if worse and self._split.field not in worse:
             self.notes.append(f"The guidelines clearly lower kappa in {', '.join(worse)}.")
-        recommended = (main.difference or 0) > 0 and not worse
+        # A judge that gives one verdict throughout has kappa 0, which is no gain on any other.
+        recommended = min(main.difference or 0, main.after.kappa or 0) > 0 and not worse
         return {
             "before": main.before,
             "after": main.after,

@@ -93,6 +93,12 @@ def test_step_labels_teach_the_process(run, judge, server):
     assert "The raters: first_divergence: 2" in next(filter(is_writing, server.requests)).text
 
 
+def test_recorded_score_can_stand_for_labels(judge):
+    scored = [t.model_copy(update={"scores": {"reward": int(t.id not in FAILS)}}) for t in TRACES]
+    found = jk.align(jk.evaluate(scored), gold_score="reward", judge=judge, dry_run=True)
+    assert (found.field, len(found.held_out)) == ("outcome_passed", 20)
+
+
 def test_rules_get_the_model_no_credit(judge, server):
     ruled = jk.evaluate(TRACES, judge=judge, suite={"tools": {"forbidden": "transfer_*"}})
     assert jk.calibrate(ruled, labels()).fields["passed"].kappa == 1
@@ -257,6 +263,40 @@ def test_edits_are_not_overwritten(run, judge, server, tmp_path):
         assert (out.read_text(), len(server.requests)) == (edited, 41)
     jk.align(run, labels(), judge=judge, out=out, overwrite=True)
     assert "mine" not in out.read_text()
+
+
+def test_guidelines_without_a_gain_do_not_replace_earlier_ones(run, judge, server, tmp_path):
+    out = tmp_path / "g.yaml"
+    assert jk.align(run, labels(), judge=judge, out=out).path == str(out)
+    server.respond = with_writer(lambda asked: written(asked, "Be careful."))
+    found = jk.align(run, labels(), judge=judge, out=out, seed=1, rounds=1)
+    assert (found.path, RULE in out.read_text(), "left as it was" in str(found)) == (
+        None,
+        True,
+        True,
+    )
+
+
+def test_failing_every_trace_is_no_gain_on_a_judge_that_is_worse_than_chance(judge, server):
+    taught = judge.with_guidelines([RULE])
+    opposite = [row | {"passed": not row["passed"]} for row in labels()]
+    server.respond = lambda asked: (
+        written(asked, "Fail all.")
+        if is_writing(asked)
+        else asked.verdict(0)
+        if "Fail all." in asked.text
+        else model(asked)
+    )
+    found = jk.align(jk.evaluate(TRACES), opposite, judge=taught, rounds=1)
+    assert (found.before.kappa < 0, found.after.kappa, found.recommended) == (True, 0, False)
+
+
+def test_gain_on_one_trace_is_provisional(run, judge, server):
+    held_out = jk.align(run, labels(), judge=judge, dry_run=True).held_out
+    passed = sorted(FAILS & {*held_out})[1:]
+    found = jk.align(run, [row for row in labels() if row["trace_id"] not in passed], judge=judge)
+    assert (found.after.kappa, found.recommended) == (1, True)
+    assert found.provisional
 
 
 def test_second_alignment_keeps_the_first_and_never_holds_out_its_tasks(run, judge, server):
