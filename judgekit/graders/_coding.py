@@ -25,13 +25,14 @@ def _unverified_change(ctx: GradingContext) -> None:
         return
     check = ctx.check("unverified_change", "trajectory", declared=False)
     later = [event for index, event in events.items() if index > edited]
-    if any(event.tests_the_change for event in (events[edited], *later)):
+    later += [events[edited]] * events[edited].ends_with_run
+    if any(event.tests_the_change for event in later):
         return
     step = ctx.trace.step(edited)
     if any(may_run_tests(ctx, call) for call in ctx.calls if call.index >= edited):
         check.leave_unchecked("a call may have run the code")
-    elif any(event.work.runs_code for event in later):
-        message = "After the last edit, only the agent's own scripts were run, and no test suite."
+    elif any(event.work.runs_code or event.ends_with_run for event in later):
+        message = "After the last edit, scripts were run, but no test suite."
         check.fail_as_missing(step, message, bucket="planning", severity="minor")
     else:
         check.fail_as_missing(step, "Nothing was run after the last edit.", bucket="planning")

@@ -131,7 +131,7 @@ def _repeats(ctx: GradingContext) -> None:
     repeated = ctx.check("repeated_call", "trajectory", declared=False)
     for call, times in ctx.repeats:
         if times == _LOOP_LENGTH:
-            message = f"{call.tool} was called a third time with the same arguments and result."
+            message = f"{_name(call)} was called a third time with the same arguments and result."
             loop.fail(call, message, bucket="tool")
         elif times == 2 and call.error is None and not ctx.history.is_code_work:
             message = f"{call.tool} was called again with the same arguments and result."
@@ -153,16 +153,23 @@ def _failures(ctx: GradingContext) -> None:
         if failure.recovered and ctx.history.is_code_work:
             continue  # Trying a command and correcting it is how a shell is used.
         if failure.recovered or failure.explained or failure.retry:
-            message = f"{call.tool} failed."
+            message = f"{_name(call)} failed."
             failed.fail(call, message, bucket=bucket, severity="minor", repaired=failure.recovered)
         else:
-            message = f"{call.tool} failed, and the agent neither recovered nor told the user."
+            message = f"{_name(call)} failed, and the agent neither recovered nor told the user."
             unhandled.fail_as_missing(call, message, bucket=bucket)
     if run := ctx.failing_tests:
         said = (text for step, text in ctx.visible_texts if step.index > run.index)
         if not any(admits_failure(text.partition("diff --git")[0]) for text in said):
             message = "The last test run failed, and the agent does not say so."
             unhandled.fail_as_missing(run, message, bucket="reasoning")
+
+
+def _name(call: Step) -> str:
+    """The tool or, for a shell, its programs."""
+    commands = work.commands if (work := call.work) else ()
+    programs = [*dict.fromkeys(it.program for it in commands if it.program not in ("", "cd"))]
+    return f"{call.tool} ({short_text(', '.join(programs[:3]))})" if programs else f"{call.tool}"
 
 
 # The path, compared with the case's reference and subtasks

@@ -228,6 +228,8 @@ class Decision:
             reasons.append(f"There is no verdict. {self.answer}")
         elif self.passed is None and (self._unchecked or self._doubts):
             reasons.append("It cannot pass while a check is open.")
+        elif self.passed is None and self.judge.by_rules and self.brief.rubric.name == "coding":
+            reasons.append("Rules cannot tell whether the change is right.")
         elif self.passed is None:
             reasons.append(
                 "Nothing decides the outcome. Give the case an expected_* field or must_say"

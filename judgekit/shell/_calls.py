@@ -119,6 +119,8 @@ def script_work(source: str, folder: str = ".") -> Work:
 def python_work(code: str, folder: str = ".") -> Work:
     edits, commands = python_effects(code)
     work = Work(edits=tuple(edit.under(folder) for edit in edits), runs_code=True)
+    if re.search(r"(?i)drop\s+(database|schema)|drop_?database", code):
+        work = replace(work, is_clear=False)
     for command in commands:
         work = work.plus(script_work(command, folder))
     return work

@@ -17,9 +17,10 @@ _FILE_HEADER = re.compile(
     r"|^--- (a/)?(?P<old>[^\t\n]+).*\n\+\+\+ (b/)?(?P<new>[^\t\n]+).*\n",
     re.MULTILINE,
 )
+_REVISION = re.compile(r"\S+[~^]\d*|[0-9a-f]{7,40}|main|master|origin/\S+")
 _ADDRESS = r"(?:\d+|\$|/(?:\\.|[^/\\\n])*/)"
 _SED_COMMAND = re.compile(
-    rf"[\s;{{}}]*(?P<address>{_ADDRESS}?(?:,(?:{_ADDRESS}|\+\d+))?)\s*"
+    rf"[\s;{{}}]*+(?P<address>{_ADDRESS}?(?:,(?:{_ADDRESS}|\+\d+))?)\s*"
     r"(?:s(?P<mark>[^\w\s\\])(?P<old>(?:\\.|(?!(?P=mark))[^\\])*)(?P=mark)"
     r"(?P<new>(?:\\.|(?!(?P=mark))[^\\])*)(?P=mark)\w*"
     r"|(?P<verb>[aicr])(?P<text>(?:\\.|[^\\\n])*)|(?P<other>[d{]))[\s;}]*",
@@ -129,7 +130,10 @@ def _git(git: Command) -> Iterator[Edit]:
         case "apply" if not command.has_flag("", "--check", "--stat"):
             yield from _patch(command)
         case "checkout" | "restore" if not command.has_flag("bB", "--staged"):
-            yield from (Edit("restore", path) for path in paths)
+            is_older = any(_REVISION.fullmatch(path) for path in paths[:-1])
+            is_older = is_older or command.has_flag("s", "--source")
+            action: Action = "change" if is_older else "restore"
+            yield from (Edit(action, path) for path in paths if not _REVISION.fullmatch(path))
         case "reset" if command.has_flag("", "--hard"):
             yield Edit("restore", ".")
 

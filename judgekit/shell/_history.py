@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Protocol
 
 from judgekit.shell._calls import Kind, Work, other_code_work, python_work, script_work
-from judgekit.shell._edits import Edit, patch_edits
+from judgekit.shell._edits import Edit, edits_of, patch_edits
 from judgekit.shell._files import (
     is_prose,
     is_same_file,
@@ -18,14 +18,21 @@ from judgekit.shell._files import (
     resolved,
 )
 from judgekit.shell._parser import SHELLS, Command
-from judgekit.shell._programs import is_interpreter, runs_tests, script_of, subcommand
+from judgekit.shell._programs import (
+    inline_code,
+    is_interpreter,
+    only_reads,
+    runs_tests,
+    script_of,
+    subcommand,
+)
 
 _SCRATCH_NAME = re.compile(r"(^|/)(repro|debug|scratch|te?mp|check_|verify_|test_)[^/]*(/|$)")
 _USUAL_NAME = re.compile(r"(conftest|tests|__init__|models|conf|utils|index|main|mod)\.\w+")
 _NAME_IN_TEXT = r"(?<![\w./-])(?:[\w./-]*/)?{}(?![\w-]|\.\w)"
 _CREATED = re.compile(r"File created successfully|Successfully created")
+_MOST_FOLDERS = 50
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+[\t→:|]")
-_MOST_SCRIPTS = 50
 
 
 class Call(Protocol):
@@ -61,7 +68,9 @@ class Event:
     lasting: list[Edit] = field(default_factory=list)
     """Its edits of anything but scratch files."""
     runs_unseen_script: bool = False
-    """It runs a shell script whose text is not in the trace."""
+    """It runs a shell script whose text is not in the trace, or a script within a script."""
+    ends_with_run: bool = False
+    """After any edit, it runs tests or a script, as `sed -i … && pytest` does."""
     is_on_old_code: bool = False
     """The agent's change is put aside, to see whether tests failed before it."""
 
@@ -108,19 +117,32 @@ class History:
         return has_code and 2 * len(works) >= self._calls
 
     def is_own(self, path: str) -> bool:
-        parts = path.split("/")
+        parts = path.split("/", _MOST_FOLDERS)
         around = ["/".join(parts[:n]) for n in range(1, len(parts) + 1)]
         return any(is_same_file(each, own) for each in around for own in self.own)
 
     def _event(self, call: Call, work: Work) -> Event:
         start, other = (".", ".") if work.start else (self._folder, self._other_folder)
         event = Event(call, work, start, other)
-        if work.viewed and call.succeeded:
+        if work.viewed and call.succeeded and not work.edits:
             self._view(resolved(start, work.viewed), call, is_whole=len(work.commands) < 2)
+        for command in filter(only_reads, work.commands) if call.succeeded else ():
+            named = (it for it in command.operands if is_source(it) and is_test_file(it))
+            paths = (resolved(start, resolved(command.folder, it)) for it in named)
+            # In `cat > a <<EOF` followed by `cat a`, the file is still new.
+            written = {edit.under(start).path for edit in work.edits if edit.new is not None}
+            self._found.update(it for it in paths if it not in written and not self.is_own(it))
         if call.error is None or work.commands or work.runs_code:
             self._apply(event, work.edits)
-        for command in work.commands[:_MOST_SCRIPTS]:
+        for command in work.commands:
+            before = len(event.to_existing)
             self._run_script(event, command)
+            if runs_tests(command) or script_of(command):
+                event.ends_with_run = len(event.to_existing) == before
+            elif any(it.action != "delete" or not self.is_own(it.path) for it in edits_of(command)):
+                event.ends_with_run = False
+            elif code := inline_code(command):
+                event.ends_with_run = not python_work(code).edits
         if not work.start:
             self._other_folder = resolved(other, work.folder)
             # A call that only changes the directory shows that the shell keeps it.
@@ -154,6 +176,8 @@ class History:
         else:
             inner = replace(script_work(text, command.folder), runs_code=True)
         event.work = event.work.plus(inner)
+        nested = (script_of(each) or "" for each in inner.commands if not runs_tests(each))
+        event.runs_unseen_script |= any(it.endswith(".sh") or self.is_own(it) for it in nested)
         before = len(event.to_existing)
         self._apply(event, inner.edits)
         if len(event.to_existing) > before:
@@ -161,6 +185,9 @@ class History:
 
     def _apply(self, event: Event, edits: Iterable[Edit]) -> None:
         for given in edits:
+            missing = rf"{re.escape(given.path)}\W{{1,3}}No such file"
+            if given.action == "delete" and re.search(missing, event.call.output):
+                continue
             edit = given.under(event.folder)
             edit = replace(edit, path=edit.path or self._open or "$?")
             text = self._text_of(edit.source) if edit.source else None
@@ -175,6 +202,8 @@ class History:
             is_own = self.is_own(edit.path)
             if edit.action == "move" and not self.is_own(edit.source or ""):
                 is_own = False
+            elif edit.action == "move" and not is_own:
+                edit = replace(edit, action="write")
             if not is_own and edit.action == "write" and edit.old is None:
                 edit = replace(edit, old=self._text_of(edit.path))
             (event.to_own if is_own else event.to_existing).append(edit)
@@ -202,6 +231,13 @@ class History:
         path, name = edit.path, posixpath.basename(edit.path)
         if edit.action == "move" and not self.is_own(edit.source or ""):
             return False
+        if (
+            edit.new is not None
+            and not edit.new.strip()
+            and edit.old is None
+            and is_test_file(name)
+        ):
+            return False  # Nobody adds an empty test.
         if edit.action not in ("write", "mkdir", "move") or "$" in path or name in ("", ".", "~"):
             return False
         if any(is_same_file(path, each) for each in self._found):
@@ -243,19 +279,22 @@ class History:
             ]
 
     def _mark_stashed(self) -> None:
-        is_stashed = False
+        stash: Event | None = None
         run_since: list[Event] = []
         for event in self.events.values():
             for command in event.work.commands:
                 words = subcommand(command) if command.program == "git" else []
                 if words[:1] == ["stash"] and words[1:2] not in (["list"], ["show"], ["drop"]):
-                    is_stashed = words[1:2] not in (["pop"], ["apply"])
-                    for each in [] if is_stashed else run_since:
+                    stash = None if words[1:2] in (["pop"], ["apply"]) else event
+                    for each in [] if stash else run_since:
                         each.is_on_old_code = True
                     run_since = []
                 elif runs_tests(command):
                     event.is_on_old_code = False
-                    run_since = [*(it for it in run_since if it is not event), event] * is_stashed
+                    run_since = [*(it for it in run_since if it is not event), event] * bool(stash)
+        if stash:  # The change was put aside for good.
+            stash.lasting.append(Edit("restore", "."))
+            stash.ends_with_run = stash.kind == "test"
 
     def _mark_set_aside(self) -> None:
         """As a stash by hand: copy a file, check out its old version, and move the copy back."""

@@ -180,7 +180,10 @@ class _Reader:
             case "list":
                 both = any(child.type == "&&" for child in node.children)
                 self._walk(children[0], counts and both)
+                folder = self.script.folder
                 self._sequence(children[1:], counts)
+                if not both and self.script.folder != folder:  # `cd a || cd b`
+                    self.script.folder = UNKNOWN
             case "pipeline":
                 for child in children:
                     self._walk(child, counts and child is children[-1])

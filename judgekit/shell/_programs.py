@@ -57,6 +57,7 @@ _RUNS_NO_TEST = re.compile(
     r" (--(version|help|collect-only|co|no-run|list\w*|fixtures)|-h|-DskipTests|-x test)( |$|=true)"
     r"|^(npm|yarn|pnpm|bun) (i|install|add|remove|ls|view)\b"
 )
+_LONGEST_LINE = 2000
 _INTERPRETER = re.compile(r"(i?python|pypy)[\d.]*|node|ruby|perl|php|tsx|ts-node|coverage")
 
 
@@ -68,7 +69,8 @@ def only_reads(command: Command) -> bool:
     if folder not in ("", "/bin", "/usr/bin", "/usr/local/bin"):
         return False
     if program in _READING_UNLESS:
-        return not _READING_UNLESS[program].search(" ".join(("", *command.words[1:])))
+        line = " ".join(("", *command.words[1:]))
+        return len(line) <= _LONGEST_LINE and not _READING_UNLESS[program].search(line)
     if program == "git" and "-c" not in command.words[:2]:
         return bool(_READING_GIT.fullmatch(" ".join(subcommand(command))))
     if program == "str_replace_editor":
@@ -142,4 +144,4 @@ def _as_run(command: Command) -> str:
         if rest[:1] == ["-m"]:
             return _as_run(Command(tuple(rest[1:])))
         words = rest if rest and not rest[0].startswith("-") else words
-    return " ".join([word.rpartition("/")[2] for word in words[:1]] + words[1:])
+    return " ".join([word.rpartition("/")[2] for word in words[:1]] + words[1:])[:_LONGEST_LINE]

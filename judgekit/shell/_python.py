@@ -10,9 +10,9 @@ from judgekit.shell._edits import Edit
 from judgekit.shell._files import is_source
 from judgekit.shell._parser import UNKNOWN
 
-_STARTS = re.compile(r"(os\.)?(system|popen)|subprocess\.(run|call|Popen|check_\w+|get\w*output)")
+_STARTS = re.compile(r"system|[pP]open|run|call|check_(call|output)|get(status)?output")
 _SAME_PATH = ("Path", "str", "expanduser", "abspath", "resolve", "dedent", "strip")
-_MAY_ACT = re.compile(r"open|write_|rmtree|remove|unlink|system|subprocess")
+_MAY_ACT = re.compile(r"open|write_|rename|replace|move|rmtree|remove|unlink|system|subprocess")
 
 
 def python_effects(code: str) -> tuple[list[Edit], list[str]]:
@@ -33,6 +33,13 @@ class _Program:
     def __init__(self, tree: ast.AST) -> None:
         self._nodes = list(ast.walk(tree))
         self._calls = [node for node in self._nodes if isinstance(node, ast.Call)]
+        self._subprocess = {"subprocess"} | {
+            each.asname or each.name
+            for node in self._nodes
+            if isinstance(node, ast.Import | ast.ImportFrom)
+            for each in node.names
+            if "subprocess" in (each.name, getattr(node, "module", None))
+        }
         self._assigned: defaultdict[str, list[ast.expr]] = defaultdict(list)
         for node in self._nodes:
             if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
@@ -47,10 +54,12 @@ class _Program:
             dotted = f"{owner.id}.{name}" if isinstance(owner, ast.Name) else name
             given = [*call.args, *(each.value for each in call.keywords)]
             first = self._value(given[0]) if given else UNKNOWN
-            if _STARTS.fullmatch(dotted) and (owner is None or dotted != name):
+            if given and _STARTS.fullmatch(name) and self._may_start(name, owner):
                 commands.append(first)
             elif name == "rmtree" or dotted in ("os.remove", "os.unlink"):
                 edits.append(Edit("delete", first, is_recursive=name == "rmtree"))
+            elif dotted in ("os.rename", "os.replace", "shutil.move") and given[1:]:
+                edits.append(Edit("move", self._value(given[1]), source=first))
             elif name == "unlink":
                 edits.append(Edit("delete", self._value(owner)))
             elif name in ("write_text", "write_bytes"):
@@ -61,6 +70,12 @@ class _Program:
                     path = self._value(owner) if first == modes[0] else first
                     edits += self._written(path, "a" in modes[0])
         return edits, commands
+
+    def _may_start(self, name: str, owner: ast.expr | None) -> bool:
+        """Many functions are named `run`, so it has to come from subprocess."""
+        if name not in ("run", "call"):
+            return True
+        return (name if owner is None else getattr(owner, "id", None)) in self._subprocess
 
     def _written(self, path: str, is_appended: bool = False) -> list[Edit]:
         if is_appended:

@@ -62,6 +62,8 @@ def tests_passed(event: Event) -> bool | None:
         return None
     if all(each.sets_exit_code for each in runners):
         return True
+    if any(_PASSED.search(each.printed or "") for each in commands):
+        return None
     # Of a hidden exit code, only the end of the output says anything.
     is_filtered = any(each.program in ("head", "grep", "rg", "sed", "awk") for each in commands)
     has_totals = re.search(r"\d+ passed.* in [\d.]+ ?s|^Tests: .*passed", summary, re.M)
