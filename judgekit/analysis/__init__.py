@@ -1,5 +1,6 @@
 """Across traces: the summary, failure clusters, reference paths and the gate."""
 
+from judgekit.analysis._advice import AdviceTotals, main_advice
 from judgekit.analysis._baseline import accept, derive_references, save_baseline
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
@@ -8,10 +9,12 @@ from judgekit.analysis._summary import RATES, ResultTotals, main_fault
 __all__ = [
     "ALPHA",
     "RATES",
+    "AdviceTotals",
     "ResultTotals",
     "accept",
     "compare",
     "derive_references",
+    "main_advice",
     "main_fault",
     "save_baseline",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
+from judgekit.analysis._advice import CODING_FIXES
 from judgekit.schema import (
     METRICS,
     SHARE_METRICS,
@@ -307,6 +308,7 @@ _FIX_BY_RULE: dict[str, tuple[str, str | None]] = {
         "List the trusted sources in the prompt, or filter the search.",
     ),
     "crash": ("Run crashed", "Fix the error that ended the run."),
+    **CODING_FIXES,
 }
 _FIX_BY_TARGET: dict[FixTarget | None, str] = {
     "model": "Try a stronger model, or add a step that checks the work.",

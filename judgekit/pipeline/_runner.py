@@ -43,7 +43,6 @@ from judgekit.schema import (
     require_one_of,
 )
 from judgekit.store import (
-    DEFAULT_RUBRIC,
     REPORT,
     CasesLike,
     ProbeLike,
@@ -51,6 +50,7 @@ from judgekit.store import (
     RunWriter,
     StoredRun,
     SuiteLike,
+    default_rubric,
     is_run_folder,
     load_calibration,
     load_cases,
@@ -114,7 +114,11 @@ class Runner:
         self._calibration = _as_calibration(settings.calibration)
         self._probe = None if settings.probe is None else load_probe(settings.probe)
         suite = load_suite(settings.suite)
-        chosen = (suite.rubric or DEFAULT_RUBRIC) if settings.rubric is None else settings.rubric
+        traces = load_traces(settings.traces)
+        chosen = suite.rubric if settings.rubric is None else settings.rubric
+        if chosen is None:
+            is_pipe = any(not (path.is_file() or path.is_dir()) for path in traces.paths)
+            chosen = default_rubric([] if is_pipe else traces)  # a pipe can be read only once
         rubric = load_rubric(chosen)
         cases = suite.cases if settings.cases is None else load_cases(settings.cases)
         suite = suite.model_copy(update={"rubric": rubric, "cases": []})
@@ -129,7 +133,7 @@ class Runner:
         )
         self._judges = [self.judging.judge, *filter(None, [self.judging.second_judge])]
         suite = suite.model_copy(update={"cases": cases})
-        self.inputs = Inputs(load_traces(settings.traces), suite, settings.level, settings.tags)
+        self.inputs = Inputs(traces, suite, settings.level, settings.tags)
 
     async def run(self, batch: Batch | None = None) -> Run:
         settings, inputs, calibration = self._settings, self.inputs, self._calibration

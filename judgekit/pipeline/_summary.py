@@ -1,7 +1,7 @@
 """A run's summary: its figures, and all that a reader must know beside them."""
 
 from judgekit.agreement import crosscheck, probe_note, trust
-from judgekit.analysis import ResultTotals
+from judgekit.analysis import AdviceTotals, ResultTotals
 from judgekit.llm import RunContext
 from judgekit.pipeline._inputs import Inputs
 from judgekit.pipeline._judging import NOT_COMPARED, Judging
@@ -15,9 +15,11 @@ class SummaryBuilder:
         self._totals = ResultTotals(judging.judge.name, judging.grading.rubric)
         self._judged_twice: dict[str, tuple[Result, Result]] = {}
         self._skipped = 0
+        self._advice = AdviceTotals()
 
     def add(self, result: Result) -> None:
         self._totals.add(result)
+        self._advice.add(result)
         self._skipped += result.judge != self._judging.judge.name
         if (second := result.second_opinion) is not None:
             self._judged_twice[result.trace_id] = result.model_copy(update=NOT_COMPARED), second
@@ -40,7 +42,8 @@ class SummaryBuilder:
                 "notes": sorted(run.notes) + self._notes(manifest),
                 "notices": self._inputs.notices(),
                 "has_safety_rule": self._inputs.has_safety_rule,
-                "gaps": _gaps(summary, self._inputs),
+                "gaps": _gaps(summary, self._inputs, manifest.rubric.name == "coding"),
+                "advice": self._advice.ranked(),
             }
         )
 
@@ -66,10 +69,15 @@ class SummaryBuilder:
         return notes
 
 
-def _gaps(summary: Summary, inputs: Inputs) -> list[str]:
+def _gaps(summary: Summary, inputs: Inputs, is_coding: bool) -> list[str]:
     """What could not be judged, each with the step that would allow it."""
     gaps = []
-    if summary.by_rules and not inputs.has_answer_key:
+    if summary.by_rules and not inputs.has_answer_key and is_coding:
+        gaps.append(
+            "Rules cannot tell whether a change to code is right, so no trace can pass, and a "
+            "score of 5 only means that they found nothing."
+        )
+    elif summary.by_rules and not inputs.has_answer_key:
         gaps.append(
             "No case says what the outcome should be, so no trace can pass. Give --cases with "
             "the traces' task_id and expected_actions, expected_state, expected_answer or must_say."

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from judgekit.analysis import main_fault
+from judgekit.analysis import main_advice, main_fault
 from judgekit.report import _charts as charts
 from judgekit.report import _wording as wording
 from judgekit.report._overview import Overview, worst
@@ -53,6 +53,7 @@ def html_page(overview: Overview, most_traces: int) -> Iterator[str]:
     run, problems = overview.run, overview.summary.problems[:_MOST_PROBLEMS]
     examples = {*(problem.example_trace for problem in problems), *overview.summary.vetoed[:3]}
     examples.update(overview.summary.safety_unchecked[:3])
+    examples.update(each.example_trace for each in overview.summary.advice)
     disputed = {*overview.disputed, *(key for key, ok in overview.reviewed.items() if not ok)}
     shown = worst(run, most_traces, examples, disputed)
     script = asset("report.js")
@@ -95,6 +96,7 @@ def templates() -> Environment:
     environment.filters.update(
         advice=advice,
         anchor=_anchor,
+        main_advice=main_advice,
         main_cause=main_fault,
         problem_key=_problem_key,
         prose=_prose,

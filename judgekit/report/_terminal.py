@@ -89,6 +89,12 @@ def show_summary(summary: Summary, console: Console) -> None:
             for p in summary.problems[:_MOST_PROBLEMS]
         ]
         console.print("", table("Priority", "Problem", "Traces", "Example", "Fix", rows=rows))
+    if summary.advice:
+        advised = [
+            (a.title, a.traces, _example(a.example_trace, a.example_step), a.fix)
+            for a in summary.advice
+        ]
+        console.print("", table("Advice", "Traces", "Example", "Fix", rows=advised))
     if not leads_with_gaps:
         _show_gaps(summary, console)
     show_notices(summary.notices, console, shortened=True)

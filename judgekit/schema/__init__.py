@@ -79,7 +79,7 @@ from judgekit.schema._result import (
     advice,
     model_verdict,
 )
-from judgekit.schema._run import Manifest, ProblemCluster, Spend, Summary, Trials, Trust
+from judgekit.schema._run import Advice, Manifest, ProblemCluster, Spend, Summary, Trials, Trust
 from judgekit.schema._suite import Redaction, Rubric, Suite, ToolPolicy
 from judgekit.schema._text import (
     CREDENTIAL,
@@ -127,6 +127,7 @@ __all__ = [
     "SERIAL_DATES",
     "SHARE_METRICS",
     "Acceptance",
+    "Advice",
     "Agent",
     "AlignedOn",
     "Alignment",

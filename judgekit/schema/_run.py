@@ -143,6 +143,18 @@ class ProblemCluster(Model):
     example: str
 
 
+class Advice(Model):
+    """The traces on which one check on code work advises."""
+
+    rule: str
+    title: str
+    traces: int
+    fix: str
+    example_trace: str
+    example_step: int | None
+    example: str
+
+
 class Summary(Model):
     """A run in figures. A figure without data is `None`."""
 
@@ -187,6 +199,8 @@ class Summary(Model):
     """pass@k and pass^k, where tasks were run several times."""
     problems: list[ProblemCluster]
     """Failed traces, grouped by what went wrong."""
+    advice: list[Advice] = Field(default_factory=list)
+    """What the checks on code work found without failing a trace, the gravest first."""
     repeat_spread: Estimate | None = None
     """With repeats: a trace's highest overall score minus its lowest, on average."""
     crosscheck: Crosscheck | None = None

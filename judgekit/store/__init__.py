@@ -1,6 +1,6 @@
 """judgekit's own files: run folders, baselines, suites, cases and labels."""
 
-from judgekit.store._draft import draft_suite
+from judgekit.store._draft import default_rubric, draft_suite
 from judgekit.store._files import (
     file_errors,
     is_report_page,
@@ -57,7 +57,6 @@ from judgekit.store._runs import (
     write_baseline,
 )
 from judgekit.store._suites import (
-    DEFAULT_RUBRIC,
     CaseLike,
     CasesLike,
     RubricLike,
@@ -71,7 +70,6 @@ from judgekit.store._tables import Row, column_name
 
 __all__ = [
     "BEFORE_VERDICT",
-    "DEFAULT_RUBRIC",
     "LABELS",
     "PROBE",
     "REPORT",
@@ -98,6 +96,7 @@ __all__ = [
     "as_text_cell",
     "check_mapped",
     "column_name",
+    "default_rubric",
     "draft_suite",
     "earlier_probe",
     "file_errors",

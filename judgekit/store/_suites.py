@@ -37,7 +37,6 @@ CaseLike = Case | Mapping[str, Any]
 CasesLike = str | PathLike[str] | Iterable[CaseLike] | Mapping[Any, Any]
 Keys = Sequence[str | int]
 
-DEFAULT_RUBRIC = "general"
 _RUBRIC_HINT = 'Give your own as a YAML file, or as {"dimension": "what it asks for"}.'
 
 _MOST_YAML_VALUES = 2_000_000
