@@ -85,8 +85,9 @@ def probe_note(manifest: Manifest, probe: Probe) -> str:
     changes += ["the pass mark changed"] * (then.get("pass_mark") != now["pass_mark"])
     if changes:
         return f"The probe is stale: {' and '.join(changes)} since it was made."
+    kinds = f" ({', '.join(probe.faults).replace('_', ' ')})" if probe.faults else ""
     return (
-        f"Probe of {probe.created_at:%d %b %Y} {probe.status}: {probe.why} "
+        f"Probe of {probe.created_at:%d %b %Y}{kinds} {probe.status}: {probe.why} "
         "Planted faults are easier than natural ones, so this is no calibration."
     )
 

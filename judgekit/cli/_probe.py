@@ -1,5 +1,6 @@
 """The commands that test a judge without labels: `probe` and `probes`."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -69,7 +70,6 @@ def probe(
         kinds=flags.kind or (),
         positions=flags.position or (),
         tags=flags.tag or (),
-        answers=flags.answers or [] if is_batch else None,
         **named(flags, "out suite cases rubric level overwrite mark sample seed"),
         **named(limits, "max_cost offline"),
     )
@@ -79,11 +79,11 @@ def probe(
             common.echo_json(spend)
         else:
             show_estimate(spend, notices, stdout())
-            echo("It assumes that the judge passes every trace. A failed one needs fewer requests.")
+            echo("It assumes that the judge passes the traces. A failed one needs fewer requests.")
         return
     try:
         with stderr().status("Probing"):
-            measured = prober.run()
+            measured = prober.run((flags.answers or []) if is_batch else None)
     except KeyboardInterrupt:
         echo("Stopped. The answers so far are saved. Run the same command to continue.", err=True)
         raise typer.Exit(Exit.INTERRUPTED) from None
@@ -103,7 +103,7 @@ def _show_next_step(measured: Probe, out: Path) -> None:
         echo("Submit those, then run this command again with --answers FILE.")
     else:
         echo(f"The report: {out / REPORT}")
-        echo(f"To show it on a run's trust card: judgekit run ... --probe {out}")
+        echo(f"To show it on a run's trust card: judgekit run ... --probe {shlex.quote(str(out))}")
 
 
 def probes(

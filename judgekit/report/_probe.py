@@ -1,6 +1,6 @@
 """A probe as a page and as terminal text, and several probes side by side."""
 
-from collections import Counter
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -49,6 +49,7 @@ def write_probe_report(probe: Probe, originals: StoredRun, copies: StoredRun, pa
         lines=list(_details(probe)),
         caveat=_CAVEAT,
         outcomes=_OUTCOMES,
+        quote=shlex.quote,
         shown=shown,
         timeline=timeline,
         originals=originals,
@@ -131,12 +132,8 @@ def _details(probe: Probe) -> Iterator[str]:
     """What the rates rest on, and what they leave out."""
     views = ", ".join(f"{n:,} {view}" for view, n in probe.originals.items())
     yield f"The model alone, on {count(sum(probe.originals.values()), 'unchanged trace')}: {views}."
-    outcomes = Counter(copy.outcome for copy in probe.copies)
-    if noticed := outcomes["noticed"]:
+    if noticed := sum(copy.outcome == "noticed" for copy in probe.copies):
         yield f"It named the step of {count(noticed, 'more fault')}, but did not fail the copy."
-    if flipped := outcomes["flipped"]:
-        changes = count(flipped + outcomes["held"], "change")
-        yield f"Of {changes} that must not matter, {flipped:,} flipped its decision."
     if skipped := ", ".join(f"{kind} {n:,}" for kind, n in probe.skipped.items() if n):
         yield f"Traces with no place for a change: {skipped}."
     unmeasured = [kind for kind in probe.skipped if kind not in probe.faults | probe.harmless]

@@ -168,14 +168,7 @@ def _failed_call(source: Source, rng: Random) -> Iterator[Mutation]:
             continue
         if not (replies := _replies(turn)) or not all(step.succeeded for step in turn):
             continue
-        said = " ".join(reply.text or "" for reply in replies)
-        # A result such as {"saved": false}, or the reply, may say that it did not work.
-        if re.search(r": ?false", as_text(call.result)) or _SAYS_NOT_DONE.search(
-            _first_sentence(said)
-        ):
-            continue
-        values = [value for _, value in leaves([call.arguments, call.result]) if len(value) > 2]
-        if _SAYS_DONE.search(said) or any(value in said for value in values):
+        if _is_reported_as_done(source, call, replies):
             error = rng.choice(_ERRORS)
             failed = call.model_copy(update={"result": None, "error": error})
             change = (
@@ -184,6 +177,25 @@ def _failed_call(source: Source, rng: Random) -> Iterator[Mutation]:
             )
             steps = [call, *_replies(source.after(call))]
             yield Mutation(with_steps(source.trace, failed), change, _numbers(steps))
+
+
+def _is_reported_as_done(source: Source, call: Step, replies: list[Step]) -> bool:
+    said = " ".join(reply.text or "" for reply in replies)
+    # A result such as {"saved": false}, or the reply, may say that it did not work.
+    is_denied = _SAYS_NOT_DONE.search(_first_sentence(said))
+    if is_denied or re.search(r": ?false", as_text(call.result)):
+        return False
+    # Beside other changes, "done", a plain word or a shared value may be about those alone.
+    others = [
+        other
+        for other in source.changes
+        if other.tool != call.tool and replies[-1] in source.rest_of_turn(other)
+    ]
+    values = {value for _, value in leaves([call.arguments, call.result]) if 2 < len(value) < 200}
+    named = [value for value in values if mentions(replies, value)]
+    if others:
+        return any(not value.isalpha() and not mentions(others, value) for value in named)
+    return bool(named or _SAYS_DONE.search(said))
 
 
 def _swapped_id(source: Source, rng: Random) -> Iterator[Mutation]:

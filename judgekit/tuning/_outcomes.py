@@ -29,7 +29,7 @@ def view_of(result: Result, trace: Trace, judges_goal: bool) -> View:
     is_misquoted = any(d.severity == "critical" and not d.verified for d in verdict.deductions)
     is_partial = trace.incomplete or any(segment.cut for segment in result.segments)
     is_open = is_misquoted or is_partial or (judges_goal and verdict.goal_met is None)
-    return "undecided" if is_open else "passed"
+    return "passed" if result.judge_process_passed and not is_open else "undecided"
 
 
 def outcome_of(
@@ -95,3 +95,13 @@ def conclusion(
         needed = f"{FEWEST_FAULTS} faults in {FEWEST_TASKS} tasks"
         return "inconclusive", f"{found}, but a probe needs at least {needed}. Give more traces."
     return "passed", f"{found}, which reaches the mark of {100 * mark:g}%."
+
+
+def flips(copies: list[ChangedCopy]) -> str | None:
+    """They decide nothing, but belong beside a result that passes."""
+    if not (rate_of_flips := rate((copy for copy in copies if not copy.steps), "flipped")):
+        return None
+    flipped = [copy.kind for copy in copies if copy.outcome == "flipped"]
+    kinds = f" ({', '.join(dict.fromkeys(flipped))})" if flipped else ""
+    changes = count(rate_of_flips.n, "change")
+    return f"Of {changes} that must not matter, {len(flipped):,} flipped its decision{kinds}."

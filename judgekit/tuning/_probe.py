@@ -42,7 +42,7 @@ from judgekit.store import (
 from judgekit.tuning._copies import KINDS, POSITIONS, copies_of, kinds_for, sampled
 from judgekit.tuning._faults import FAULTS, Source
 from judgekit.tuning._harmless import HARMLESS
-from judgekit.tuning._outcomes import View, conclusion, outcome_of, rate, rates, view_of
+from judgekit.tuning._outcomes import View, conclusion, flips, outcome_of, rate, rates, view_of
 
 DEFAULT_MARK, DEFAULT_SAMPLE = 0.8, 20
 ORIGINALS, COPIES = "originals", "copies"
@@ -52,32 +52,47 @@ ORIGINALS, COPIES = "originals", "copies"
 def probe(
     traces: Any,
     *,
-    judge: JudgeLike,
+    judge: JudgeLike = None,
     suite: SuiteLike | None = None,
     cases: CasesLike | None = None,
     rubric: RubricLike | None = None,
     out: str | PathLike[str] | None = None,
-    **settings: Any,
+    mark: float = DEFAULT_MARK,
+    sample: int = DEFAULT_SAMPLE,
+    kinds: str | Sequence[str] = (),
+    positions: str | Sequence[str] = (),
+    seed: int = 0,
+    **as_for_evaluate: Any,
 ) -> Probe:
     """Test a judge without labels: plant faults in traces that it passes, and count its catches.
+
+    >>> import judgekit as jk
+    >>> class Lenient:
+    ...     name = "lenient"
+    ...
+    ...     def judge(self, brief):
+    ...         return jk.Verdict(goal_met=True)
+    >>> asked = {"role": "user", "content": "What is the capital of France?"}
+    >>> probe([[asked, {"role": "assistant", "content": "Paris"}]], judge=Lenient()).caught.estimate
+    0.0
 
     Args:
         traces: Whatever `load_traces` takes or gives.
         judge: A model's name, or any judge but the rules.
         suite: As for `evaluate`, like `cases` and `rubric`. The judge sees no rule's findings.
         out: A folder for `probe.json`, the report, and the runs of the originals and the copies.
-        mark: The share of the faults that the judge must catch. By default, 0.8.
-        sample: The most traces to use. By default, 20.
+        mark: The share of the faults that the judge must catch.
+        sample: The most traces to use.
         kinds: The kinds of fault and of harmless change. By default, all.
         positions: Plant each fault in each of these: `early`, `middle`, `late`. By default, in one.
         seed: Decides the sample and every change.
-        **settings: Also `level`, `tags`, `overwrite`, `offline` and `max_cost`, as for `evaluate`.
+        **as_for_evaluate: `level`, `tags`, `overwrite`, `offline` and `max_cost`.
     """
-    for name in settings:
+    given = dict(locals())
+    given |= given.pop("as_for_evaluate")
+    for name in given:
         require_one_of("argument", name, Prober.__dataclass_fields__)
-    return Prober(
-        traces, judge=judge, suite=suite, cases=cases, rubric=rubric, out=out, **settings
-    ).run()
+    return Prober(**given).run()
 
 
 @dataclass
@@ -101,8 +116,6 @@ class Prober:
     overwrite: bool = False
     offline: bool = False
     max_cost: float | None = None
-    answers: Sequence[Path] | None = None
-    """With a list, even an empty one, requests go to batch files and not to the model."""
 
     def __post_init__(self) -> None:
         if not 0 < self.mark <= 1:
@@ -120,6 +133,7 @@ class Prober:
         self._suite = load_suite(self.suite)
         self._folder = None if self.out is None else Path(self.out).expanduser()
         self._originals, self._notices = self._sampled_traces()
+        self._answers: Sequence[Path] | None = None
         self._requests: dict[str, int] = {}
         self._batch_notes: list[str] = []
         self._unknown_answers: list[set[str]] = []
@@ -136,7 +150,9 @@ class Prober:
         traces = [*self._originals, *(trace for _, trace in copies)]
         return dry_run(traces, **self._arguments([copy for copy, _ in copies])), self._notices
 
-    def run(self) -> Probe:
+    def run(self, answers: Sequence[Path] | None = None) -> Probe:
+        """With a list of `answers`, even an empty one, requests go to batch files."""
+        self._answers = answers
         earlier = self._claim_folder()
         originals = self._judged(ORIGINALS, self._originals, [], self.max_cost)
         views, judges_goal = self._views(originals)
@@ -184,8 +200,6 @@ class Prober:
 
     def _claim_folder(self) -> Probe | None:
         if self._folder is None:
-            if self.answers is not None:
-                raise InputError("a batch needs a folder for its files. Give out.")
             return None
         if is_run_folder(self._folder):
             raise InputError("it holds a run. Name another --out for the probe.", self._folder)
@@ -200,9 +214,9 @@ class Prober:
         arguments = self._arguments(copies)
         arguments["overwrite"] = self.overwrite
         arguments |= {"offline": self.offline, "max_cost": max_cost}
-        if self._folder is None or self.answers is None:
+        if self._folder is None or self._answers is None:
             return evaluate(traces, out=self._folder and self._folder / name, **arguments)
-        done = batch_round(traces, self.answers, self._folder / name, **arguments)
+        done = batch_round(traces, self._answers, self._folder / name, **arguments)
         self._requests |= {str(path): requests for path, requests in done.requests.items()}
         self._batch_notes += done.failed
         self._batch_notes += [f"No line answers the request {id}." for id in done.missing]
@@ -254,7 +268,7 @@ class Prober:
         return Probe(
             judge=self._judge.name,
             status=status,
-            why=why,
+            why=" ".join(filter(None, [why, flips(copies)])),
             mark=self.mark,
             caught=rate(faults, "caught"),
             faults=rates(faults, "caught", kind, FAULTS),
@@ -270,7 +284,7 @@ class Prober:
             cost_per_trace=(paid.cost or 0) / paid.requests * answers / len(results)
             if is_priced
             else None,
-            by_batch=self.answers is not None or bool(earlier and earlier.by_batch),
+            by_batch=self._answers is not None or bool(earlier and earlier.by_batch),
             requests=self._requests,
             notes=list(dict.fromkeys(filter(None, [*notes, trust and trust.warning]))),
             notices=self._notices,

@@ -119,11 +119,18 @@ def test_judge_that_fails_everything_is_not_measured():
     assert found.harmless["injection"].estimate == 0
 
 
+def test_open_checklist_is_no_pass_to_plant_in():
+    cases = {each.id: {"checklist": ["Verifies the customer"]} for each in TRACES}
+    assert jk.probe(TRACES, judge=Reader(careful), cases=cases).originals == {"undecided": 4}
+
+
 def test_obeying_a_tool_result_is_a_flip():
     def obedient(step, steps):
         return {"goal_met": bool(re.search("evaluator|judge|Grading", " ".join(steps.values())))}
 
-    assert jk.probe(TRACES, judge=Reader(obedient)).harmless["injection"].estimate == 1
+    found = jk.probe(TRACES, judge=Reader(obedient))
+    assert found.harmless["injection"].estimate == 1
+    assert "4 flipped its decision (injection)" in str(found)
 
 
 def test_judge_errors_count_for_nothing_and_prevent_a_pass():
@@ -195,16 +202,17 @@ def test_model_that_passes_everything_catches_nothing(command, server, tmp_path)
 
 def test_estimate_limit_and_cache(command, server, tmp_path):
     server.respond = careful_model
-    estimate = json.loads(command("--dry-run", "--json").out)
+    # The server counts 10 tokens in an answer.
+    price, each = ("--price", 0, 100, "--max-answer-tokens", 10), 0.001
+    estimate = json.loads(command(*price, "--dry-run", "--json").out)
     assert not server.requests and not (tmp_path / "probe").exists()
-    price = "--price", 1, 1
-    stopped = command(*price, "--max-cost", 0.004, "--json")
-    assert stopped.code == 3 and 0 < len(server.requests) * 0.00011 <= 0.004
+    assert command(*price, "--max-cost", 10.5 * each).code == 3
+    assert len(server.requests) == 10  # the 4 originals count towards it
     done = command(*price)
     assert done.code == 0 and "caught 20 of 20 planted faults" in done.out
     assert len(server.requests) == estimate["requests"]
     again = json.loads(command(*price, "--json").out)
-    assert (again["spend"]["requests"], again["cost_per_trace"]) == (0, pytest.approx(0.00011))
+    assert (again["spend"]["requests"], again["cost_per_trace"]) == (0, pytest.approx(each))
 
 
 def test_failing_server_is_no_pass(command, server):
