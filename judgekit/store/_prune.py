@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from judgekit.schema import InputError, Manifest
+from judgekit.schema import InputError, Manifest, Probe
 from judgekit.store._files import file_errors, is_report_page
 from judgekit.store._label_reader import LABELS
+from judgekit.store._probes import PROBE
 from judgekit.store._run_writer import LOCK, REQUESTS, is_request_file
 from judgekit.store._runs import (
     CALIBRATION,
@@ -59,11 +60,21 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def _is_run(folder: Path) -> bool:
-    return _is_plain_file(folder / MANIFEST) and bool(read_if_valid(Manifest, folder / MANIFEST))
+    """Or a probe, whose report holds traces too."""
+    is_run = _is_plain_file(folder / MANIFEST) and read_if_valid(Manifest, folder / MANIFEST)
+    return bool(is_run) or _is_probe(folder)
+
+
+def _is_probe(folder: Path) -> bool:
+    """A run may hold a copy of a probe's file."""
+    is_alone = _is_plain_file(folder / PROBE) and not (folder / MANIFEST).exists()
+    return is_alone and read_if_valid(Probe, folder / PROBE) is not None
 
 
 def _named_files(folder: Path) -> list[Path]:
-    return [path for path in folder.iterdir() if _OWN.fullmatch(path.name) and _is_plain_file(path)]
+    is_probe = _is_probe(folder)
+    paths = [folder / REPORT, folder / PROBE] if is_probe else folder.iterdir()
+    return [p for p in paths if (is_probe or _OWN.fullmatch(p.name)) and _is_plain_file(p)]
 
 
 def _is_own(path: Path) -> bool:

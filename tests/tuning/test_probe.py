@@ -1,6 +1,7 @@
 """A probe from end to end, with judges whose skill the test decides."""
 
 import json
+import os
 import re
 
 import pytest
@@ -298,3 +299,14 @@ def test_missed_fault_is_one_click_away(page, tmp_path):
     assert not planted.is_visible() and not page.locator("img").count()
     page.click("#missed summary")
     assert re.search(r"cancel_order.*error:.*Planted here", planted.inner_text(), re.S)
+
+
+def test_prune_deletes_a_probe_with_its_runs(cli, tmp_path):
+    jk.probe(TRACES[:1], judge=Lenient(), kinds="failed_call", out=tmp_path / "runs/probe")
+    (tmp_path / "runs/probe.json").write_text("mine")
+    assert cli("prune", "--older-than", "1d", "runs").code == 0
+    assert (tmp_path / "runs/probe/report.html").exists()
+    for path in (tmp_path / "runs").rglob("*"):
+        os.utime(path, (0, 0))
+    assert cli("prune", "--older-than", "1d", "runs").code == 0
+    assert [path.name for path in (tmp_path / "runs").iterdir()] == ["probe.json"]
