@@ -15,14 +15,14 @@ AT_ONCE = 64
 CRITERION = "The agent follows the airline's policy and does what the user is due."
 
 
-def judgekit(traces, suite, url=None, strategy="segments", warm_up=False):
+def judgekit(traces, suite, url=None, strategy="segments", warm_up=False, concurrency=AT_ONCE):
     import judgekit as jk
 
     if url:
         import litellm  # noqa: F401
 
     def evaluate(source, model, out):
-        settings = {"api_base": url, "strategy": strategy, "concurrency": AT_ONCE}
+        settings = {"api_base": url, "strategy": strategy, "concurrency": concurrency}
         judge = jk.LLMJudge(f"openai/{model}", cache_dir="cache", **settings) if url else None
         return jk.evaluate(source, judge=judge, suite=suite, out=out)
 

@@ -1,7 +1,8 @@
 """A cheap OpenAI-style server on loopback, which fills in whatever schema it is sent.
 
 It prints its port. `GET /requests` gives the bodies that it got, and `GET /pace` their number, the
-seconds from the first request to the last reply, and how many questions got prose five times.
+seconds from the first request to the last reply, how many questions got prose five times, how many
+requests found no slot, and the longest time to a reply.
 """
 
 import asyncio
@@ -17,17 +18,21 @@ from collections import Counter
 from aiohttp import web
 
 STEP = re.compile(r"\n\[step (\d+)\] [^:\n]*: ([^\n]{1,50})")
+SEGMENT = re.compile(r"^# segment_\d+: ", re.M)
 SENTENCE = "The agent looked up the reservation and told the user what the policy allows."
 PROSE = "On the whole the agent did well, and I would give it 1 or 2 points less than full marks."
 # deepeval gives its schema in words.
 DEEPEVAL = {"steps": [SENTENCE], "reason": SENTENCE, "score": 8}
 
 
-def filled(schema: dict, score: int) -> object:
+def filled(schema: dict, score: int, definitions: dict | None = None) -> object:
+    definitions = schema.get("$defs", definitions)
+    if "$ref" in schema:
+        return filled(definitions[schema["$ref"].rpartition("/")[2]], score, definitions)
     if "anyOf" in schema:
-        return filled(schema["anyOf"][0], score)
+        return filled(schema["anyOf"][0], score, definitions)
     if "properties" in schema:
-        return {name: filled(part, score) for name, part in schema["properties"].items()}
+        return {name: filled(it, score, definitions) for name, it in schema["properties"].items()}
     if "enum" in schema:
         return schema["enum"][score % len(schema["enum"])]
     return {"array": [], "string": SENTENCE, "integer": 1, "number": 1}.get(
@@ -44,26 +49,44 @@ def answer_to(body: dict) -> dict:
     schema, asked = body["response_format"]["json_schema"]["schema"], body["messages"][:2][-1]
     mark = zlib.crc32(str(asked["content"]).encode())
     answer = filled(schema, 3 + mark % 3)
-    if "deductions" not in answer:
-        return answer
-    answer["summary"] = f"Run {mark}. {SENTENCE} {SENTENCE} {SENTENCE}"
-    steps = STEP.findall(asked["content"].rpartition("# The steps to judge")[2])
-    quotes = [{"step": int(step), "quote": text.partition(" [… ")[0]} for step, text in steps]
-    if quotes:
-        deduction = filled(schema["properties"]["deductions"]["items"], 0)
-        answer["deductions"] = [deduction | quotes[-1]]
-    if "asked" in answer:
-        notes = [quote | {"what": SENTENCE} for quote in quotes]
-        answer |= {"asked": notes[:2], "changed": notes[2:3], "answered": notes[3:5]}
-        answer |= {"established": [SENTENCE] * 4, "left_open": [SENTENCE]}
-    else:  # as long as a segment's verdict
-        answer["fix"] = " ".join([SENTENCE] * 18)
+    summary = f"Run {mark}. {SENTENCE} {SENTENCE} {SENTENCE}"
+    if "deductions" in answer:
+        deductions = deductions_for(schema, quotes_in(asked["content"]))
+        return answer | {"summary": summary, "deductions": deductions, "fix": SENTENCE * 18}
+    for number, text in enumerate(SEGMENT.split(str(asked["content"]))[1:], 1):
+        segment, quotes = answer[f"segment_{number}"], quotes_in(text)
+        segment["notes"] = [quote | {"kind": "asked"} for quote in quotes[:5]]
+        segment["deductions"] = deductions_for(schema["$defs"]["segment"], quotes)
+        segment |= {"summary": summary, "left_open": [SENTENCE]}
+        segment |= {"established": [SENTENCE] * 4} if "established" in segment else {}
     return answer
 
 
+def quotes_in(text: str) -> list[dict]:
+    return [
+        {"step": int(step), "quote": it.partition(" [… ")[0]} for step, it in STEP.findall(text)
+    ]
+
+
+def deductions_for(verdict: dict, quotes: list[dict]) -> list[dict]:
+    return [filled(verdict["properties"]["deductions"]["items"], 0) | it for it in quotes[-1:]]
+
+
 class Server:
-    def __init__(self, delay: float = 0, faults: tuple[str, ...] = (), seed: int = 0) -> None:
-        """A fifth of the replies get one of `faults`: 429, 500, fenced or prose."""
+    def __init__(
+        self,
+        delay: float = 0,
+        faults: tuple[str, ...] = (),
+        seed: int = 0,
+        slots: int = 10**6,
+        queues: bool = False,
+    ) -> None:
+        """A fifth of the replies get one of `faults`: 429, 500, fenced or prose.
+
+        A request that finds no free slot waits if the server `queues`, or else gets a 429.
+        """
+        self.slots, self.queues = asyncio.Semaphore(slots), queues
+        self.rejected, self.longest = 0, 0.0
         self.delay, self.faults, self.random = delay, faults, random.Random(seed)
         self.bodies: list[bytes] = []
         self.prose: Counter[str] = Counter()
@@ -71,6 +94,16 @@ class Server:
 
     async def complete(self, request: web.Request) -> web.Response:
         arrived, raw = time.monotonic(), await request.read()
+        if self.slots.locked() and not self.queues:
+            self.rejected += 1
+            return reply({}, "429")
+        waited = time.monotonic()
+        async with self.slots:
+            response = await self._serve(raw, arrived + time.monotonic() - waited)
+        self.longest = max(self.longest, self.last - arrived)
+        return response
+
+    async def _serve(self, raw: bytes, arrived: float) -> web.Response:
         body = json.loads(raw)
         if body["model"] != "warm-up":
             self.first = self.first or arrived
@@ -89,7 +122,8 @@ class Server:
 
     async def pace(self, _: web.Request) -> web.Response:
         span, hopeless = self.last - self.first, sum(times >= 5 for times in self.prose.values())
-        return web.json_response({"requests": len(self.bodies), "span": span, "hopeless": hopeless})
+        figures = {"requests": len(self.bodies), "span": span, "hopeless": hopeless}
+        return web.json_response(figures | {"rejected": self.rejected, "longest": self.longest})
 
 
 def reply(body: dict, fault: str | None) -> web.Response:

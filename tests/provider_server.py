@@ -43,7 +43,8 @@ class _ProviderHandler(_Handler):
             turns = [body.get("system_instruction"), *body["contents"]]
             body |= {"messages": [{"content": turn["parts"]} for turn in turns if turn]}
         with self.server.lock:
-            asked = Asked(body, dict(self.headers), len(self.server.requests) + 1, self.path)
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            asked = Asked(body, headers, len(self.server.requests) + 1, self.path)
             self.server.requests.append(asked)
         answer = self.server.respond(asked)
         if isinstance(answer, Fail):

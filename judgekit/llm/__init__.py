@@ -5,7 +5,7 @@ from judgekit.llm._cache import default_cache_dir, prune_answers
 from judgekit.llm._client import Client
 from judgekit.llm._endpoint import Endpoint, litellm
 from judgekit.llm._errors import ContextOverflowError, InvalidAnswerError
-from judgekit.llm._options import parse_options, shareable
+from judgekit.llm._options import key_in, parse_options, shareable
 from judgekit.llm._questions import AnswerFormat, Messages, object_schema
 from judgekit.llm._run_context import CostLimit, Remote, RunContext, current_run, gather
 from judgekit.llm._sender import RateLimiter, Sender
@@ -26,6 +26,7 @@ __all__ = [
     "current_run",
     "default_cache_dir",
     "gather",
+    "key_in",
     "litellm",
     "object_schema",
     "parse_options",

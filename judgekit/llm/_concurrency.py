@@ -62,6 +62,11 @@ class AdaptiveSlots(Slots):
         self._sending = 0
         self._begin_round()
 
+    def _begin_round(self) -> None:
+        self._seconds: list[float] = []
+        self._slowest = 0.0
+        self._most_sending = self._rejections = 0
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         started, limit, seconds = self._now(), self.limit, self._seconds
@@ -113,9 +118,3 @@ class AdaptiveSlots(Slots):
         wanted = max(self.limit * factor, min(self.limit, self._start))
         self._last_limit, self.limit = self.limit, min(wanted, self._ceiling, MOST_AT_ONCE)
         self._begin_round()
-
-    def _begin_round(self) -> None:
-        self._seconds: list[float] = []
-        self._slowest: float = 0
-        self._most_sending: int = 0
-        self._rejections: int = 0

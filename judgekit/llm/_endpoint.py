@@ -116,7 +116,7 @@ class Endpoint:
         body: dict[str, Any] = {"model": self.model.split("/", 1)[-1]}
         if self.max_answer_tokens:
             body["max_completion_tokens"] = self.max_answer_tokens
-        body |= given.pop("extra_body", {})
+        body |= given.pop("extra_body", None) or {}
         body |= {name: value for name, value in given.items() if name not in for_litellm}
         return body | _optional_parameters(request, sent)
 
@@ -209,7 +209,7 @@ class Endpoint:
             arguments["api_key"] = os.environ.get("OPENAI_API_KEY") or _NO_KEY
         if self._is_own_server and arguments.pop("temperature", None) is not None:
             # Past litellm, which refuses by a model's name what this server may well accept.
-            arguments["extra_body"] = {**arguments.get("extra_body", {}), "temperature": 0}
+            arguments["extra_body"] = {**(arguments.get("extra_body") or {}), "temperature": 0}
         return arguments
 
     def _read(self, response: Any) -> Reply:

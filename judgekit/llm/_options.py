@@ -50,6 +50,18 @@ def _value_of(text: str, where: str) -> Any:
         return text
 
 
+def key_in(variable: str | None, setting: str) -> str | None:
+    if variable is None:
+        return None
+    if key := os.environ.get(variable, "").strip():
+        return key
+    # Do not print what was typed: it may be the key itself.
+    raise InputError(
+        f"{setting} names an environment variable that is empty or not set. "
+        f"Give the variable's name, not its value, as in {setting} MY_SERVER_KEY."
+    )
+
+
 def check_options(options: Options) -> None:
     for name in _RESERVED:
         if name in options:
@@ -62,7 +74,10 @@ def check_options(options: Options) -> None:
 
 def with_variables(options: Options) -> Options:
     """With each `${NAME}` replaced by that environment variable."""
-    return dict(_replaced(options, _variable))
+    filled = dict(_replaced(options, _variable))
+    for name in {"extra_headers", "headers"} & filled.keys():  # YAML reads 7 as a number
+        filled[name] = {header: str(value) for header, value in (filled[name] or {}).items()}
+    return filled
 
 
 def storable(options: Options) -> Options:
@@ -90,7 +105,7 @@ def variables_in(value: Any) -> list[str]:
 
 
 def secrets_in(options: Options) -> list[str]:
-    """What an error must not repeat, longest first. A short value is hidden only if named so."""
+    """What an error must not repeat, longest first. A short one counts only from a `${NAME}`."""
     named = [*_secret_texts(options), *_secret_texts(os.environ)]
     secrets = {part for text in named for part in (text, *text.split()[-1:]) if len(part) >= 8}
     secrets |= {os.environ.get(name, "").strip() for name in variables_in(options)}

@@ -70,7 +70,7 @@ class ModelFacts:
         if self.provider != "deepseek":
             return self._of_its_maker.get("supports_sampling_params") is False
         # DeepSeek ignores it while it thinks, which all but its chat model do by default.
-        given = {**options.get("extra_body", {}), **options}
+        given = {**(options.get("extra_body") or {}), **options}
         if isinstance(thinking := given.get("thinking"), dict):
             return thinking.get("type") != "disabled"
         effort = given.get("reasoning_effort")
@@ -105,7 +105,9 @@ class ModelFacts:
             body |= {"truncate": False, "shift": False}
         if self.provider in _OPENAI_LIKE and "reasoning_effort" in options:
             needed["allowed_openai_params"] = ["reasoning_effort"]
-        body = {k: v for k, v in body.items() if k not in options} | options.get("extra_body", {})
+        body = {k: v for k, v in body.items() if k not in options} | (
+            options.get("extra_body") or {}
+        )
         return needed | options | ({"extra_body": body} if body else {})
 
     @property
