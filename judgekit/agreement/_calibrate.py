@@ -98,9 +98,9 @@ def calibrate(
     matched = len(labelled) - len(unmatched) + len(aligned)
     coverage = f"{matched} of {len(judge.opinions)} traces have a label."
     is_acceptable = all(field.acceptable for field in every)
-    next_step = (
-        [_next_step(judge.manifest, gold_score)] if judge.manifest and not is_acceptable else []
-    )
+    next_step = []
+    if judge.manifest and not is_acceptable:
+        next_step = [_next_step(judge.manifest, gold_score, alone.values())]
     disputes = pairing.disputes(pairing.fields)
     calibration = Calibration(
         created_at=datetime.now(UTC),
@@ -192,7 +192,12 @@ def _drop_aligned(pairing: Pairing) -> list[str]:
     return aligned
 
 
-def _next_step(manifest: Manifest, score: str | None) -> str:
+def _next_step(manifest: Manifest, score: str | None, alone: Collection[FieldCalibration]) -> str:
+    if alone and all(field.acceptable for field in alone):
+        return (
+            "The model's own verdicts are acceptable, and judgekit align changes only those. "
+            "Next, check the rules and answer keys behind the disputes."
+        )
     gold = "--gold-score NAME" if score else "--gold FILE"
     return (
         f"Next, teach {'a model' if manifest.by_rules else 'the judge'} the raters' standard: "

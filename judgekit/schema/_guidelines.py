@@ -28,6 +28,8 @@ class Guideline(Settings):
 
     @classmethod
     def _expand(cls, data: Any) -> Any:
+        if isinstance(data, dict) and len(data) == 1 and data.keys().isdisjoint(cls.model_fields):
+            raise ValueError('put a guideline that holds ": " in quotes, or give it as "text".')
         return {"text": data} if isinstance(data, str) else data
 
 

@@ -130,6 +130,8 @@ class GuidelineWriter:
         labelled, verdict = lesson.labelled, model_verdict(lesson.result)
         view = opinion_of_result(lesson.result).view(alone=True)
         faults = [f"step {d.step}, {d.severity}: {d.reason}" for d in verdict.deductions]
+        unmet = (each for each in lesson.result.checklist if each.required and each.met is False)
+        faults += [f"a required item is not met, which fails the process: {x.item}" for x in unmet]
         notes, reasons = fit(
             ["\n".join(map(self._clean, labelled.notes)), "\n".join([verdict.summary, *faults])],
             space // 3,

@@ -47,10 +47,9 @@ class Learning:
         self._suspects: dict[str, SuspectLabel] = {}
         self._disputed: list[int] = []
         self.notes: list[str] = []
-        if self._other_settings:
+        if changed := ["model"] if "name" in self._other_settings else self._other_settings:
             self.notes.append(
-                f"The run's judge differs ({some(self._other_settings)}), so the labelled traces "
-                "are judged again without the new guidelines."
+                f"The run's judge differs ({some(changed)}), so its verdicts are not reused."
             )
 
     async def outcome(self) -> dict[str, Any]:

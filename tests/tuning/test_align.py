@@ -105,6 +105,12 @@ def test_rules_get_the_model_no_credit(judge, server):
     assert jk.align(ruled, labels(), judge=judge).before.kappa == 0
 
 
+def test_calibrate_points_to_the_rules_when_only_they_disagree(judge):
+    suite = {"tools": {"forbidden": "refund"}}
+    ruled = jk.evaluate(TRACES[:8], judge=judge.with_guidelines([RULE]), suite=suite)
+    assert "check the rules" in str(jk.calibrate(ruled, labels(traces=TRACES[:8])))
+
+
 def test_nothing_of_the_held_out_labels_reaches_a_model(run, make_judge, server):
     def requests(gold):
         server.requests.clear()
