@@ -50,6 +50,10 @@ def option(metavar: str | None, help: str, section: str | None = None, **setting
     return typer.Option(metavar=metavar, help=help, rich_help_panel=section, **settings)
 
 
+def key_values(flag: str, help: str, section: str) -> Any:
+    return typer.Option(flag, metavar="KEY=VALUE", help=help, rich_help_panel=section)
+
+
 def switch(flag: str, help: str, section: str | None = None) -> Any:
     """An option that takes no value."""
     return typer.Option(flag, help=help, rich_help_panel=section)
@@ -65,7 +69,10 @@ Model = Annotated[
     str | None, option("MODEL", "A litellm model, such as openai/gpt-4o. Default: rules.", JUDGE)
 ]
 ApiBase = Annotated[str | None, option("URL", "Address of the model's server.", JUDGE)]
-Concurrency = Annotated[int, option("N", "Maximum number of parallel requests.", SPEED)]
+Concurrency = Annotated[
+    int | None, option("N", "Requests at once. By default it adapts to the server.", SPEED)
+]
+Options = list[str] | None
 CacheDir = Annotated[Path | None, option("DIR", "Folder of cached model answers.", COST)]
 
 
@@ -74,4 +81,6 @@ def make_judge(model: str | None, api_base: str | None, **settings: Any) -> Judg
         return LLMJudge(model, api_base=api_base, **settings)
     if api_base:
         raise InputError("an address is given, but no model. Name one, such as openai/my-model.")
+    if settings.get("options"):
+        raise InputError("an option is given, but no model. Name one with --judge.")
     return RulesJudge()

@@ -26,7 +26,7 @@ def demo(
     out: Annotated[Path, option("DIR", "The folder to write.")] = Path("judgekit-demo"),
     judge: common.Model = None,
     api_base: common.ApiBase = None,
-    concurrency: common.Concurrency = 8,
+    concurrency: common.Concurrency = None,
     cache_dir: common.CacheDir = None,
     overwrite: common.Overwrite = False,
 ) -> None:

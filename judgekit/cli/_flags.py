@@ -1,21 +1,23 @@
 """The groups of flags that the commands which call a model share."""
 
 import inspect
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import typer
+
 from judgekit.cli import _common as common
-from judgekit.cli._common import COST, JUDGE, SPEED, option, switch
+from judgekit.cli._common import COST, JUDGE, SPEED, key_values, option, switch
+from judgekit.cli._suite_flags import flags_from_suite
 from judgekit.judges import (
     DEFAULT_EXTRA_REQUESTS,
     DEFAULT_REQUEST_TOKENS,
     DEFAULT_SHARED_TOKENS,
     Judge,
 )
-from judgekit.schema import InputError
+from judgekit.llm import key_in, parse_options
 
 Price = tuple[float, float] | None
 
@@ -28,6 +30,12 @@ class JudgeFlags:
     api_base: common.ApiBase = None
     api_key_env: Annotated[
         str | None, option("NAME", "Environment variable that holds the API key.", JUDGE)
+    ] = None
+    options: Annotated[
+        common.Options,
+        key_values(
+            "--option", "An argument for litellm, such as reasoning_effort=low. Repeatable.", JUDGE
+        ),
     ] = None
     strategy: Annotated[
         Literal["segments", "whole"], option(None, "Judge by segment, or in one call.", JUDGE)
@@ -57,6 +65,7 @@ class JudgeFlags:
     def make(self, limits: "LimitFlags | None" = None) -> Judge:
         settings = asdict(self) | (limits.of_judge() if limits else {})
         settings["api_key"] = key_in(settings.pop("api_key_env"), "--api-key-env")
+        settings["options"] = parse_options(self.options or [], "--option")
         return common.make_judge(settings.pop("judge"), **settings)
 
 
@@ -71,7 +80,7 @@ class LimitFlags:
         float | None, option("DOLLARS", "Stop before spending more than this.", COST)
     ] = None
     offline: Annotated[bool, switch("--offline", "Use only cached answers.", COST)] = False
-    concurrency: common.Concurrency = 8
+    concurrency: common.Concurrency = None
     requests_per_minute: Annotated[
         float | None, option("N", "Request limit for the first judge.", SPEED)
     ] = None
@@ -90,24 +99,23 @@ def named(flags: object, names: str) -> dict[str, Any]:
     return {name: getattr(flags, name) for name in names.split()}
 
 
-def key_in(variable: str | None, flag: str) -> str | None:
-    if variable is None:
-        return None
-    if key := os.environ.get(variable, "").strip():
-        return key
-    # Do not print what was typed: it may be the key itself.
-    raise InputError(
-        f"{flag} names an environment variable that is empty or not set. "
-        f"Give the variable's name, not its value, as in {flag} MY_SERVER_KEY."
-    )
-
-
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Give typer the fields of each parameter that is a dataclass, in its place."""
+    """Give typer the fields of each parameter that is a dataclass, in its place.
+
+    Where one of them has --suite, the suite's judge settings fill the flags that were not typed.
+    """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
-    def expanded(**given: Any) -> None:
+    takes_suite = any(field.name == "suite" for group in groups.values() for field in fields(group))
+
+    def expanded(context: typer.Context, **given: Any) -> None:
+        if takes_suite:
+            sources = {name: context.get_parameter_source(name) for name in given}
+            typed = {
+                name for name, source in sources.items() if source and source.name != "DEFAULT"
+            }
+            given |= flags_from_suite(given, typed)
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)
@@ -119,6 +127,9 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
             inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
         )
     ]
+    parameters.append(
+        inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    )
     vars(expanded)["__signature__"] = inspect.Signature(parameters)
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     expanded.__name__, expanded.__doc__ = command.__name__, command.__doc__

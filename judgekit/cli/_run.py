@@ -1,5 +1,6 @@
 """The commands that judge traces: `run` and `batch`."""
 
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
@@ -15,13 +16,15 @@ from judgekit.cli._common import (
     SPEED,
     Exit,
     echo,
+    key_values,
     option,
     stderr,
     stdout,
     switch,
 )
-from judgekit.cli._flags import JudgeFlags, LimitFlags, Price, key_in, named, with_flag_groups
+from judgekit.cli._flags import JudgeFlags, LimitFlags, Price, named, with_flag_groups
 from judgekit.formats import Traces, load_traces
+from judgekit.llm import key_in, parse_options, shareable
 from judgekit.pipeline import Run, batch_round, evaluate
 from judgekit.report import first_lines, show_estimate, show_list, show_spend, show_summary
 from judgekit.schema import InputError, Summary, count
@@ -61,6 +64,12 @@ class RunFlags:
     second_api_key_env: Annotated[
         str | None, option("NAME", "Environment variable that holds its API key.", RELIABILITY)
     ] = None
+    second_options: Annotated[
+        common.Options,
+        key_values(
+            "--second-option", "For the second judge, in place of every --option.", RELIABILITY
+        ),
+    ] = None
     cross_check: Annotated[
         float | None,
         option("SHARE", "Share of traces for the second judge, 0 to 1. Default: 0.1.", RELIABILITY),
@@ -86,6 +95,7 @@ class RunFlags:
             ("--cross-check", self.cross_check),
             ("--second-price", self.second_price),
             ("--second-api-key-env", self.second_api_key_env),
+            ("--second-option", self.second_options or None),
         ):
             if value is not None and not self.second_judge:
                 raise InputError(f"{flag} is given, but no model. Name one with --second-judge.")
@@ -101,10 +111,19 @@ class RunFlags:
                 api_base=self.second_api_base,
                 api_key_env=self.second_api_key_env,
                 price=self.second_price,
+                options=self._second_options(judge),
             ).make(replace(limits, requests_per_minute=None, tokens_per_minute=None))
         if self.cross_check is not None:
             arguments["cross_check"] = self.cross_check
         return arguments | {"tags": self.tag or ()}
+
+    def _second_options(self, first: JudgeFlags) -> list[str]:
+        """Its own, or else those of the first judge that may go to another server."""
+        if self.second_options is None:
+            options = shareable(parse_options(first.options or [], "--option"))
+        else:
+            options = parse_options(self.second_options, "--second-option")
+        return [f"{name}={json.dumps(value)}" for name, value in options.items()]
 
 
 @with_flag_groups
@@ -139,6 +158,9 @@ def batch(
     answers: Annotated[
         list[Path] | None, option("FILE", "An output or error file from the provider. Repeatable.")
     ] = None,
+    max_batch_tokens: Annotated[
+        int | None, option("N", "Maximum input tokens in one request file.", min=1)
+    ] = None,
 ) -> None:
     """Judge traces with a provider's batch API, at half the price.
 
@@ -148,7 +170,7 @@ def batch(
     if all(arguments[key].by_rules for key in ("judge", "second_judge") if key in arguments):
         raise InputError("a batch is for a model. Name one with --judge.")
     traces = load_traces(flags.traces, format=flags.format)
-    done = batch_round(traces, answers or [], **arguments)
+    done = batch_round(traces, answers or [], max_batch_tokens=max_batch_tokens, **arguments)
     missing = [f"no line answers the request {custom_id}." for custom_id in done.missing]
     errors = {"Failed": done.failed, "Missing": missing, "Unknown": done.unknown}
     if done.repeated:
@@ -166,7 +188,8 @@ def batch(
     for path, requests in done.requests.items():
         echo(f"  {path}: {count(requests, 'request')}")
     step = "If you have not yet, submit those" if done.repeated else "Submit those"
-    echo(f"{step}, then run this command again with --answers FILE.")
+    order = " one after another" if max_batch_tokens and len(done.requests) > 1 else ""
+    echo(f"{step}{order}, then run this command again with --answers FILE.")
     raise typer.Exit(Exit.INCOMPLETE)
 
 

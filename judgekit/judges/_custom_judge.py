@@ -58,9 +58,12 @@ class CustomJudge(BaseJudge):
         self.user_object = self._judge = judge
         self.settings = getattr(judge, "settings", {})
         self._models = _model_judges_of(judge)
-        declared = getattr(judge, "concurrency", 0)
-        self.concurrency = max([declared, *(each.concurrency for each in self._models)])
         self._estimate_cost = getattr(judge, "estimate_cost", None)
+
+    @property
+    def concurrency(self) -> int:  # type: ignore[override]
+        declared = getattr(self._judge, "concurrency", 0)
+        return max([declared, *(each.concurrency for each in self._models)])
 
     @contextmanager
     def dry_running(self) -> Iterator[None]:

@@ -58,7 +58,7 @@ class LLMJudge(BaseJudge):
         language: The language of the explanations.
         prompts: A folder of templates that take the place of judgekit's own.
         guidelines: A file that `align` wrote, or one of your own in that form.
-        concurrency: The most requests at once.
+        concurrency: The most requests at once. By default it adapts to the server.
         requests_per_minute: The provider's limit, to stay under.
         tokens_per_minute: The same, for tokens in and out.
         price: Dollars for a million tokens in, and out. By default, from litellm's list.
@@ -70,6 +70,7 @@ class LLMJudge(BaseJudge):
         timeout: Seconds to wait for one reply.
         retries: Retries after a temporary error, such as a 429 or a time-out.
         options: More arguments for `litellm.acompletion`, such as `reasoning_effort`.
+            `${NAME}` in a value stands for that environment variable.
     """
 
     def __init__(
@@ -82,7 +83,7 @@ class LLMJudge(BaseJudge):
         language: str = "English",
         prompts: str | PathLike[str] | None = None,
         guidelines: GuidelinesLike | None = None,
-        concurrency: int = 8,
+        concurrency: int | None = None,
         requests_per_minute: float | None = None,
         tokens_per_minute: float | None = None,
         price: tuple[float, float] | None = None,
@@ -98,8 +99,6 @@ class LLMJudge(BaseJudge):
         require_one_of("strategy", strategy, get_args(Strategy))
         if api_base and not api_base.startswith(("http://", "https://")):
             raise InputError("api_base must start with http:// or https://.")
-        if "temperature" in (options or {}):
-            raise InputError("options cannot hold temperature: a judge runs at 0.")
         require_at_least(
             1,
             concurrency=concurrency,
@@ -120,7 +119,6 @@ class LLMJudge(BaseJudge):
         require_at_least(0.001, timeout=timeout)
         require_at_least(_LEAST_REQUEST_TOKENS, max_request_tokens=max_request_tokens)
         self.name = model
-        self.concurrency = concurrency
         self._strategy = strategy
         self._language = language
         self._budget = max_request_tokens
@@ -129,17 +127,30 @@ class LLMJudge(BaseJudge):
         self._templates = Templates(prompts)
         self._set_guidelines(guidelines)
         endpoint = Endpoint(
-            model, api_base, api_key, max_answer_tokens, timeout, price, options or {}
+            model,
+            api_base,
+            api_key,
+            max_answer_tokens,
+            timeout,
+            price,
+            options or {},
+            max_request_tokens,
         )
         limiter = RateLimiter(requests_per_minute, tokens_per_minute)
+        self._sender = Sender(endpoint, concurrency, retries, limiter)
         self._client = Client(
-            Sender(endpoint, concurrency, retries, limiter),
+            self._sender,
             cache_dir=None if cache_dir is False else Path(cache_dir or default_cache_dir()),
             ask_again=self._ask_again,
         )
 
     def __repr__(self) -> str:
         return f"LLMJudge({self.name!r}, strategy={self._strategy!r})"
+
+    @property
+    def concurrency(self) -> int:  # type: ignore[override]
+        """The most requests at once, as of now."""
+        return self._sender.concurrency
 
     @property
     def settings(self) -> dict[str, Any]:  # type: ignore[override]

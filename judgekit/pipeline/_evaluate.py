@@ -162,10 +162,16 @@ class BatchRound:
     """The answers had been imported before."""
 
 
-def batch_round(traces: Any, answers: Sequence[Path], out: Path, **arguments: Any) -> BatchRound:
+def batch_round(
+    traces: Any,
+    answers: Sequence[Path],
+    out: Path,
+    max_batch_tokens: int | None = None,
+    **arguments: Any,
+) -> BatchRound:
     """One round of a run by batch files: read the answers, and write the requests that remain."""
     runner = Runner(RunSettings(traces, out=out, **arguments))
-    with RequestFiles(out) as files:
+    with RequestFiles(out, max_batch_tokens) as files:
         batch = Batch(files.add)
         for path in answers:
             batch.read_answers(path)

@@ -18,13 +18,15 @@ from judgekit.agreement import tied_to_cases
 from judgekit.formats import load_traces
 from judgekit.graders import GraderFunction
 from judgekit.judges import BaseJudge, JudgeLike, LLMJudge, as_judge
-from judgekit.llm import Batch, CostLimit, RunContext, gather
+from judgekit.llm import Batch, CostLimit, RunContext
 from judgekit.pipeline._code_hash import code_hash
 from judgekit.pipeline._dask import cluster
 from judgekit.pipeline._inputs import Inputs, Level
 from judgekit.pipeline._judging import Grading, Judging, StateReader
 from judgekit.pipeline._run import Run, package_version
+from judgekit.pipeline._suite_judges import judges_for
 from judgekit.pipeline._summary import SummaryBuilder
+from judgekit.pipeline._workers import run_workers
 from judgekit.redaction import Redactor
 from judgekit.report import write_report
 from judgekit.schema import (
@@ -121,12 +123,14 @@ class Runner:
             chosen = default_rubric([] if is_pipe else traces)  # a pipe can be read only once
         rubric = load_rubric(chosen)
         cases = suite.cases if settings.cases is None else load_cases(settings.cases)
-        suite = suite.model_copy(update={"rubric": rubric, "cases": []})
+        judge, second = judges_for(suite, settings.judge, settings.second_judge)
+        no_judges = {"judge": None, "second_judge": None}
+        suite = suite.model_copy(update={"rubric": rubric, "cases": [], **no_judges})
         grading = Grading(suite, rubric, _as_graders(settings.graders), settings.read_state)
         self.judging = Judging(
             grading,
-            _ready(settings.judge, grading),
-            None if settings.second_judge is None else _ready(settings.second_judge, grading),
+            _ready(judge, grading),
+            None if second is None else _ready(second, grading),
             settings.cross_check,
             settings.repeats,
             settings.skip_failed,
@@ -197,10 +201,12 @@ class Runner:
             """The last of the money goes to finishing traces, not to starting many."""
             return not limit or limit.covers(others * _USUAL_REQUESTS_A_TRACE)
 
+        def at_once() -> int:
+            return max(_FEWEST_TRACES_AT_ONCE, *(2 * judge.concurrency for judge in self._judges))
+
         if limit:
             await work(lambda: limit.highest_estimate is None)  # one alone, to learn the cost
-        at_once = max(_FEWEST_TRACES_AT_ONCE, *(2 * judge.concurrency for judge in self._judges))
-        await gather(work(partial(can_afford, others)) for others in range(at_once))
+        await run_workers(lambda others: work(partial(can_afford, others)), at_once)
         if not self.inputs.order:
             raise self.inputs.nothing_to_judge()
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from judgekit.schema._base import Names, Pattern, Settings, Text, Texts, as_list
 from judgekit.schema._case import Budget, Case, CaseFields, Checklist, ChecklistItem, Rules
+from judgekit.schema._judge_settings import JudgeSettings, ModelSettings
 from judgekit.schema._tool_names import only_reads
 from judgekit.schema._trace import Step, Tool
 
@@ -165,6 +166,9 @@ class Suite(Settings):
     """The agent's system prompt, for traces that do not carry their own."""
     pass_mark: float = Field(default=3, ge=0, le=5)
     """A model's process score under this fails the trace."""
+    judge: JudgeSettings | None = Field(default=None, exclude=True)
+    """For a run that is given no judge. It is neither stored nor part of the suite's hash."""
+    second_judge: ModelSettings | None = Field(default=None, exclude=True)
 
     def rules_for(self, case: Case) -> Rules:
         """The suite's rules, then those of the case's tier, then the case's own."""

@@ -240,8 +240,10 @@ class RequestFiles(ExitStack):
     The last round's files stay as they are until `commit`.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, most_tokens: int | None = None) -> None:
         super().__init__()
+        # Three bytes to a token errs high, and needs no tokenizer.
+        self._most_bytes = min(_MOST_BYTES, 3 * (most_tokens or _MOST_BYTES))
         self._folder = folder
         self._files: list[_RequestFile] = []
 
@@ -275,7 +277,7 @@ class RequestFiles(ExitStack):
 
     def _file_for(self, model: str, size: int) -> _RequestFile:
         for each in self._files:
-            fits = each.requests < _MOST_REQUESTS and each.file.tell() + size <= _MOST_BYTES
+            fits = each.requests < _MOST_REQUESTS and each.file.tell() + size <= self._most_bytes
             if each.model == model and fits:
                 return each
         file = self.enter_context(TemporaryFile(dir=self._folder))  # noqa: SIM115

@@ -191,6 +191,12 @@ def load_suite(source: SuiteLike | None) -> Suite:
     if isinstance(tools, Mapping) and isinstance(tools.get("definitions"), str | PathLike):
         definitions = [tool for tool, _ in read_json(folder / tools["definitions"])]
         fields["tools"] = {**tools, "definitions": definitions}
+    if isinstance(judge := fields.get("judge"), Mapping):
+        named = [key for key in ("prompts", "guidelines") if isinstance(judge.get(key), str)]
+        fields["judge"] = {
+            **judge,
+            **{key: folder / Path(judge[key]).expanduser() for key in named},
+        }
     return file.validate(Suite, fields) if file else validated(Suite, fields)
 
 

@@ -5,6 +5,7 @@ from builders import long_trace, read_lines, short_trace, write_traces
 from scripted_server import Asked, Say, completion, deduction
 
 import judgekit as jk
+from judgekit.llm import litellm
 
 
 @pytest.fixture
@@ -203,3 +204,23 @@ def test_interrupted_answer_in_a_batch_is_no_verdict(batch, tmp_path):
     _, (request,) = batch()
     _, left = batch([answered(request, lambda a: Say(json.dumps(a.verdict()), "abort"))])
     assert (len(left), jk.load_run("run")[0].score) == (1, None)
+
+
+def test_files_are_split_by_the_limit_on_queued_tokens(batch, tmp_path):
+    write_traces(tmp_path / "t.jsonl", [short_trace(n) for n in range(9)])
+    done, requests = batch(more=["--max-batch-tokens", 12_000])
+    files = [read_lines(path) for path in (tmp_path / "run").glob("requests-*.jsonl")]
+    tokens = [litellm().token_counter(text=str([line["body"] for line in it])) for it in files]
+    assert (len(requests), "one after another" in done.out) == (9, True)
+    assert max(tokens) <= 12_000 < sum(tokens)
+
+
+def test_batch_file_holds_the_options_but_no_secret_and_no_transport(batch, tmp_path, monkeypatch):
+    monkeypatch.setenv("GATE", "private-value")
+    write_traces(tmp_path / "t.jsonl", [short_trace()])
+    options = ["reasoning_effort=low", "extra_body.top_k=1", "api_version=v1"]
+    flags = [f"--option={each}" for each in (*options, "extra_headers.X-Gate=${GATE}")]
+    _, (request,) = batch(more=flags)
+    body = request["body"]
+    assert (body.pop("reasoning_effort"), body.pop("top_k")) == ("low", 1)
+    assert set(body) == {"model", "messages", "temperature", "response_format"}
