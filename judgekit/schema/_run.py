@@ -127,6 +127,36 @@ class Trials(Model):
     """The tasks with both a passed and a failed trial."""
 
 
+class BestTrial(Model):
+    """A task's trial with the highest reward. Of equals, it is the first."""
+
+    trace_id: str | None = None
+    """`None` if every trial is vetoed or undecided."""
+    passed: bool | None = None
+    """False if it is only the best of the failures. People's decision replaces the judge's."""
+    reward: float | None = None
+    trials: int = 0
+    undecided: int = 0
+    vetoed: int = 0
+
+    def __bool__(self) -> bool:
+        return self.passed is True
+
+
+class ItemRate(Model):
+    """How one checklist item fared, on the traces that have it."""
+
+    item: str
+    required: bool
+    """For at least one task."""
+    met: int
+    not_met: int
+    unknown: int
+    """The traces on which nothing settled it, which include those that no model judged."""
+    pass_rate: Estimate | None
+    """The share that met it, of the traces where that is known."""
+
+
 class ProblemCluster(Model):
     """Failed traces that went wrong in the same way."""
 
@@ -201,6 +231,10 @@ class Summary(Model):
     """Failed traces, grouped by what went wrong."""
     advice: list[Advice] = Field(default_factory=list)
     """What the checks on code work found without failing a trace, the gravest first."""
+    checklist: list[ItemRate] = Field(default_factory=list)
+    """Up to 1,000 items: the rubric's, then those most often not met, then most often unknown."""
+    checklist_left_out: int = 0
+    """How many more items there are."""
     repeat_spread: Estimate | None = None
     """With repeats: a trace's highest overall score minus its lowest, on average."""
     crosscheck: Crosscheck | None = None
