@@ -79,7 +79,17 @@ from judgekit.schema._result import (
     advice,
     model_verdict,
 )
-from judgekit.schema._run import Advice, Manifest, ProblemCluster, Spend, Summary, Trials, Trust
+from judgekit.schema._run import (
+    Advice,
+    BestTrial,
+    ItemRate,
+    Manifest,
+    ProblemCluster,
+    Spend,
+    Summary,
+    Trials,
+    Trust,
+)
 from judgekit.schema._suite import Redaction, Rubric, Suite, ToolPolicy
 from judgekit.schema._text import (
     CREDENTIAL,
@@ -133,6 +143,7 @@ __all__ = [
     "Alignment",
     "Baseline",
     "BaselineTask",
+    "BestTrial",
     "Brief",
     "Bucket",
     "Calibration",
@@ -163,6 +174,7 @@ __all__ = [
     "Guideline",
     "Guidelines",
     "InputError",
+    "ItemRate",
     "ItemResult",
     "ItemVerdict",
     "JudgeError",
