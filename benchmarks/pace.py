@@ -13,11 +13,11 @@ TIMEOUT = 180
 
 
 def measure(
-    title: str, airline: bench.Airline, runs: int, slots: int, queues: bool, concurrency: int | None
+    title: str, airline: bench.Airline, records: list[dict], slots: int, queues: bool = False
 ) -> None:
-    traces = airline.write(f"pace-{runs}", copies(airline.records, runs))
+    traces, runs = airline.write("pace", records), len(records)
     with bench.serving(delay=1, slots=slots, queues=queues) as url:
-        client = airline.judge(traces=traces, url=url, concurrency=concurrency)
+        client = airline.judge(traces=traces, url=url, concurrency=None)
         served = bench.fetch(f"{url}/pace")
     print(
         f"{title}: {served['span'] / (served['requests'] / slots):.2f}; "
@@ -27,6 +27,21 @@ def measure(
         f"load {os.getloadavg()[0]:.1f}",
         flush=True,
     )
+
+
+def short(runs: int) -> list[dict]:
+    """One request each, and little work for judgekit beside it."""
+    return [
+        {
+            "id": f"run-{number}",
+            "task_id": "0",
+            "messages": [
+                {"role": "user", "content": f"Where is order {number}?"},
+                {"role": "assistant", "content": "It arrives tomorrow."},
+            ],
+        }
+        for number in range(runs)
+    ]
 
 
 def copies(records: list[dict], runs: int) -> list[dict]:
@@ -42,15 +57,13 @@ def copies(records: list[dict], runs: int) -> list[dict]:
 
 if __name__ == "__main__":
     parser = bench.parser(__doc__)
-    parser.add_argument("--runs", type=int, default=520, help="traces for the server with 64 slots")
-    parser.add_argument("--one-slot-runs", type=int, default=520, help="traces for one slot")
+    parser.add_argument("--requests", type=int, default=1040, help="to the server with 64 slots")
+    parser.add_argument("--one-slot-requests", type=int, default=1000)
     arguments = parser.parse_args()
     airline = bench.Airline(arguments.clone)
-    for title, runs, *settings in (
-        ("64 slots, 429 beyond", arguments.runs, 64, False, None),
-        ("The same with --concurrency 64", arguments.runs, 64, False, 64),
-        ("One slot, 429 beyond", arguments.one_slot_runs, 1, False, None),
-        ("One slot and a queue", arguments.one_slot_runs, 1, True, None),
-    ):
-        if runs:
-            measure(title, airline, runs, *settings)
+    if requests := arguments.requests:
+        measure("64 slots, short traces", airline, short(requests), 64)
+        measure("64 slots, airline runs", airline, copies(airline.records, requests // 2), 64)
+    if requests := arguments.one_slot_requests:
+        measure("One slot, 429 beyond", airline, short(requests), 1)
+        measure("One slot and a queue", airline, short(requests), 1, queues=True)
