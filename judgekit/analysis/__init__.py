@@ -2,6 +2,7 @@
 
 from judgekit.analysis._advice import AdviceTotals, main_advice
 from judgekit.analysis._baseline import accept, derive_references, save_baseline
+from judgekit.analysis._best import best_trials
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
 from judgekit.analysis._summary import RATES, ResultTotals, main_fault
@@ -12,6 +13,7 @@ __all__ = [
     "AdviceTotals",
     "ResultTotals",
     "accept",
+    "best_trials",
     "compare",
     "derive_references",
     "main_advice",

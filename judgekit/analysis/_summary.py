@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from judgekit.analysis._advice import CODING_FIXES
+from judgekit.analysis._checklist import ChecklistTotals
 from judgekit.schema import (
     METRICS,
     SHARE_METRICS,
@@ -38,6 +39,7 @@ class ResultTotals:
         self._totals: dict[str, _Totals] = defaultdict(dict)
         self._distinct_totals: dict[tuple[float, int], tuple[float, int]] = {}
         self._problems = _ProblemRanking()
+        self._checklist = ChecklistTotals(rubric)
         self._decisions: Counter[bool | None] = Counter()
         self._errors: Counter[str] = Counter()
         self._unchecked: Counter[str] = Counter()
@@ -53,6 +55,7 @@ class ResultTotals:
             figures |= {"repeat_spread": result.repeats.spread["score"]}
         self._add_figures(task_of(result), figures)
         self._problems.add(result)
+        self._checklist.add(task_of(result), result.checklist)
         self._decisions[result.passed] += 1
         self._judged += result.status == "ok"
         self._needs_review += result.needs_review
@@ -86,6 +89,8 @@ class ResultTotals:
             dimensions={name: self._mean(f"scores.{name}") for name in self._dimensions},
             metrics={name: self._metric(name) for name in METRICS},
             quadrants={name: share for name, share in quadrants.items() if share},
+            checklist=self._checklist.rates(),
+            checklist_left_out=self._checklist.left_out(),
             repeat_spread=self._mean("repeat_spread"),
             buckets=self._problems.buckets(),
             trials=_trials(self._totals.get("pass_rate", {})),

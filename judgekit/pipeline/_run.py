@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from judgekit.agreement import run_trust
+from judgekit.analysis import best_trials
 from judgekit.report import data_frame, notebook_html, write_report
-from judgekit.schema import Calibration, Trust, count
+from judgekit.schema import BestTrial, Calibration, Trust, count
 from judgekit.store import StoredRun
 
 
@@ -31,6 +32,10 @@ class Run(StoredRun):
     def trust(self) -> Trust:
         """Whether the judge is calibrated, never calibrated or stale, as of today."""
         return run_trust(self, self.calibration)
+
+    def best_trials(self) -> dict[str, BestTrial]:
+        """Each task's trial with the highest reward. It is true only if that trial passed."""
+        return best_trials(self)
 
     def write_report(
         self,
