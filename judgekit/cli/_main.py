@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from judgekit.cli._align import align
+from judgekit.cli._best import best
 from judgekit.cli._common import Exit, echo
 from judgekit.cli._demo import demo
 from judgekit.cli._files import convert, init, prune, reference
@@ -44,6 +45,7 @@ for command in (
     demo,
     run,
     show,
+    best,
     report,
     probe,
     probes,
