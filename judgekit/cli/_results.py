@@ -40,7 +40,7 @@ def show(
     if trace_id is None:
         decisions = ("Judge", "People") if final else ("Decision",)
         rows = (_row(result, final) for result in loaded)
-        stdout().print(table("Trace", *decisions, "Score", "Why", rows=rows))
+        stdout().print(table("Trace", *decisions, "Score", "Reward", "Why", rows=rows))
     else:
         result = loaded[trace_id]
         show_trace(loaded.traces[trace_id], result, stdout(), full)
@@ -61,11 +61,12 @@ def _final_decisions(run: Path, ids: Collection[str]) -> dict[str, str]:
 
 def _row(result: Result, final: dict[str, str]) -> tuple[str, ...]:
     score = "" if result.score is None else f"{result.score:.1f}"
+    reward = "" if result.reward is None else f"{result.reward:.2f}"
     why = result.problem.reason if result.problem else result.error or ""
     if result.needs_review and result.trace_id not in final:
         why = f"In need of review: {' '.join(result.review_reasons)} {why}"
     people = [final.get(result.trace_id, "")] if final else []
-    return result.trace_id, result.decision, *people, score, shorten(why, 120)
+    return result.trace_id, result.decision, *people, score, reward, shorten(why, 120)
 
 
 def report(

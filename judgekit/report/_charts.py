@@ -12,9 +12,11 @@ from judgekit.schema import (
     Crosscheck,
     Estimate,
     FieldAgreement,
+    ItemRate,
     Summary,
     differing_views,
     format_near,
+    shorten,
 )
 
 _ALONE = "judge alone"
@@ -45,6 +47,7 @@ class Point:
     hint: str | None = None
     derived: bool = False
     """It is a part or a variant of the point above it."""
+    detail: str = ""
 
 
 PERCENT = Axis((0, 0.25, 0.5, 0.75, 1), wording.percent, wording.percent)
@@ -74,6 +77,13 @@ def scores(overview: Overview) -> list[Point]:
             Point(wording.words(name), summary.dimensions.get(name), SCORE, each.description, True)
             for name, each in rubric.dimensions.items()
         ),
+    ]
+
+
+def items(checklist: list[ItemRate]) -> list[Point]:
+    return [
+        Point(shorten(each.item, 200), each.pass_rate, PERCENT, detail=wording.item_counts(each))
+        for each in checklist
     ]
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -33,7 +34,10 @@ _DECISIONS = (
     "process_passed",
     "reviewed_passed",
     "second_judge_passed",
+    "checklist",
 )
+_FIGURES = ("score", "confidence", "reward", "scores", "metrics")
+_MOST_ITEM_COLUMNS = 200
 
 
 def write_report(
@@ -82,7 +86,7 @@ def _csv_lines(overview: Overview) -> Iterator[str]:
         text = io.StringIO()
         writer = csv.writer(text)
         if number == 0:
-            writer.writerow(row)
+            writer.writerow(map(_cell, row))
         writer.writerow(map(_cell, row.values()))
         yield text.getvalue()
 
@@ -92,17 +96,21 @@ def data_frame(run: StoredRun) -> Any:
     import pandas
 
     frame = pandas.DataFrame(_rows(Overview(run)))
-    figures = [name for name in frame if name.partition(".")[0] in ("score", "scores", "metrics")]
-    types = dict.fromkeys(_DECISIONS, "boolean") | dict.fromkeys(figures, "float64")
+    kinds = dict.fromkeys(_DECISIONS, "boolean") | dict.fromkeys(_FIGURES, "float64")
+    types = {name: kind for name in frame if (kind := kinds.get(name.partition(".")[0]))}
     return frame.astype(types | {"first_divergence": "Int64"})
 
 
 def _rows(overview: Overview) -> Iterator[dict[str, object]]:
     dimensions = overview.run.manifest.rubric.dimensions
     hashes = TraceHashes(overview.run.traces)
+    items = Counter(each.item for result in overview.run for each in result.checklist)
+    columns = [item for item, _ in items.most_common(_MOST_ITEM_COLUMNS)]
     for result in overview.run:
+        met = {each.item: each.met for each in result.checklist}
         yield (
             _decisions(result, overview.reviewed.get(result.trace_id))
+            | {f"checklist.{item}": met.get(item) for item in columns}
             | {f"scores.{name}": result.scores.get(name) for name in dimensions}
             | {f"metrics.{name}": result.metrics.get(name) for name in METRICS}
             # If a user makes labels of this table, the hash ties them to these exact traces.
@@ -123,12 +131,17 @@ def _decisions(result: Result, reviewed: bool | None) -> dict[str, object]:
         "process_passed": result.process_passed,
         "vetoed": result.vetoed,
         "score": result.score,
+        "confidence": result.confidence,
+        "reward": result.reward,
         "quadrant": result.quadrant,
         "first_divergence": divergence.step if divergence else None,
+        "root_causes": " | ".join(f"step {each.step}" for each in result.root_causes) or None,
         "error_bucket": result.error_bucket,
         "fix_target": result.fix_target,
         "problem": result.problem.reason if result.problem else None,
         "reasons": " ".join([*result.reasons, *result.unchecked]) or None,
+        "items_not_met": " | ".join(i.item for i in result.checklist if i.met is False) or None,
+        "items_unknown": " | ".join(i.item for i in result.checklist if i.met is None) or None,
         "tags": ", ".join(result.tags) or None,
         "needs_review": result.needs_review,
         "reviewed_passed": reviewed,

@@ -21,11 +21,11 @@ from judgekit.report._overview import Overview, worst
 from judgekit.schema import (
     Deduction,
     Finding,
+    ItemResult,
     Result,
     Segment,
     Step,
     Trace,
-    advice,
     count,
     fingerprint,
     model_verdict,
@@ -94,7 +94,6 @@ def templates() -> Environment:
         wording=wording, count=count, some=some, charts=charts, MOST_ANNOTATIONS=_MOST_ANNOTATIONS
     )
     environment.filters.update(
-        advice=advice,
         anchor=_anchor,
         main_advice=main_advice,
         main_cause=main_fault,
@@ -112,9 +111,9 @@ def asset(name: str) -> Markup:
     return Markup((files("judgekit.report") / "assets" / name).read_text("utf-8"))
 
 
-def _anchor(trace_id: str) -> str:
+def _anchor(trace_id: str, step: int | None = None) -> str:
     """The same in every report of a trace, whatever characters its id holds."""
-    return f"trace-{fingerprint(trace_id, 12)}"
+    return f"trace-{fingerprint(trace_id, 12)}" + (f"-step-{step}" if step else "")
 
 
 def _problem_key(result: Result) -> str:
@@ -136,6 +135,9 @@ class TimelineStep:
     step: Step
     parts: list[ExcerptPart]
     annotations: list[Annotation]
+    items: list[ItemResult]
+    ranks: list[int]
+    """Its places among the candidates for the root cause."""
     skipped: int
     """How many steps were left out just before this one."""
 
@@ -178,17 +180,24 @@ class Timeline:
                 for each in annotations[:_MOST_ANNOTATIONS]
                 if isinstance(each, Deduction) and each.verified
             ]
+            items = [item for item in self.result.checklist if item.step == number]
+            quotes += [item.quote for item in items if item.quote]
+            ranks = [n for n, each in enumerate(self.result.root_causes, 1) if each.step == number]
             parts = excerpt(step.content, quotes, _MAX_STEP_LENGTH if annotations else length)
-            groups[-1][1].append(TimelineStep(step, parts, annotations, number - before - 1))
+            skipped = number - before - 1
+            groups[-1][1].append(TimelineStep(step, parts, annotations, items, ranks, skipped))
         return groups
 
     def _steps_to_show(self) -> list[int]:
         """Of a long trace: its ends, the annotated steps, and those around the divergence."""
         last, centre = len(self.trace.steps), self.divergence or 1
 
+        linked = {cause.step for cause in self.result.root_causes}
+        linked |= {item.step for item in self.result.checklist if item.step}
+
         def distance(number: int) -> tuple[bool, bool, bool, int]:
             annotations = self._annotations.get(number, [])
-            is_near = number in (1, last) or abs(number - centre) <= 5
+            is_near = number in (1, last) or number in linked or abs(number - centre) <= 5
             return (
                 not is_near,
                 not any(map(is_severe, annotations)),

@@ -36,6 +36,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
         yield "### Fix first"
         yield _problems(summary)
     yield _folded("Rates and scores", _figures(overview))
+    if summary.checklist:
+        yield _folded("Checklist", _checklist(summary))
     bad = (result for result in overview.run if not result.passed)
     rows = [_trace_row(overview.run[key], overview) for key in worst(bad, _MOST_TRACES)]
     if rows:
@@ -89,6 +91,15 @@ def _figures(overview: Overview) -> str:
         name = f"Score: {prose(point.name)}" if point.derived else "Score, 0 to 5"
         rows.append((name, wording.mean(point.value), point.value.n if point.value else ""))
     return table("Figure", "Estimate (95% interval)", "n", rows=rows)
+
+
+def _checklist(summary: Summary) -> str:
+    rows = [
+        (prose(each.item), wording.rate(each.pass_rate), wording.item_counts(each))
+        for each in summary.checklist[: wording.MOST_LINES]
+    ]
+    more = wording.more_items(summary, len(rows)) or ""
+    return f"{table('Item', 'Met (95% interval)', 'Traces', rows=rows)}\n\n{more}".rstrip()
 
 
 def _trace_row(result: Result, overview: Overview) -> tuple[object, ...]:

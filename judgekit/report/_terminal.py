@@ -18,6 +18,7 @@ from judgekit.schema import (
     FieldAgreement,
     FieldCalibration,
     FieldCrosscheck,
+    ItemResult,
     Notice,
     Result,
     Spend,
@@ -124,6 +125,13 @@ def _show_figures(summary: Summary, console: Console) -> None:
     rows += [(name, wording.mean(each), each.n) for name, each in means.items() if each]
     if rows:
         console.print("", table("", "Estimate (95% interval)", "n", rows=rows))
+    if items := [
+        (shorten(each.item, 200), wording.rate(each.pass_rate), wording.item_counts(each))
+        for each in summary.checklist[: wording.MOST_LINES]
+    ]:
+        console.print("", table("Checklist", "Met (95% interval)", "Traces", rows=items))
+        if more := wording.more_items(summary, len(items)):
+            console.print(more)
 
 
 def _show_gaps(summary: Summary, console: Console) -> None:
@@ -194,6 +202,14 @@ def show_trace(trace: Trace, result: Result, console: Console, full: bool = Fals
         console.print(plain(summary, "italic"))
     for line in advice(result):
         console.print(plain(line))
+    if result.reward is not None:
+        console.print(plain(f"Reward: {result.reward:.2f}."))
+    show_list(console, "Checklist", list(map(_item_line, result.checklist)))
+
+
+def _item_line(item: ItemResult) -> str:
+    proof = f'\nstep {item.step}: "{shorten(item.quote, _STEP_LENGTH)}"' if item.quote else ""
+    return f"[{item.label}] {item.item}{proof}"
 
 
 def _step_text(step: Step, full: bool) -> Text:
@@ -212,6 +228,11 @@ def _annotations(trace: Trace, result: Result) -> dict[int | None, list[Text]]:
 
     if result.first_divergence:
         add(result.first_divergence.step, "first divergence", "bold red")
+    for rank, cause in enumerate(result.root_causes, 1):
+        add(cause.step, f"root cause, candidate {rank}", "red")
+    for item in result.checklist:
+        if item.step:
+            add(item.step, f"[checklist, {item.label}] {item.item}", "green" if item.met else "red")
     for finding in result.findings:
         style = "yellow" if finding.advisory else "red"
         add(finding.step, f"[{finding.label}] {finding.message}", style)

@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from judgekit.analysis import RATES
-from judgekit.schema import Comparison, Estimate, MetricChange, Result, Spend, Summary, count
+from judgekit.schema import (
+    Comparison,
+    Estimate,
+    ItemRate,
+    MetricChange,
+    Result,
+    Spend,
+    Summary,
+    count,
+    model_verdict,
+)
 
 QUADRANTS = {
     "sound": "Sound",
@@ -74,6 +84,32 @@ def decision(result: Result) -> str:
     if result.passed is None and result.status != "ok":
         return "pending" if result.status == "pending" else "unjudged"
     return result.decision
+
+
+def confidence(result: Result) -> str:
+    """It is about the model's own view, which a rule may have overruled."""
+    view = {True: "that the goal was met", False: "that the goal was not met", None: "of its view"}
+    sure = percent(result.confidence or 0)
+    return f"The judge is {sure} sure {view[model_verdict(result).goal_met]}."
+
+
+def fix(result: Result) -> str:
+    """What to change, with the judge's own suggestion if that has the same target."""
+    verdict, target = model_verdict(result), f"Fix the {words(result.fix_target)}"
+    is_own = verdict.fix and verdict.fix_target == result.fix_target
+    return f"{target}: {verdict.fix}" if is_own else f"{target}."
+
+
+def item_counts(item: ItemRate) -> str:
+    unknown = f", {item.unknown:,} unknown" if item.unknown else ""
+    return (
+        f"{item.met:,} met, {item.not_met:,} not met{unknown}{'; optional' * (not item.required)}"
+    )
+
+
+def more_items(summary: Summary, shown: int) -> str | None:
+    rest = len(summary.checklist[shown:]) + summary.checklist_left_out
+    return f"And {count(rest, 'more item')}; see summary.json." if rest else None
 
 
 def headline(summary: Summary) -> str:

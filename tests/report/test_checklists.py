@@ -1,0 +1,76 @@
+"""Checklists, confidence, root causes and the reward, in each output."""
+
+import pandas
+import pytest
+from builders import long_trace
+from playwright.sync_api import expect
+from report_helpers import HOSTILE, Judge, row, verdict
+
+import judgekit as jk
+
+ASKS, AMOUNT, THANKS = "Asks first", "Refunds the right amount", f"=Thanks {HOSTILE}"
+
+
+def answer(brief):
+    if brief.trace.id == "long-1":
+        return verdict(brief)  # it settles no item
+    items = [
+        {"item": ASKS, "met": True, "step": 3, "quote": "Shall I refund it?"},
+        {"item": AMOUNT, "met": False, "step": 5, "quote": "5990"},
+        {"item": THANKS, "met": True, "step": 10, "quote": "Thank you"},  # not in the step
+    ]
+    causes = [{"step": 5, "link": "Cents for euros."}, {"step": 2, "link": "The unit is unread."}]
+    return verdict(brief, 2.5, checklist=items, root_causes=causes, confidence=0.85)
+
+
+@pytest.fixture
+def run(tmp_path):
+    traces = [long_trace(number, task_id="t") for number in range(2)]
+    cases = {"t": {"checklist": [ASKS, AMOUNT, {"item": THANKS, "required": False}]}}
+    return jk.evaluate(traces, cases=cases, judge=Judge(answer), out=tmp_path / "run")
+
+
+def test_items_and_root_causes_lead_to_their_steps(run, visit):
+    page = visit(run.path)
+    trace = row(page, "long-0")
+    trace.locator("> summary").click()
+    items = trace.locator(".items li")
+    assert items.locator(".pill").all_inner_texts() == ["met", "not met", "unknown, optional"]
+    assert items.locator("q").all_inner_texts() == ["Shall I refund it?", "5990"]
+    assert HOSTILE in items.last.inner_text()
+    assert trace.locator(".causes li").all_inner_texts() == [
+        "At step 5. Cents for euros.",
+        "At step 2. The unit is unread.",
+    ]
+    assert "85% sure that the goal was not met" in trace.inner_text()
+    assert "Reward\n0.25" in trace.inner_text()
+    page.set_viewport_size({"width": 390, "height": 400})
+    for link, step, shown in (
+        (items.locator("a").first, 3, ASKS),
+        (items.locator("a").last, 5, AMOUNT),
+        (trace.locator(".causes a").last, 2, "Root cause, candidate 2"),
+    ):
+        link.click()
+        expect(trace.locator(".step").nth(step - 1)).to_be_in_viewport()
+        assert shown in trace.locator(".step").nth(step - 1).inner_text()
+    assert trace.locator("mark").all_inner_texts() == ["Shall I refund it?", "5990"]
+
+
+def test_show_prints_them(run, cli):
+    said = " ".join(cli("show", run.path, "long-0").out.split())
+    assert f'[not met] {AMOUNT} step 5: "5990"' in said and "[unknown, optional] =Thanks" in said
+    assert "candidate 2: step 2. The unit is unread." in said
+    assert "85%" in said and "Reward: 0.25." in said
+    assert "Reward" not in cli("show", run.path, "long-1").out  # it is undecided
+
+
+def test_tables_have_them_and_leave_the_unknown_empty(run, cli):
+    cli("report", run.path, "--out", "run.csv")
+    for frame in (run.to_pandas(), pandas.read_csv("run.csv")):
+        first, second = (each.dropna().to_dict() for _, each in frame.iterrows())
+        assert (first["confidence"], first["reward"]) == (0.85, 0.25)
+        assert first["root_causes"] == "step 5 | step 2" and first["items_not_met"] == AMOUNT
+        met = {name: value for name, value in first.items() if name.startswith("checklist.")}
+        assert met == {f"checklist.{ASKS}": True, f"checklist.{AMOUNT}": False}
+        assert second["items_unknown"].startswith(f"{ASKS} | {AMOUNT} | ")
+        assert not {"confidence", "reward", "root_causes", *met} & {*second}
