@@ -66,7 +66,7 @@ Format = Annotated[str | None, option("NAME", "Format of the traces. Detected by
 Overwrite = Annotated[bool, switch("--overwrite", "Replace existing files.")]
 AsJson = Annotated[bool, switch("--json", "Print only one JSON object.")]
 Model = Annotated[
-    str | None, option("MODEL", "A litellm model, such as openai/gpt-4o. Default: rules.", JUDGE)
+    str | None, option("MODEL", "A litellm model, such as openai/gpt-6-sol. Default: rules.", JUDGE)
 ]
 ApiBase = Annotated[str | None, option("URL", "Address of the model's server.", JUDGE)]
 Concurrency = Annotated[

@@ -58,7 +58,7 @@ def demo(
         f"judgekit show {folder}",
         f"judgekit calibrate {folder} --gold {gold} --random-sample",
         f"judgekit review {folder} --mode sample",
-        "judgekit demo --judge openai/gpt-4o",
+        "judgekit demo --judge openai/gpt-6-sol",
         "judgekit run YOUR_TRACES --out runs/first",
     ):
         echo(f"  {command}")

@@ -102,7 +102,7 @@ async def dry_run(settings: RunSettings) -> Spend:
     It calls no model, and writes no run.
 
     >>> chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
-    >>> dry_run([chat], judge="openai/gpt-4o").requests
+    >>> dry_run([chat], judge="openai/gpt-6-sol").requests
     1
     """
     return await Runner(settings).estimate()

@@ -66,7 +66,7 @@ def align(
     >>> import judgekit as jk
     >>> chats = [{"id": n, "messages": [{"role": "user", "content": f"Hi {n}"}]} for n in range(5)]
     >>> gold = [{"trace_id": n, "passed": n > 2} for n in range(5)]
-    >>> align(jk.evaluate(chats), gold, judge="openai/gpt-4o")  # doctest: +ELLIPSIS
+    >>> align(jk.evaluate(chats), gold, judge="openai/gpt-6-sol")  # doctest: +ELLIPSIS
     Traceback (most recent call last):
     judgekit...InputError: too few labels: ... needs at least 20 traces of 6 tasks. Label 15 more...
 
