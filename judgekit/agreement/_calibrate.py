@@ -8,7 +8,15 @@ from os import PathLike
 
 from judgekit.agreement._change import changes_between
 from judgekit.agreement._opinions import REASON_LENGTH, Judged, run_folder
-from judgekit.agreement._pairing import Pair, Pairing, kappa_of, left_out_notes, mean, measure
+from judgekit.agreement._pairing import (
+    Pair,
+    Pairing,
+    is_opposite_decision,
+    kappa_of,
+    left_out_notes,
+    mean,
+    measure,
+)
 from judgekit.agreement._trust import identity, is_provisional, self_judging_warning
 from judgekit.schema import (
     KAPPA_MARK,
@@ -102,6 +110,10 @@ def calibrate(
     if judge.manifest and not is_acceptable:
         next_step = [_next_step(judge.manifest, gold_score, alone.values())]
     disputes = pairing.disputes(pairing.fields)
+    differences = {
+        key: [each.describe("the judge", "the labels") for each in found]
+        for key, found in disputes.items()
+    }
     calibration = Calibration(
         created_at=datetime.now(UTC),
         judge=judge.name,
@@ -127,12 +139,14 @@ def calibrate(
         disputes=[
             Dispute(
                 trace_id=key,
-                differences=[each.describe("the judge", "the labels") for each in found],
+                differences=differences[key],
                 judge_reasons=list(judge.opinions[key].reasons),
                 notes=[shorten(note, REASON_LENGTH) for note in people.opinions[key].reasons],
             )
-            for key, found in list(disputes.items())[: None if all_disputes else _MAX_DISPUTES]
+            for key in list(disputes)[: None if all_disputes else _MAX_DISPUTES]
         ],
+        differences=differences,
+        wrong_decisions=[k for k in disputes if is_opposite_decision(disputes[k], pairing.fields)],
         notes=[
             coverage,
             *left_out_notes(left_out),

@@ -49,6 +49,12 @@ class Difference(NamedTuple):
         return f"{self.field}: {label_text(a)} by {first}, {label_text(b)} by {second}"
 
 
+def is_opposite_decision(found: list[Difference], fields: Collection[str]) -> bool:
+    """Whether the final decisions differ. Where `passed` is not compared, the outcome stands in."""
+    decision = "passed" if "passed" in fields else "outcome_passed"
+    return any(each.field == decision for each in found)
+
+
 class Pairing:
     """The traces and the fields that two sources share, and what had to be left out."""
 
@@ -127,6 +133,7 @@ class Pairing:
         found = {key: own for key, a, b in self.opinions() if (own := differences(a, b, fields))}
         severity = {key: [each.severity for each in own] for key, own in found.items()}
         order = sorted(found, key=lambda key: (-max(severity[key]), -sum(severity[key]), key))
+        order.sort(key=lambda key: not is_opposite_decision(found[key], fields))
         return {key: found[key] for key in order}
 
     def task(self, trace_id: str) -> tuple[str, str]:

@@ -249,6 +249,10 @@ class Calibration(Model):
     disputed: int
     disputes: list[Dispute]
     """The most severe of them."""
+    differences: dict[str, list[str]] = Field(default_factory=dict)
+    """How judge and labels differ on every disputed trace, by its id, in the same order."""
+    wrong_decisions: list[str] = Field(default_factory=list)
+    """The disputed traces whose final decision is not that of the labels. They come first."""
     notes: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
 
