@@ -6,7 +6,7 @@ and built into a trace when the file ends. What may go on in another file waits 
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -16,14 +16,13 @@ from judgekit.formats._fields import CASE_FIELDS
 from judgekit.formats._records import PLAIN_TEXT, Record
 from judgekit.formats._registry import Format, formats_named
 from judgekit.formats._unread import calls_in_fields, calls_in_unknown, incomplete_reasons
-from judgekit.formats._values import Json, as_dict, first, type_name
+from judgekit.formats._values import Json, as_dict, first, parsed, type_name
 from judgekit.formats.chat._conversation import from_messages
 from judgekit.formats.coding._mini_swe_agent import from_bare_list
 from judgekit.formats.logs._atif import is_atif, read_atif
 from judgekit.formats.logs._atif_files import SplitRuns
 from judgekit.formats.logs._plain import from_events, is_whole
 from judgekit.formats.spans._exports import may_be_cut
-from judgekit.formats.spans._genai import GENAI_HINT
 from judgekit.formats.spans._steps import from_spans
 from judgekit.formats.spans._tree import Span, conversations, empty_duplicates, in_order
 from judgekit.schema import InputError, Notice, Trace, shorten
@@ -110,23 +109,31 @@ class FragmentGroup:
         )
 
     @property
-    def may_go_on(self) -> bool:
-        """Its root, its log records or its next page may be in another file."""
-        if self.build is not from_spans or self.is_whole or isinstance(self.key, Span | tuple):
-            return False
-        models = [span for span in self.values if span.kind == "model"]
-        lacks_logs = models and all(it.hint == GENAI_HINT and not it.history for it in models)
-        return bool(lacks_logs) or self.lacks_root or any(span.page for span in self.values)
+    def can_be_split(self) -> bool:
+        """Spans that came one by one, so that others of their tree may be in another file."""
+        return self.build is from_spans and not self.is_whole and isinstance(self.key, str)
 
 
 class OpenTraces:
     """What all the files of a source share: the traces whose rest may be in another file."""
 
-    def __init__(self) -> None:
+    def __init__(self, split_trees: Callable[[], set[Hashable]] | None) -> None:
+        """Without `split_trees`, this is the first pass, which only fills `without_root`."""
+        self.split_trees = cache(split_trees) if split_trees else None
+        self.without_root: set[Hashable] = set()
         self.groups: dict[Hashable, FragmentGroup] = {}
         self.finished: set[Hashable] = set()
         """The ids of the span trees that were taken as whole."""
         self.trajectories: SplitRuns[Location] = SplitRuns()
+
+    def may_go_on(self, group: FragmentGroup) -> bool:
+        """Whether its root, its log records, more spans or its next page may be in another file."""
+        if not group.can_be_split:
+            return False
+        if group.lacks_root or group.key in self.groups or any(span.page for span in group.values):
+            return True
+        in_file = group.key and group.location.path
+        return bool(in_file and self.split_trees and group.key in self.split_trees())
 
     def joined_trajectories(self) -> Iterator[Loaded]:
         for record, location in self.trajectories.take():
@@ -136,15 +143,14 @@ class OpenTraces:
         yield from self.joined_trajectories()
         groups = []
         pages = {span.page for it in self.groups.values() for span in it.values if span.page}
-        has_last_page = any(not page.has_next for page in pages)
         for key, group in self.groups.items():
             if key in self.finished:
                 if all(span.kind == "note" and not span.unread for span in group.values):
                     continue  # Their spans held the messages too.
                 if group.lacks_root:
                     group.lost = "a part in an earlier file"
-            elif not has_last_page and may_be_cut(group.values, group.lacks_root):
-                group.lost = "the export's next page"
+            elif may_be_cut(group.values, pages):
+                group.lost = "the export's next page, or an earlier one,"
             groups.append(group)
         yield from _finish(groups, has_others=bool(self.finished))
 
@@ -192,7 +198,7 @@ class TraceAssembler:
         self._count += 1
 
     def read(self, record: Record, array: int | None = None) -> Iterator[Loaded]:
-        value, line = record.value, record.line or None
+        value, line = parsed(record.value), record.line or None  # ADK once encoded its JSON twice.
         if self._groups and self._groups[-1].array not in (None, array):
             yield from self.close()  # A list of messages or steps ends with its array.
         if record.error:
@@ -236,11 +242,16 @@ class TraceAssembler:
         groups, self._groups, self._open = self._groups, [], {}
         if self.recognised and not self._count and not groups:
             yield self._reject(None, "there is nothing to judge: the records hold no spans.")
+        if self._shared.split_trees is None:
+            parts = (it.key for it in groups if it.can_be_split and it.lacks_root)
+            self._shared.without_root.update(parts)
+            return
+        whole = []
         for group in groups:
             group.lost = group.lost or self._lost.get(group.array)
-        whole = [group for group in groups if not group.may_go_on]
-        for group in (group for group in groups if group.may_go_on):
-            if (known := self._shared.groups.setdefault(group.key, group)) is not group:
+            if not self._shared.may_go_on(group):
+                whole.append(group)
+            elif (known := self._shared.groups.setdefault(group.key, group)) is not group:
                 known.values += group.values
         trees = (group for group in whole if group.build is from_spans and not group.is_unrelated)
         self._shared.finished.update(it.key for it in trees if isinstance(it.key, str))

@@ -1,16 +1,25 @@
 """`load_traces`: from paths and values in memory to a lazy collection of traces."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sized
 from hashlib import blake2b
-from itertools import islice, tee
+from itertools import chain, islice, tee
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 from judgekit.formats._assembly import Loaded, OpenTraces, TraceAssembler, build_trace
-from judgekit.formats._binary import BINARY_TYPES, converted, refusal
+from judgekit.formats._binary import refusal
 from judgekit.formats._builder import with_id
-from judgekit.formats._folders import event_files, instance_id, is_companion, is_passed_over
+from judgekit.formats._folders import (
+    TEXT_TYPES,
+    File,
+    file_type,
+    find_files,
+    instance_id,
+    is_companion,
+    printable,
+)
 from judgekit.formats._records import (
     NOT_UTF8,
     PLAIN_TEXT,
@@ -28,8 +37,6 @@ from judgekit.schema import InputError, Notice, Trace
 
 Reader = Callable[[Path], Iterable[Any]]
 
-_TRACE_TYPES = (".json", ".jsonl", ".ndjson", ".eval", ".traj")
-_TEXT_TYPES = (".txt", ".log")
 _INCOMPLETE = "is incomplete, and cannot pass"
 _MAX_ERRORS_LISTED = 10
 _MAX_ERRORS_IN_A_ROW = 10_000
@@ -60,6 +67,11 @@ def load_traces(
         return Traces([source], format, reader)
     if hasattr(source, "to_dict") and hasattr(source, "columns"):
         return Traces(source.to_dict("records"), format, reader)
+    # A platform's own object, which can be iterated too. A column of pandas has a length.
+    if any(hasattr(source, it) for it in ("model_dump", "to_dict")) and not isinstance(
+        source, Sized
+    ):
+        return Traces([source], format, reader)
     if isinstance(source, bytes) or not isinstance(source, Iterable):
         got = type(source).__name__
         raise InputError(f"traces cannot be read from {got}. Give a path, a dict or a list.")
@@ -158,13 +170,28 @@ class Traces:
         self._notices, self._count = notices, len(digests)
 
     def _read(self) -> Iterator[Loaded]:
+        current = _SourceReader(
+            self.paths, self._format, self._reader, OpenTraces(self._split_trees)
+        )
+        for source in self._each_source():
+            yield from source._read() if isinstance(source, Traces) else current.read(source)
+        yield from current.close()
+
+    def _each_source(self) -> Iterable[Any]:
         sources = self._sources
         if isinstance(sources, Iterator):
             self._sources, sources = tee(sources)
-        current = _SourceReader(self.paths, self._format, self._reader)
-        for source in sources:
-            yield from source._read() if isinstance(source, Traces) else current.read(source)
-        yield from current.close()
+        return sources
+
+    def _split_trees(self) -> set[Hashable]:
+        """The span trees of which some file has a part without the root. It takes a first pass."""
+        sources = [it for it in self._each_source() if not isinstance(it, Traces)]
+        if len(sources) == 1 and not _existing_path(sources[0]).is_dir():
+            return set()
+        found = OpenTraces(None)
+        first_pass = _SourceReader(self.paths, self._format, self._reader, found)
+        deque(chain(*map(first_pass.read, sources), first_pass.close()), maxlen=0)
+        return found.without_root
 
 
 def lost_records(traces: Traces) -> list[Notice]:
@@ -186,22 +213,13 @@ def _unused_id(wanted: str, uses: dict[str, int]) -> str:
     return name
 
 
-class _File(NamedTuple):
-    path: Path
-    name: str
-    """Its path within the source, without the extension: the same on every machine."""
-    in_folder: bool
-    """Found in a folder, and not named by the user."""
-    events: Sequence[tuple[int, Path]] = ()
-    """If `path` is a folder that is one trace, its numbered files."""
-
-
 class _SourceReader:
     """Reads each path and value of a source once."""
 
-    def __init__(self, paths: list[Path], format: str | None, reader: Reader | None) -> None:
-        self._paths, self._format, self._reader = paths, format, reader
-        self._open = OpenTraces()
+    def __init__(
+        self, paths: list[Path], format: str | None, reader: Reader | None, shared: OpenTraces
+    ) -> None:
+        self._paths, self._format, self._reader, self._open = paths, format, reader, shared
         self._memory = TraceAssembler(None, "trace", format, self._open)
         self._files = set(paths)
         self._sessions = SessionFiles(self._files)
@@ -211,10 +229,10 @@ class _SourceReader:
             yield from _read_value(item, self._memory)
             return
         source = _existing_path(item)
-        files = list(_find_files(source, any_type=self._reader is not None))
+        files = list(find_files(source, any_type=self._reader is not None))
         if not files:
-            yield Notice(cause="the folder holds no trace files.", path=_printable(source))
-        self._files.update(file.path for file in files if isinstance(file, _File))
+            yield Notice(cause="the folder holds no trace files.", path=printable(source))
+        self._files.update(file.path for file in files if isinstance(file, File))
         for file in files:
             if isinstance(file, Notice):
                 yield file
@@ -225,8 +243,8 @@ class _SourceReader:
         yield from self._memory.close()
         yield from self._open.close()
 
-    def _read_file(self, file: _File) -> Iterator[Loaded]:
-        assembler = TraceAssembler(_printable(file.path), file.name, self._format, self._open)
+    def _read_file(self, file: File) -> Iterator[Loaded]:
+        assembler = TraceAssembler(printable(file.path), file.name, self._format, self._open)
         if file.events:
             yield from _read_events(file, assembler)
             return
@@ -263,16 +281,16 @@ def _read_value(value: Any, assembler: TraceAssembler) -> Iterator[Loaded]:
 
 
 def _read_known_formats(
-    file: _File,
+    file: File,
     records: Iterable[tuple[Record, int | None]],
     assembler: TraceAssembler,
     is_alone: bool,
 ) -> Iterator[Loaded]:
     """A file's traces. One that holds none gets one notice, not one for each of its lines."""
     if cause := refusal(file.path):
-        yield assembler.notice(_printable(cause))
+        yield assembler.notice(printable(cause))
         return
-    is_text = assembler.is_console = _file_type(file.path) in _TEXT_TYPES
+    is_text = assembler.is_console = file_type(file.path) in TEXT_TYPES
     errors: list[Notice] = []
     printed: list[Notice] = []
     try:
@@ -302,7 +320,7 @@ def _read_known_formats(
         yield from _no_traces(errors, assembler, is_alone)
 
 
-def _read_events(folder: _File, assembler: TraceAssembler) -> Iterator[Loaded]:
+def _read_events(folder: File, assembler: TraceAssembler) -> Iterator[Loaded]:
     """The trace of a folder that has a file for each event, numbered from 0."""
     if folder.events[-1][0] >= len(folder.events):
         assembler.mark_lost(None, None)
@@ -313,7 +331,7 @@ def _read_events(folder: _File, assembler: TraceAssembler) -> Iterator[Loaded]:
             records = [Record(None, 0, error.cause)]
         for record in records:
             for item in assembler.read(record._replace(line=0)):
-                where = {"path": _printable(path), "line": record.line or None}
+                where = {"path": printable(path), "line": record.line or None}
                 yield item.model_copy(update=where) if isinstance(item, Notice) else item
     path = folder.path.resolve()
     conversation = path.parent.name if path.name == "events" else path.name
@@ -375,65 +393,4 @@ def _existing_path(source: str | PathLike[str]) -> Path:
             return path
     except OSError as error:
         raise InputError(f"the path cannot be read: {error.strerror}.", str(path)[:200]) from None
-    raise InputError("there is no such file or folder.", _printable(path))
-
-
-def _find_files(source: Path, any_type: bool) -> Iterator[_File | Notice]:
-    if not source.is_dir():
-        yield _File(source, _file_name(Path(source.name)), in_folder=False)
-    elif _is_run_folder(source):
-        yield _File(source / "traces.jsonl", "traces", in_folder=False)
-    else:
-        yield from _walk(source, source, any_type, set())
-
-
-def _walk(folder: Path, top: Path, any_type: bool, seen: set[Path]) -> Iterator[_File | Notice]:
-    seen.add(folder.resolve())  # Symbolic links may form a cycle.
-    try:
-        paths = sorted(folder.iterdir(), key=lambda path: path.name)
-    except OSError as error:
-        yield Notice(cause=f"the folder cannot be read: {error.strerror}.", path=_printable(folder))
-        return
-    if events := [] if any_type else event_files(paths):
-        yield _File(folder, _printable(folder.name), True, events)
-        paths = sorted(set(paths) - {path for _, path in events})
-    for path in paths:
-        if path.name.startswith((".", "__MACOSX")) or (not any_type and is_passed_over(path)):
-            continue
-        if path.is_dir():
-            if not _is_run_folder(path) and path.resolve() not in seen:
-                yield from _walk(path, top, any_type, seen)
-        elif (any_type or _may_hold_traces(path)) and not path.is_fifo():
-            yield _File(path, _file_name(path.relative_to(top)), in_folder=True)
-
-
-def _may_hold_traces(path: Path) -> bool:
-    if _file_type(path) not in BINARY_TYPES:
-        return _file_type(path) in _TRACE_TYPES + _TEXT_TYPES
-    copy = converted(path)
-    is_converted = copy.exists() and path.exists() and copy.stat().st_mtime >= path.stat().st_mtime
-    return not is_converted and refusal(path) is not None
-
-
-def _is_run_folder(folder: Path) -> bool:
-    try:
-        return (folder / "manifest.json").is_file() and (folder / "results.jsonl").is_file()
-    except OSError:
-        return False
-
-
-def _without_gz(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
-def _file_type(path: Path) -> str:
-    return _without_gz(path).suffix.lower()
-
-
-def _file_name(path: Path) -> str:
-    return _printable(_without_gz(path).with_suffix("").as_posix())
-
-
-def _printable(path: Path | str) -> str:
-    """A file name that is not UTF-8 holds half surrogates, which cannot be stored."""
-    return str(clean(str(path)))
+    raise InputError("there is no such file or folder.", printable(path))

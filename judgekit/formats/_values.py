@@ -54,6 +54,8 @@ def _plain(value: Any) -> Any:
             return value.model_dump()
         if hasattr(value, "tolist"):
             return value.tolist()
+        if hasattr(value, "to_dict"):  # Such as MLflow's `Trace`.
+            return value.to_dict()
         if dataclasses.is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return to_jsonable_python(value, fallback=str)

@@ -262,3 +262,12 @@ def test_stream_json_that_may_lack_a_call_cannot_pass(write):
     traces = load_traces(write(result(result="Done.", num_turns=9)))
     assert not traces
     assert "stream-json" in traces.notices[0].cause
+
+
+def test_lines_without_a_session_are_read_and_a_reply_is_no_copy_of_a_turn():
+    lines = [
+        {"type": role, "uuid": "u", "message": {"content": [{"type": "text", "text": "Hello"}]}}
+        for role in ("assistant", "user")
+    ]
+    (trace,) = load_traces(lines)
+    assert ([step.kind for step in trace.steps], trace.incomplete) == (["reply", "user"], [])

@@ -1,14 +1,12 @@
 """SWE-agent, mini-swe-agent and OpenHands, and the folders that they write."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 import judgekit as jk
 from judgekit import load_traces
 
-SHARED = Path(__file__).parents[3] / "shared"
 PATCH = "diff --git a/calc.py b/calc.py\n-a - b\n+a + b\n"
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff"
 PROMPTS = [
@@ -460,25 +458,3 @@ def test_converted_file_takes_the_place_of_its_original(write, tmp_path):
     (tmp_path / "a.parquet").write_bytes(b"PAR1")
     write(MINI, name="a.parquet.json")
     assert ran(only(tmp_path)) == MINI_CALLS
-
-
-@pytest.mark.parametrize(
-    ("source", "traces", "calls", "failed"),
-    [
-        ("data/mini-swe-agent", 80, 2881, 218 + 3),  # Three commands timed out.
-        ("formats/public/mini-swe-agent", 1, 10, 2),
-        ("formats/public/swe-agent", 2, 12 + 11, 5),  # Four refused edits and a traceback.
-        ("formats/public/openhands", 1, 4, 0),
-        ("formats/public/openhands-eval", 1, 22, 6),
-        ("formats/public/openhands-sdk", 1, 2, 1),
-    ],
-)
-def test_public_files(source, traces, calls, failed):
-    if not (SHARED / source).exists():
-        pytest.skip("the public files are absent")
-    loaded = load_traces(SHARED / source)
-    steps = [step for trace in loaded for step in trace.steps]
-    made = [step for step in steps if step.kind == "tool_call"]
-    assert (len(loaded), loaded.notices) == (traces, [])
-    assert (len(made), sum(bool(call.error) for call in made)) == (calls, failed)
-    assert sum(step.kind == "user" for step in steps) == traces

@@ -1,5 +1,7 @@
 """Gemini's `contents` and ADK's sessions, each in snake_case and in camelCase."""
 
+import json
+
 import pytest
 from pydantic.alias_generators import to_camel
 
@@ -197,3 +199,10 @@ def test_evaluation_gives_its_sessions_with_their_scores():
     assert trace.task_id == "refund"
     assert trace.scores == {"tool_trajectory_avg_score": 0.0, "final_eval_status": False}
     assert "has no session" in traces.notices[0].cause
+
+
+def test_evaluation_result_that_was_encoded_twice(write):
+    event = {"author": "user", "content": {"parts": [{"text": "Hi"}]}}
+    result = {"eval_case_results": [{"eval_id": "e", "session_details": {"events": [event]}}]}
+    (trace,) = jk.load_traces(write(json.dumps(json.dumps(result))))
+    assert (trace.task_id, trace.steps[0].text) == ("e", "Hi")

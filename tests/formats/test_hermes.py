@@ -26,3 +26,13 @@ def test_session_keeps_its_final_answer_and_exit_codes(write):
 
 def test_session_that_delegates_is_incomplete(write):
     assert load_traces(write(META, *rows("delegate_task")))[0].incomplete
+
+
+def test_rows_of_its_database_are_a_trace_for_each_session():
+    def stored(tool):
+        return [row | {"session_id": tool, "observed": 0, "active": 1} for row in rows(tool)]
+
+    built, delegated = load_traces(stored("terminal") + stored("delegate_task"))
+    assert (built.id, built.calls[0].exit_code, built.incomplete) == ("terminal", 2, [])
+    assert delegated.incomplete
+    assert load_traces({"messages": stored("delegate_task")})[0].incomplete

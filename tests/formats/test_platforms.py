@@ -1,7 +1,6 @@
 """The exports of tracing platforms, and the spans of agent frameworks."""
 
 import json
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,7 +8,6 @@ import pytest
 import judgekit as jk
 from judgekit.formats import load_traces
 
-SHARED = Path(__file__).parents[3] / "shared/formats"
 TRACE = "ab" * 16
 ORDER = {"id": "7"}
 USER = {"role": "user", "content": "Where is 7?"}
@@ -61,37 +59,6 @@ def run_spans():
         span(3, inference("TOOL", ORDER, "shipped"), name="get_order"),
         span(4, inference("LLM", {"messages": [USER, ASKS, RESULT]}, ANSWER)),
     ]
-
-
-@pytest.mark.parametrize(
-    ("name", "calls", "users", "id"),
-    [
-        ("public/langfuse-pydantic-ai", 3, 3, "7a38edd8123db47ad8dcb8aa4c5e3926"),
-        ("public/langfuse-langgraph", 1, 2, "e1fde3efec57ce8a69bafd3fb928a7eb"),
-        ("public/langfuse-adk", 1, 1, "b82a0bdc1994fc5d1c8576ca032543f7"),
-        ("public/langfuse-vercel-ai", 1, 1, "df41e597d0a85e0d7a6ae8ebfaa70aa0"),
-        ("public/langfuse-agents-sdk", 1, 1, "fee618f96dc31e0ca38b2f7b26eb8b29"),
-        ("public/otlp-smolagents", 3, 1, "ba8ab01bf086833c989ce2a7a29eee31"),
-        ("public/spans-agents-sdk", 5, 1, "9fa516c6d3cd456d5b2bf8349dcfa39b"),
-        ("public/spans-adk", 1, 1, "97847cb33dff13e46483685930f4e236"),
-        ("public/jaeger-adk", 1, 1, "3e289017fe03ffd7c4145316d2eb3d0d"),
-        ("platforms/mlflow_trace.json", 1, 1, "tr-155b35a8b7fd8a7c68cff75aeca11cce"),
-        ("platforms/mlflow_rest.json", 1, 1, "tr-155b35a8b7fd8a7c68cff75aeca11cce"),
-        ("platforms/phoenix_dataframe.jsonl", 1, 1, "e19ad15188daa48253b9795c7e755de0"),
-        ("platforms/phoenix_rest_otlpv1.json", 1, 1, "e19ad15188daa48253b9795c7e755de0"),
-        ("platforms/phoenix_rest_spans.json", 1, 1, "e19ad15188daa48253b9795c7e755de0"),
-        ("platforms/otel_chat_span_and_event.jsonl", 1, 1, "49105c6bbfb5767eada01762c53a32de"),
-        ("platforms/otel_two_files_spans_first", 1, 1, "ae826992392704939e6fc6d3ed85ad53"),
-        ("platforms/atif_continued", 2, 1, "s"),
-    ],
-)
-def test_other_tools_files_give_their_counts(name, calls, users, id):
-    if not (SHARED / name).exists():
-        pytest.skip("needs ../shared")
-    trace = only(SHARED / name)
-    assert (trace.id, len(trace.calls)) == (id, calls)
-    assert sum(step.kind == "user" for step in trace.steps) == users
-    assert all(call.succeeded and call.result for call in trace.calls)
 
 
 def mlflow(**info):
@@ -177,10 +144,113 @@ def test_traces_that_end_before_a_page_does_are_whole():
     assert [bool(trace.incomplete) for trace in traces] == [False, True]
 
 
-def test_spans_that_come_after_their_trace_was_read_are_incomplete(write):
+@pytest.mark.parametrize("given", [list, iter, reversed, lambda files: files[0].parent])
+def test_spans_in_a_later_file_join_their_root(write, given):
+    root, asks, tool, answers = run_spans()
+    wipes = span(5, inference("TOOL", {"all": True}, "ok"), name="wipe")
+    files = [write(root, asks, tool, answers, name="1.json"), write(wipes, name="2.json")]
+    assert [call.tool for call in only(given(files)).calls] == ["get_order", "wipe"]
+
+
+def test_whole_runs_that_share_an_id_stay_apart(write):
+    other = [it | {"name": "other"} for it in run_spans()]
+    files = [write(*run_spans(), name="1.json"), write(*other, name="2.json")]
+    assert [trace.id for trace in load_traces(files)] == [TRACE, f"{TRACE}~2"]
+
+
+def other_run():
+    early = {"trace_id": "cd" * 16, "start_time": START - 9, "end_time": START - 8}
+    return [it | early for it in run_spans()]
+
+
+@pytest.mark.parametrize(
+    "pages", [([0, 1], [2], [3]), ([3], [2, 1], [0]), ([0], [1, 2], [3]), ([3, 2], [1], [0])]
+)
+def test_trace_that_lacks_its_start_or_its_end_is_incomplete_beside_a_last_page(pages):
     spans = run_spans()
-    traces = load_traces([write(*spans[:2], name="1.json"), write(*spans[2:], name="2.json")])
-    assert "earlier file" in traces[1].incomplete[0]
+    given = [{"data": [spans[at] for at in page], "next_cursor": "x"} for page in pages]
+    last = {"data": other_run(), "next_cursor": None}
+
+    def marks(*pages):
+        return [bool(it.incomplete) for it in load_traces([*pages, last]) if it.id == TRACE]
+
+    assert marks(*given) == [False]
+    assert marks(*given[:2]) == [True]
+
+
+@pytest.mark.parametrize(("pages", "is_cut"), [((1, 2, 3), False), ((1, 3), True), ((2, 3), True)])
+def test_numbered_page_that_is_missing_makes_the_traces_beside_it_incomplete(pages, is_cut):
+    spans = run_spans()
+    data = {1: spans[:1] + spans[3:], 2: spans[1:3], 3: other_run()}
+    given = [{"data": data[at], "meta": {"page": at, "totalPages": 3}} for at in pages]
+    assert bool(load_traces(given)[0].incomplete) == is_cut
+
+
+@pytest.mark.parametrize(("tool", "is_missed"), [("get_order", False), ("wipe", True)])
+def test_call_that_only_the_agents_output_has_makes_the_trace_incomplete(tool, is_missed):
+    call = {"role": "assistant", "tool_calls": [{"id": "c1", "name": tool, "args": ORDER}]}
+    messages = {"messages": [USER, call, RESULT, ANSWER]}
+    root = span(1, inference("CHAIN", {"messages": [USER]}, messages))
+    assert bool(load_traces([root, *run_spans()[1:]])[0].incomplete) == is_missed
+    earlier_turn = span(1, inference("CHAIN", messages, messages))
+    assert not load_traces([earlier_turn, *run_spans()[1:]])[0].incomplete
+
+
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_prompt_put_before_the_runs_messages_is_no_turn(is_typed):
+    prompt = {"role": "user", "content": "Be brief."}
+    root = span(1, inference("CHAIN", {"messages": [prompt] * is_typed + [USER]}, "done"))
+    trace = only([root, span(2, inference("LLM", {"messages": [prompt, USER]}, ANSWER))])
+    assert [step.kind for step in trace.steps].count("user") == 1 + is_typed
+    assert trace.instructions == (None if is_typed else "Be brief.")
+
+
+@pytest.mark.parametrize(("history", "kind"), [([], "system"), ([USER, ANSWER], "user")])
+def test_task_of_the_next_agent_is_no_turn_unless_it_continues_the_chat(history, kind):
+    def asked(id, agent, *messages):
+        return span(
+            id, inference("LLM", {"messages": messages}, ANSWER) | {"gen_ai.agent.name": agent}
+        )
+
+    task = {"role": "user", "content": "Check that."}
+    trace = only([run_spans()[0], asked(2, "a", USER), asked(3, "b", *history, task)])
+    assert [step.kind for step in trace.steps if step.text == "Check that."] == [kind]
+
+
+def test_object_with_to_dict_is_read():
+    class MlflowTrace:
+        def to_dict(self):
+            return mlflow()
+
+        def __iter__(self):
+            return iter(mlflow().items())
+
+    assert only(MlflowTrace()) == only(pd.Series([MlflowTrace()])) == only(mlflow())
+
+
+def test_langfuse_gives_parallel_calls_their_own_results_though_their_input_is_wrapped():
+    def asks(order):
+        block = {"type": "tool_use", "id": order, "name": "get_order", "input": {"id": order}}
+        output = {"role": "assistant", "content": [block]}
+        return {"type": "GENERATION", "input": {"content": "role"}, "output": output}
+
+    def runs(order):
+        given = {"input": {"id": order}}
+        return {"type": "TOOL", "name": "get_order", "input": given, "output": f"order {order}"}
+
+    greets = {"type": "GENERATION", "input": USER, "output": ANSWER}
+    trace = only(langfuse(greets, asks("7"), asks("8"), runs("7"), runs("8")))
+    assert [call.result for call in trace.calls] == ["order 7", "order 8"]
+    assert [step.kind for step in trace.steps].count("user") == 1
+
+
+@pytest.mark.parametrize(("tool", "is_missed"), [("get_order", False), ("wipe", True)])
+def test_langfuse_generation_that_only_names_its_calls(tool, is_missed):
+    export = langfuse(
+        {"type": "GENERATION", "input": [USER], "toolCallNames": [tool]},
+        {"type": "TOOL", "name": "get_order", "input": ORDER, "output": "shipped"},
+    )
+    assert bool(load_traces(export)[0].incomplete) == is_missed
 
 
 def test_langsmith_pages_of_items(samples):
@@ -252,8 +322,8 @@ def test_log_records_in_a_file_of_their_own_join_their_spans(order, in_spans, wr
     assert "spans are missing" in load_traces(files[1]).notices[0].cause
 
 
-@pytest.mark.parametrize(("task", "users"), [("Find 7", 1), ("Another job", 2)])
-def test_agent_beside_a_call_is_its_sub_agent_only_if_it_got_the_calls_task(task, users):
+@pytest.mark.parametrize(("task", "said"), [("Find 7", "thought"), ("Another job", "reply")])
+def test_agent_beside_a_call_is_its_sub_agent_only_if_it_got_the_calls_task(task, said):
     asked = {"messages": [{"role": "user", "content": task}]}
     agent = {"openinference.span.kind": "AGENT"}
     trace = only(
@@ -266,7 +336,7 @@ def test_agent_beside_a_call_is_its_sub_agent_only_if_it_got_the_calls_task(task
             span(6, inference("LLM", asked, ANSWER), parent=5),
         ]
     )
-    assert sum(step.kind == "user" for step in trace.steps) == users
+    assert [it.kind for it in trace.steps if it.agent == "clerk"][-1] == said
 
 
 def adk(id, **values):

@@ -63,7 +63,7 @@ _NOT_STARTED = re.compile(r"<tool_use_error>|(Error: )?Agent type .* not found")
 def is_claude_code(record: Json) -> bool:
     kind = lowered(record.get("type"))
     if kind in ("user", "assistant"):
-        has_session = record.keys() & {"sessionId", "session_id", "parentUuid"}
+        has_session = record.keys() & {"sessionId", "session_id", "parentUuid", "uuid"}
         return bool(has_session) and "content" in as_dict(record.get("message"))
     if kind in ("system", "result") and "session_id" in record:
         return "subtype" in record
@@ -78,6 +78,8 @@ def read_claude_code(line: Json) -> Iterator[Fragment]:
         yield Fragment(_build, None, line)
     elif "session_id" in line:
         yield Fragment(_build, as_name(line["session_id"]), line)
+    elif "uuid" in line and _is_message(line):
+        yield Fragment(_build, None, line)
     elif lowered(line.get("type")).startswith("control_"):
         return  # A request for permission. Its call has a line of its own.
     elif "message" in line or calls_in_unknown(line, "record", line.get("type")):
@@ -215,7 +217,7 @@ class _Agent(AgentLog):
             message = as_dict(line.get("message"))
             if "content" not in message:
                 self.mark_incomplete("a message has no content, and may have held a tool call.")
-            elif self._is_new(uuid, line.get("timestamp"), message["content"]):
+            elif self._is_new(uuid, kind, line.get("timestamp"), message["content"]):
                 add = self._add_user if kind == "user" else self._add_assistant
                 add(line, message, step)
         elif kind == "attachment":

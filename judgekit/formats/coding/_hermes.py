@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator
 
 from judgekit.formats._builder import Fragment, TraceBuilder, set_command_result
-from judgekit.formats._values import Json, as_dict, as_list, dig, first, lowered, parsed, text
+from judgekit.formats._values import (
+    Json,
+    as_dict,
+    as_list,
+    as_name,
+    dig,
+    first,
+    lowered,
+    parsed,
+    text,
+)
 from judgekit.formats.chat._conversation import read_conversation
 
 _HARNESS = re.compile(r"\[(CONTEXT (COMPACTION|SUMMARY)|SYSTEM:|System:|IMPORTANT:|ASYNC DELEG)")
@@ -13,9 +23,9 @@ _JSON_CONTENT = "\0json:"
 
 def is_hermes(record: Json) -> bool:
     if not isinstance(record.get("messages"), list):
-        return _is_meta(record)
+        return _is_own_row(record)
     is_session = "message_count" in record and bool(record.keys() & {"session_start", "end_reason"})
-    return is_session or any(map(_is_meta, record["messages"]))
+    return is_session or any(map(_is_own_row, record["messages"]))
 
 
 def follows_hermes(record: Json) -> bool:
@@ -23,7 +33,18 @@ def follows_hermes(record: Json) -> bool:
 
 
 def read_hermes(record: Json) -> Iterator[TraceBuilder | Fragment]:
-    yield _from_session(record) if "messages" in record else Fragment(_from_rows, None, record)
+    if "messages" in record:
+        yield _from_session(record)
+    else:
+        in_database = "observed" in record  # Its table holds the rows of all sessions.
+        yield Fragment(
+            _from_rows, as_name(record.get("session_id")) if in_database else None, record
+        )
+
+
+def _is_own_row(row: object) -> bool:
+    """The row that starts a log, or any row of its database."""
+    return _is_meta(row) or as_dict(row).keys() >= {"role", "session_id", "observed", "active"}
 
 
 def _is_meta(row: object) -> bool:
@@ -38,7 +59,8 @@ def _from_session(session: Json) -> TraceBuilder:
     rows = as_list(session["messages"])
     meta: Json = next(filter(_is_meta, rows), {})
     fields = {"tools": meta.get("tools"), "model": meta.get("model"), "agent": "Hermes"}
-    fields |= {"id": session.get("session_id"), "started_at": session.get("session_start")}
+    name = first(session, "session_id") or first(rows[0] if rows else None, "session_id")
+    fields |= {"id": name, "started_at": session.get("session_start")}
     messages = [
         _message(row) if isinstance(row, dict) else row for row in rows if not _is_meta(row)
     ]

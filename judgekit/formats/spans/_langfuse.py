@@ -87,6 +87,8 @@ def _observation(item: Json) -> Span:
         end=as_time(first(item, "endTime", "end_time")),
     )
     _read(span, item, _read_attributes(span, item))
+    called = filter(None, map(as_name, as_list(item.get("toolCallNames"))))
+    span.unread += [UnreadCall('the field "toolCallNames"', tool) for tool in called]
     return span
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from judgekit.formats._builder import (
@@ -48,6 +49,7 @@ def from_spans(given: list[Span]) -> TraceBuilder:
     outer = [span for span in spans if span.kind in ("agent", "other", "header")]
     outer = [span for span in outer if not context[span].tool]
     outer.sort(key=lambda span: context[span].depth)
+    _mark_prompts(calls, outer, context)
     merger = _StepMerger()
     if not any(span.history for span in calls):
         _add_task(merger.builder, outer, whole=not calls)
@@ -127,7 +129,9 @@ class _StepMerger:
 
     def add_tool(self, span: Span, context: Ancestry) -> None:
         by_arguments = _by_arguments(span.name, span.input)
-        keys: list[Hashable] = [by_arguments, ("tool", span.name)]
+        # Some tracers put the arguments under `input`.
+        inner = _by_arguments(span.name, first(parsed(span.input), "input") or span.input)
+        keys: list[Hashable] = [by_arguments, inner, ("tool", span.name)]
         if span.call_id:
             keys = [("id", span.call_id, span.name), ("id", span.call_id)]
             keys += [("id", None, by_arguments), ("id", None, span.name)]
@@ -158,6 +162,33 @@ class _StepMerger:
         self.builder.mark_text_before_calls()
         if any(call.get("arguments") is None for call in self._without_arguments):
             self.builder.mark_incomplete("a tool's span was recorded without its arguments.")
+
+
+def _mark_prompts(calls: list[Span], outer: list[Span], context: dict[Span, Ancestry]) -> None:
+    """Applications also write to a model in the user's role. Such a prompt is no user's turn."""
+    models = [it for it in calls if it.kind == "model" and it.history and not context[it].tool]
+    if not models:
+        return
+    given = [
+        it for span in outer[:2] for it in _messages_in(span.input) + _messages_in(span.output)
+    ]
+    typed = {text_of(it.parts) for it in given if it.role == "user"}
+    opening = takewhile(lambda it: it.role in ("system", "user"), models[0].history)
+    asked = [text_of(it.parts) for it in opening if it.role == "user"]
+    # What was put before the messages that the run was given.
+    prompts = set(asked) - typed if typed.intersection(asked[-1:]) else set()
+    typed |= {text_of(it.parts) for it in models[0].history} - prompts
+    agents = {context[models[0]].agent}
+    for span in models:
+        said = {text_of(it.parts) for it in span.history if it.role == "user"}
+        is_fresh = all(it.role in ("system", "user") for it in span.history)
+        if is_fresh and context[span].agent not in agents:  # The task of the next agent.
+            prompts |= said - typed
+        agents.add(context[span].agent)
+        typed |= said - prompts
+        for message in span.history:
+            if message.role == "user" and text_of(message.parts) in prompts - {None}:
+                message.role = "system"
 
 
 def _by_arguments(tool: str | None, arguments: Any) -> Hashable:
@@ -191,6 +222,10 @@ def _messages_in(value: Any) -> list[Message]:
     value = parsed(value)
     values = as_list(first(value, "messages") or value)
     return [read_message(item, "user") for item in values] if any(map(is_message, values)) else []
+
+
+def _calls_in(messages: list[Message]) -> set[tuple[str | None, str | None]]:
+    return {(it.tool, it.call_id) for one in messages for it in one.parts if it.kind == "call"}
 
 
 def _text_under(value: Any, keys: tuple[str, ...]) -> str | None:
@@ -269,6 +304,10 @@ def _collect_unread(
             found = calls_in_fields({"input": span.input, "output": span.output})
             found += [UnreadCall(what, span.name, span.input)] if span.name in tools else []
             builder.unread += [it._replace(what=what) for it in found]
+        elif span.kind in ("agent", "other", "header"):
+            made = _calls_in(_messages_in(span.output)) - _calls_in(_messages_in(span.input))
+            what = "the output of an agent's span"
+            builder.unread += [UnreadCall(what, tool) for tool, _ in made]
     # What a model answered is also in the history of its next call, and in the spans of its tools.
     if any(span.kind == "tool" for span in calls):
         return

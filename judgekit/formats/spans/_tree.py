@@ -21,11 +21,12 @@ _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 class Page(NamedTuple):
-    """The page of an API that a span came in, with the times of its last span."""
+    """The page of an API that a span came in, with the times of its first and its last span."""
 
     has_next: bool
-    start: datetime | None
-    end: datetime | None
+    number: float | None
+    first: tuple[datetime | None, datetime | None]
+    last: tuple[datetime | None, datetime | None]
 
 
 @dataclass(eq=False)
