@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from judgekit.schema._base import SCHEMA_VERSION, Estimate, Model, Text, Version
+from judgekit.schema._confidence import ConfidenceCurve, RootCauseAccuracy
+from judgekit.schema._items import is_item
 from judgekit.schema._text import display_html, format_near, some
 
 KAPPA_MARK = 0.7
@@ -37,7 +39,7 @@ class Label(Model):
     task_id: Text | None = None
     rater: Text | None = None
     values: dict[str, LabelValue] = Field(default_factory=dict)
-    """By field or rubric dimension. A field that was not labelled is absent."""
+    """By field, rubric dimension or checklist item. A field that was not labelled is absent."""
     note: str | None = None
     selection: Literal["sample", "queue"] | None = None
     """How the trace came to be labelled. The review queue is a biased sample."""
@@ -45,8 +47,10 @@ class Label(Model):
     """Of the trace that was labelled. Once the trace has another, the label is outdated."""
 
 
-def label_text(value: LabelValue) -> str:
+def label_text(value: LabelValue, field: str = "") -> str:
     """A value as a person would type it."""
+    if isinstance(value, bool) and is_item(field):
+        return "met" if value else "not met"
     if isinstance(value, bool):
         return "pass" if value else "fail"
     return str(value).removesuffix(".0")
@@ -232,6 +236,13 @@ class Calibration(Model):
     """The combined decisions, whether a rule or the judge made them."""
     judge_fields: dict[str, FieldCalibration] = Field(default_factory=dict)
     """A model's own view, before the rules are applied. Empty where there is no model."""
+    rare_items: dict[str, Kappa] = Field(default_factory=dict)
+    """By text, the checklist items with too few labels for a field, "checklist: ITEM", of their
+    own. Together they are the field "checklist: other items"."""
+    confidence: ConfidenceCurve | None = None
+    """Where the judge gives a confidence, and the labels a decision."""
+    root_causes: RootCauseAccuracy | None = None
+    """Where the judge gives root causes, and the labels a `first_divergence`."""
     labelled: int
     unlabelled: int
     unjudged: list[str]
@@ -289,7 +300,12 @@ class Calibration(Model):
             figure = field.figure_beside(self.mark)
             lines.append(f"{name}: kappa {figure}, n={field.n}, {field.standing}.")
             lines += [f"  {line}" for line in field.details()]
-        return "\n".join([*lines, *self.comparison(), *self.notes])
+        return "\n".join([*lines, *self.findings(), *self.comparison(), *self.notes])
+
+    def findings(self) -> list[str]:
+        """What the judge's root causes and its confidence are worth, in lines."""
+        causes = [self.root_causes.describe()] if self.root_causes else []
+        return causes + (self.confidence.describe() if self.confidence else [])
 
     def comparison(self) -> list[str]:
         """How it compares with the judge of `against`, in lines."""
@@ -311,9 +327,8 @@ class Calibration(Model):
             for name, each in _named_fields(self.fields, self.judge_fields)
         ]
         headings = "field", "kappa (95% interval)", "n", "standing", "details"
-        return display_html(
-            self.headline(), headings, rows, [*self.warnings, *self.comparison(), *self.notes]
-        )
+        lines = [*self.warnings, *self.findings(), *self.comparison(), *self.notes]
+        return display_html(self.headline(), headings, rows, lines)
 
 
 class Crosscheck(Model):
@@ -326,6 +341,8 @@ class Crosscheck(Model):
     """The combined decisions, in which shared rules make any two judges look alike."""
     judge_fields: dict[str, FieldCrosscheck] = Field(default_factory=dict)
     """The models' own views. Empty where there is no model."""
+    rare_items: dict[str, Kappa] = Field(default_factory=dict)
+    """As in a `Calibration`."""
     harsher: Literal["a", "b"] | None
     compared: int
     disagreements: list[str]

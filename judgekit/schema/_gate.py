@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from statistics import fmean
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
@@ -33,6 +33,8 @@ class BaselineTask(Model):
     trials: int = Field(ge=0)
     values: dict[str, list[FiniteFloat | None]] = Field(default_factory=dict)
     """By metric, a value for each trial."""
+    checklist: dict[str, Annotated[str, Field(pattern="^[yn?-]*$")]] = Field(default_factory=dict)
+    """By item, a letter for each trial: y for met, n for not met, ? for unknown, - if not asked."""
     copies: list[PositiveInt] = Field(default_factory=list)
     """How many trials in a row are the same trace. If empty, those with the same values may be."""
     vetoes: dict[str, int] = Field(default_factory=dict)
@@ -44,7 +46,7 @@ class BaselineTask(Model):
 
     @model_validator(mode="after")
     def _a_value_for_each_trial(self) -> Self:
-        for name, values in self.values.items():
+        for name, values in (*self.values.items(), *self.checklist.items()):
             if len(values) != self.trials:
                 raise ValueError(f"{name} has {len(values)} values, but trials is {self.trials}.")
         if self.copies and sum(self.copies) != self.trials:
@@ -156,6 +158,7 @@ class Comparison(Model):
     """Judged in both runs."""
     tags: list[str]
     metrics: dict[str, MetricChange]
+    """An item's pass rate is named "checklist: ITEM", and that of all items "checklist"."""
     sensitivity: str | None
     """What size of change this many tasks can detect."""
     violations: list[Violation]
