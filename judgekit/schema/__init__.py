@@ -35,6 +35,7 @@ from judgekit.schema._case import (
     in_tier,
     overlaid,
 )
+from judgekit.schema._confidence import ConfidenceCurve, ConfidencePoint, RootCauseAccuracy
 from judgekit.schema._errors import (
     InputError,
     JudgeError,
@@ -68,6 +69,7 @@ from judgekit.schema._guidelines import (
     Guidelines,
     SuspectLabel,
 )
+from judgekit.schema._items import CHECKLIST, ITEM_PREFIX, is_item, item_field
 from judgekit.schema._probe import ChangedCopy, Position, Probe, ProbeOutcome
 from judgekit.schema._result import (
     Divergence,
@@ -126,8 +128,10 @@ from judgekit.schema._verdict import (
 
 __all__ = [
     "ANSWER_KEY",
+    "CHECKLIST",
     "CREDENTIAL",
     "CREDENTIAL_MARKS",
+    "ITEM_PREFIX",
     "KAPPA_MARK",
     "METRICS",
     "NONE",
@@ -153,6 +157,8 @@ __all__ = [
     "ChangedCopy",
     "ChecklistItem",
     "Comparison",
+    "ConfidenceCurve",
+    "ConfidencePoint",
     "Crosscheck",
     "Deduction",
     "Dispute",
@@ -201,6 +207,7 @@ __all__ = [
     "Repeats",
     "Result",
     "RootCause",
+    "RootCauseAccuracy",
     "Rubric",
     "Rules",
     "Segment",
@@ -235,7 +242,9 @@ __all__ = [
     "has_answer_key",
     "in_tier",
     "is_glob",
+    "is_item",
     "is_named",
+    "item_field",
     "label_text",
     "located",
     "matches_any",
