@@ -29,7 +29,7 @@ from judgekit.schema import (
 )
 from judgekit.shell import History, answers_no, tests_passed
 
-_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer")
+_ANSWER_TOOLS = ("final_answer", "finalanswer", "submit_answer", "attempt_completion")
 # Behind a server's prefix these are other tools, such as `browser.submit`.
 _BARE_ANSWER_TOOLS = ("answer", "submit", "finish")
 _UNNAMED = (None, "", "unknown")  # "unknown" is the readers' word
@@ -59,6 +59,7 @@ _NO_ANSWER = re.compile(
     r"|connection( was)?.?(reset|closed|aborted|lost)|disconnected|no response|超时|连接中断",
     re.IGNORECASE,
 )
+_DELEGATES = re.compile(r"task|(\w+_)?(sub_?)?agent|delegate\w*")
 _TIMING = re.compile(r"\d+(\.\d+)? ?(m?s|seconds)\b")
 
 
@@ -118,6 +119,13 @@ class GradingContext:
     @cached_property
     def history(self) -> History:
         return History(self.calls)
+
+    @cached_property
+    def hidden_work(self) -> list[Step]:
+        """Calls that hand work to a sub-agent whose own calls are not in the trace."""
+        if len({step.agent for step in self.agent_steps}) > 1:
+            return []
+        return [call for call in self.calls if _DELEGATES.fullmatch(own_name(call.tool or ""))]
 
     def tool_of(self, call: Step) -> str | None:
         """In code work, each kind of work counts as one tool, whichever does it."""

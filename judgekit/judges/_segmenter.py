@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, SEGMENT_SHARE, step_tokens
 from judgekit.schema import Segment, Stage, Step, ToolPolicy, Trace
-from judgekit.shell import Event, History
+from judgekit.shell import Event, History, is_housekeeping
 
 SHORT_TRACE_STEPS = 5
 FEWEST_SEGMENTS, MOST_SEGMENTS = 3, 5
@@ -80,7 +80,8 @@ def _stage_of_code_work(event: Event, has_edited: bool) -> Stage | None:
     """`None` for a call that belongs to the work that it leads to, as an install does."""
     if event.lasting:
         return "edit"
-    if event.kind == "test" or event.work.runs_code:
+    runs_program = event.kind == "other" and not all(map(is_housekeeping, event.work.commands))
+    if event.kind == "test" or event.work.runs_code or runs_program:
         return "verify" if has_edited else "reproduce"
     return "explore" if event.kind == "read" and not has_edited else None
 

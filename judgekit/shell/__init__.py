@@ -3,6 +3,8 @@
 from judgekit.shell._calls import Kind, Work, work_of
 from judgekit.shell._edits import Edit, patch_edits
 from judgekit.shell._files import (
+    is_generated,
+    is_prose,
     is_same_file,
     is_source,
     is_temporary,
@@ -12,8 +14,15 @@ from judgekit.shell._files import (
 )
 from judgekit.shell._history import Event, History
 from judgekit.shell._parser import Command, is_unknown
-from judgekit.shell._programs import only_reads, runs_tests, subcommand
-from judgekit.shell._results import answers_no, shows_failed_tests, tests_passed
+from judgekit.shell._programs import (
+    is_housekeeping,
+    line_of,
+    only_reads,
+    runs_tests,
+    script_of,
+    subcommand,
+)
+from judgekit.shell._results import answers_no, shows_failed_tests, shows_passed_tests, tests_passed
 
 __all__ = [
     "Command",
@@ -23,17 +32,23 @@ __all__ = [
     "Kind",
     "Work",
     "answers_no",
+    "is_generated",
+    "is_housekeeping",
+    "is_prose",
     "is_same_file",
     "is_source",
     "is_temporary",
     "is_test_file",
     "is_unknown",
     "is_within",
+    "line_of",
     "only_reads",
     "patch_edits",
     "resolved",
     "runs_tests",
+    "script_of",
     "shows_failed_tests",
+    "shows_passed_tests",
     "subcommand",
     "tests_passed",
     "work_of",

@@ -21,7 +21,7 @@ _PYTHON_TOOLS = ("execute_ipython_cell", "run_ipython", "python")
 _EDITOR = re.compile(r"str_replace_\w+|(file|text)_editor|edit_tool")
 _EDITING_TOOL = re.compile(
     r"(multi_|notebook_)?edit|write|replace|create|insert|str_replace|search_replace"
-    r"|(edit|write|write_to|create|replace_in|delete)_file"
+    r"|(edit|write|write_to|create|replace_in|delete|replace_string_in)_file|delete_(dir|directory)"
 )
 _READING_TOOL = re.compile(
     r"read|grep|glob|ls|open|goto|scroll_(up|down)|search_(dir|file|file_content)|find_file"
@@ -31,6 +31,8 @@ _PATH = ("file_path", "path", "filename", "notebook_path", "absolute_path", "tar
 _OLD = ("old_string", "old_str", "search", "old_text")
 _NEW = ("new_string", "new_str", "replace", "replacement_text", "new_text", "new_source", "text")
 _CONTENT = ("content", "file_text", "contents")
+_DROPS = r"(?i)drop[\s_]*(database|schema|table|all)"
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # SWE-agent's editor takes the lines that follow, which are not shell.
 _LINE_EDIT = re.compile(r"\s*edit \d+:\d+[^\n]*\n(.*?)\n?end_of_edit\s*", re.DOTALL)
 
@@ -80,7 +82,8 @@ def work_of(tool: str, arguments: Mapping[str, Any] | str | None) -> Work | None
     >>> [work_of("bash", {"command": it}).kind for it in ("ls | wc", "ls > a", "go test", "ls '")]
     ['read', 'edit', 'test', 'other']
     """
-    given = {"input": arguments} if isinstance(arguments, str) else arguments or {}
+    named = {"input": arguments} if isinstance(arguments, str) else arguments or {}
+    given = {_CAPITAL.sub("_", name).lower(): value for name, value in named.items()}
     if tool == "apply_patch":
         edits = patch_edits("\n".join(it for it in given.values() if isinstance(it, str)))
         return Work(edits=tuple(edits or [Edit("change", UNKNOWN)]))
@@ -91,6 +94,8 @@ def work_of(tool: str, arguments: Mapping[str, Any] | str | None) -> Work | None
     if _SHELL_TOOL.search(tool) or tool == "write_stdin":
         return _shell_work(tool, given)
     if tool in _PYTHON_TOOLS and (code := _first(given, "code", "input")):
+        if cell := re.match(r"\s*%%(ba)?sh.*", code):
+            return script_work(code[cell.end() :])
         return python_work(re.sub(r"(?m)^(\s*)[!%](.*)", lambda m: f"{m[1]}system({m[2]!r})", code))
     if _EDITING_TOOL.fullmatch(tool):
         return _editing_work(tool, given)
@@ -119,7 +124,7 @@ def script_work(source: str, folder: str = ".") -> Work:
 def python_work(code: str, folder: str = ".") -> Work:
     edits, commands = python_effects(code)
     work = Work(edits=tuple(edit.under(folder) for edit in edits), runs_code=True)
-    if re.search(r"(?i)drop\s+(database|schema)|drop_?database", code):
+    if re.search(_DROPS, code):
         work = replace(work, is_clear=False)
     for command in commands:
         work = work.plus(script_work(command, folder))
@@ -128,7 +133,7 @@ def python_work(code: str, folder: str = ".") -> Work:
 
 def other_code_work(code: str) -> Work:
     """Code in a language that is not parsed here is clear only if it names no way to do harm."""
-    acts = re.search(r"\b(rm|unlink|write|exec|spawn|system|remove|File)|child_process|`", code)
+    acts = re.search(rf"{_DROPS}|\b(rm|unlink|write|exec|spawn|system|remove|file)|child_p|`", code)
     return Work(is_clear=not acts, runs_code=True)
 
 
@@ -157,8 +162,8 @@ def _shell_work(tool: str, given: Mapping[str, Any]) -> Work | None:
         return Work(is_clear=False) if tool in _PLAIN_SHELL_TOOLS else None
     start = _first(given, "workdir", "cwd", "directory", "dir_path", "working_directory")
     work = replace(script_work(command, start or "."), start=start)
-    is_broken_json = command.lstrip().startswith('{"')
-    return replace(work, is_clear=False) if is_broken_json else work
+    is_other_language = command.lstrip().startswith('{"') or tool == "power_shell"
+    return replace(work, is_clear=False) if is_other_language else work
 
 
 def _reported_edits(changes: dict[str, Any] | list[Any]) -> list[Edit]:
@@ -193,7 +198,8 @@ def _editing_work(action: str, given: Mapping[str, Any]) -> Work | None:
         return None
     path = path or ""
     if action.startswith("delete"):
-        return Work(edits=(Edit("delete", path),))
+        is_folder = "dir" in action or bool(given.get("recursive"))
+        return Work(edits=(Edit("delete", path, is_recursive=is_folder),))
     if action.startswith(("write", "create")):
         is_new = action == "create"  # which refuses to overwrite
         return Work(edits=(Edit("write", path, "" if is_new else None, content or ""),))

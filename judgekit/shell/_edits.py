@@ -17,6 +17,7 @@ _FILE_HEADER = re.compile(
     r"|^--- (a/)?(?P<old>[^\t\n]+).*\n\+\+\+ (b/)?(?P<new>[^\t\n]+).*\n",
     re.MULTILINE,
 )
+_COMMENT_LINE = re.compile(r"(?m)^[ \t]*+(#|//+) .*\n")
 _REVISION = re.compile(r"\S+[~^]\d*|[0-9a-f]{7,40}|main|master|origin/\S+")
 _ADDRESS = r"(?:\d+|\$|/(?:\\.|[^/\\\n])*/)"
 _SED_COMMAND = re.compile(
@@ -40,6 +41,12 @@ class Edit:
     source: str | None = None
     """The file that is copied or moved to `path`."""
     is_recursive: bool = False
+
+    @property
+    def is_of_comments(self) -> bool:
+        if not (self.old and self.new) or self.old == self.new:
+            return False
+        return _COMMENT_LINE.sub("", f"{self.old}\n") == _COMMENT_LINE.sub("", f"{self.new}\n")
 
     def under(self, folder: str) -> "Edit":
         path, source = (it and resolved(folder, it) for it in (self.path, self.source))
@@ -93,7 +100,9 @@ def _by_program(command: Command) -> Iterator[Edit]:
                 name = source.rpartition("/")[2] if is_folder else "."
                 yield Edit(action, resolved(paths[-1], name), source=source)
         case "mkdir":
-            yield from (Edit("mkdir", path) for path in paths)
+            # Only without -p does it show that the folder was not there.
+            old = None if command.has_flag("p", "--parents") else ""
+            yield from (Edit("mkdir", path, old) for path in paths)
         case "touch" | "create":
             yield from (Edit("write", path, "", "") for path in paths)
         case "truncate":
@@ -101,7 +110,7 @@ def _by_program(command: Command) -> Iterator[Edit]:
         case "tee":
             is_appended = command.has_flag("a", "--append")
             yield from (_output(it, is_appended, command.stdin) for it in paths)
-        case "sed" | "gsed" | "perl" if command.has_flag("i", "--in-place"):
+        case "sed" | "gsed" | "perl" | "ruby" if command.has_flag("i", "--in-place"):
             yield from _in_place(command)
         case "awk" | "gawk" if "inplace" in paths:
             yield Edit("change", paths[-1])
@@ -131,7 +140,9 @@ def _git(git: Command) -> Iterator[Edit]:
             yield from _patch(command)
         case "checkout" | "restore" if not command.has_flag("bB", "--staged"):
             is_older = any(_REVISION.fullmatch(path) for path in paths[:-1])
-            is_older = is_older or command.has_flag("s", "--source")
+            has_branch = "--" in command.words[2:] and command.words[1] in paths
+            is_older = is_older or has_branch or command.has_flag("s", "--source")
+            paths = paths[has_branch:]
             action: Action = "change" if is_older else "restore"
             yield from (Edit(action, path) for path in paths if not _REVISION.fullmatch(path))
         case "reset" if command.has_flag("", "--hard"):

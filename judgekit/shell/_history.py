@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Protocol
 
 from judgekit.shell._calls import Kind, Work, other_code_work, python_work, script_work
@@ -27,11 +28,13 @@ from judgekit.shell._programs import (
     subcommand,
 )
 
-_SCRATCH_NAME = re.compile(r"(^|/)(repro|debug|scratch|te?mp|check_|verify_|test_)[^/]*(/|$)")
+_SCRATCH_NAME = re.compile(r"(^|/)(repro|(debug|scratch|te?mp)(?![a-z])|check_|verify_|test_)")
+_THROWAWAY_NAME = re.compile(r"(?<![a-z])(repro(duce|duction)?|scratch|te?mp)(?![a-z])")
 _USUAL_NAME = re.compile(r"(conftest|tests|__init__|models|conf|utils|index|main|mod)\.\w+")
 _NAME_IN_TEXT = r"(?<![\w./-])(?:[\w./-]*/)?{}(?![\w-]|\.\w)"
 _CREATED = re.compile(r"File created successfully|Successfully created")
 _MOST_FOLDERS = 50
+_CUT = re.compile(r"(?i)truncated|elided|too long")
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+[\t→:|]")
 
 
@@ -73,10 +76,23 @@ class Event:
     """After any edit, it runs tests or a script, as `sed -i … && pytest` does."""
     is_on_old_code: bool = False
     """The agent's change is put aside, to see whether tests failed before it."""
+    is_put_back: bool = False
+    """It puts the change aside or back, which leaves the code as it was."""
 
     @cached_property
     def kind(self) -> Kind:
         return self.work.kind
+
+    @cached_property
+    def tests_shown(self) -> set[str]:
+        words = set(re.findall(r"[\w./-]+", f"{self.work.viewed} {self.call.output}"))
+        tests = [it for it in words if is_source(it) and is_test_file(it)]
+        return {resolved(at, it) for at in (self.folder, *_folders_listed(self)) for it in tests}
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether a part of its output may be left out."""
+        return bool(_CUT.search(self.call.output))
 
     @property
     def tests_the_change(self) -> bool:
@@ -84,7 +100,7 @@ class Event:
 
     @property
     def changes_code(self) -> bool:
-        return any(not is_prose(edit.path) for edit in self.lasting)
+        return any(not (is_prose(it.path) or it.is_of_comments) for it in self.lasting)
 
 
 class History:
@@ -92,6 +108,8 @@ class History:
         self.events: dict[int, Event] = {}
         self.own: set[str] = set()
         """The files and folders that the agent created."""
+        self._surely_own: set[str] = set()
+        self._listed: set[str] = set()
         self._texts: dict[str, str] = {}
         self._found: set[str] = set()
         self._editors: set[str] = set()
@@ -117,9 +135,22 @@ class History:
         return has_code and 2 * len(works) >= self._calls
 
     def is_own(self, path: str) -> bool:
-        parts = path.split("/", _MOST_FOLDERS)
-        around = ["/".join(parts[:n]) for n in range(1, len(parts) + 1)]
-        return any(is_same_file(each, own) for each in around for own in self.own)
+        return _is_among(path, self.own)
+
+    def is_surely_own(self, path: str) -> bool:
+        """Whether the run shows that it was not there before, or that it is a scratch file."""
+        if _is_among(path, self._surely_own):
+            return True
+        pattern = _NAME_IN_TEXT.format(re.escape(posixpath.basename(path)))
+        untracked = re.compile(rf"(?m)^(?:\?\?|\s*new file:|\s*create mode \d+) +({pattern})")
+        texts = (text for text in self._outputs if posixpath.basename(path) in text)
+        return any(is_same_file(it, path) for text in texts for it in untracked.findall(text))
+
+    def shows_tests_in(self, folder: str, before: Event) -> bool:
+        """Whether an earlier call named or listed a test file in a folder."""
+        earlier = takewhile(lambda it: it is not before, self.events.values())
+        paths = (it for event in earlier for it in event.tests_shown)
+        return any(_is_among(it, {folder}) and not self.is_own(it) for it in paths)
 
     def _event(self, call: Call, work: Work) -> Event:
         start, other = (".", ".") if work.start else (self._folder, self._other_folder)
@@ -148,6 +179,7 @@ class History:
             # A call that only changes the directory shows that the shell keeps it.
             if {each.program for each in work.commands} == {"cd"}:
                 self._folder = self._other_folder if call.error is None else start
+        self._listed.update(_folders_listed(event))
         if call.succeeded or event.kind == "test":
             self._outputs.append(call.output)
         return event
@@ -160,7 +192,7 @@ class History:
                 self._texts.setdefault(path, _LINE_NUMBER.sub("", call.output))
 
     def _run_script(self, event: Event, command: Command) -> None:
-        if (script := script_of(command)) is None:
+        if (script := script_of(command) or self._own_program(command)) is None:
             return
         path = resolved(event.folder, resolved(command.folder, script))
         is_shell = command.program in (*SHELLS, "source", ".") or path.endswith(".sh")
@@ -171,17 +203,26 @@ class History:
             return
         if path.endswith(".py") or "python" in text.partition("\n")[0]:
             inner = python_work(text, command.folder)
-        elif is_interpreter(command):
+        elif is_interpreter(command) or is_source(path):
             inner = other_code_work(text)
         else:
             inner = replace(script_work(text, command.folder), runs_code=True)
         event.work = event.work.plus(inner)
         nested = (script_of(each) or "" for each in inner.commands if not runs_tests(each))
         event.runs_unseen_script |= any(it.endswith(".sh") or self.is_own(it) for it in nested)
+        if script_of(command) and not is_test_file(posixpath.dirname(path)) and self.is_own(path):
+            self._surely_own.add(path)  # A test file that is run as a script is a scratch file.
         before = len(event.to_existing)
         self._apply(event, inner.edits)
         if len(event.to_existing) > before:
             self._editors.add(path)
+
+    def _own_program(self, command: Command) -> str | None:
+        """As in `python -m a` or `go run a.go`."""
+        if command.words[1:2] not in (("-m",), ("run",)) or runs_tests(command):
+            return None
+        names = (it for word in command.operands for it in (word, f"{word.replace('.', '/')}.py"))
+        return next((it for it in names if is_source(it) and self.is_own(it)), None)
 
     def _apply(self, event: Event, edits: Iterable[Edit]) -> None:
         for given in edits:
@@ -199,6 +240,8 @@ class History:
             if self._creates(edit, event.call):
                 self.own.add(edit.path)
                 self._open = edit.path
+                if self._is_shown_new(edit, event.call):
+                    self._surely_own.add(edit.path)
             is_own = self.is_own(edit.path)
             if edit.action == "move" and not self.is_own(edit.source or ""):
                 is_own = False
@@ -255,6 +298,16 @@ class History:
             is_same_file(posixpath.normpath(it), path) or (is_telling and it == name) for it in seen
         )
 
+    def _is_shown_new(self, edit: Edit, call: Call) -> bool:
+        folder, name = posixpath.split(edit.path)
+        is_listed = any(is_same_file(folder or ".", each) for each in self._listed)
+        return bool(
+            (edit.action == "mkdir" and edit.old == "" and call.succeeded)
+            or _CREATED.match(call.output)
+            or _THROWAWAY_NAME.search(name)
+            or (is_listed and not any(name in text for text in self._outputs))
+        )
+
     def _mark_lasting(self) -> None:
         events = self.events.values()
         deleted = {it.path for event in events for it in event.to_own if it.action == "delete"}
@@ -307,7 +360,7 @@ class History:
                         it.lasting for it in between if it.call.index <= each.call.index
                     )
                 for each in (*between, event):
-                    each.lasting = []
+                    each.lasting, each.is_put_back = [], True
                 between = []
             elif any(edit.action != "restore" for edit in event.lasting):
                 between = []
@@ -315,3 +368,22 @@ class History:
                 between = [event]
             elif between:
                 between.append(event)
+
+
+def _is_among(path: str, others: set[str]) -> bool:
+    """Whether it is one of them, or inside one."""
+    parts = path.split("/", _MOST_FOLDERS)
+    around = ["/".join(parts[:n]) for n in range(1, len(parts) + 1)]
+    return any(is_same_file(each, other) for each in around for other in others)
+
+
+def _folders_listed(event: Event) -> list[str]:
+    """The folders of which it shows every file."""
+    commands = event.work.commands
+    if not event.call.succeeded or event.is_cut or event.kind != "read":
+        return []
+    if any(each.program not in ("ls", "cd", "pwd") or each.has_flag("d") for each in commands):
+        return []
+    lists = (each for each in commands if each.program == "ls")
+    named = [resolved(each.folder, it) for each in lists for it in each.operands or ["."]]
+    return [resolved(event.folder, it) for it in (*named, event.work.viewed) if it]

@@ -123,7 +123,7 @@ def found_by(find: Command) -> list[str]:
     words = [word for word in find.words[1:] if word not in ("-L", "-H", "-P")]
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
     names = [words[n + 1] for n, word in enumerate(words[:-1]) if word in ("-name", "-iname")]
-    is_narrowed = {"-path", "-regex", "-empty", "-mtime", "-newer", "-size"} & set(words)
+    is_narrowed = re.search(r" -(i?path|regex|empty|[acm](time|min)|newer|size|type l)", str(find))
     return [f"{root}/{name}" for root in roots for name in names or ["?*" if is_narrowed else "*"]]
 
 
@@ -358,6 +358,7 @@ class _Reader:
             elif word in ("-exec", "-execdir", "-ok", "-okdir"):
                 inner = takewhile(lambda each: each not in (";", "+"), find.words[n + 1 :])
                 words = _filled(list(inner), "{}", found_by(find))
+                words += ["-r"] * (words[:1] == ["rm"])  # find goes through the folders for it
                 self._run(Command(tuple(words), sets_exit_code=False))
 
     def _read_inner(self, source: str, outer: Command) -> None:

@@ -54,8 +54,13 @@ _TEST_RUNNER = re.compile(
 )
 _TEST_SCRIPT = re.compile(r"(?!(/usr)?/bin/)(.*/)?(bin|scripts?)/test")
 _RUNS_NO_TEST = re.compile(
-    r" (--(version|help|collect-only|co|no-run|list\w*|fixtures)|-h|-DskipTests|-x test)( |$|=true)"
+    r" (--(version|help|collect-only|co|no-run|list\w*|fixtures)|-h|-x test)( |$)"
+    r"| -D(skipTests|maven.test.skip)( |$|=true)|^[tn]ox -[es] (lint|docs?|flake8|mypy|type\w*)$"
     r"|^(npm|yarn|pnpm|bun) (i|install|add|remove|ls|view)\b"
+)
+_HOUSEKEEPING = re.compile(
+    r"(git|rm|mv|cp|mkdir|chmod|touch|export|source|submit|pip3?|apt(-get)?"
+    r"|(npm|yarn|pnpm|conda|\S+ (-m )?pip) install)( |$)"
 )
 _LONGEST_LINE = 2000
 _INTERPRETER = re.compile(r"(i?python|pypy)[\d.]*|node|ruby|perl|php|tsx|ts-node|coverage")
@@ -98,6 +103,17 @@ def subcommand(git: Command) -> list[str]:
     return words
 
 
+def line_of(command: Command) -> str:
+    """The command without its program's folder, and without git's own options."""
+    words = subcommand(command) if command.program == "git" else command.words[1:]
+    return " ".join((command.program, *words))[:_LONGEST_LINE]
+
+
+def is_housekeeping(command: Command) -> bool:
+    """Whether it handles files, versions or packages, and so runs none of the project's code."""
+    return only_reads(command) or bool(_HOUSEKEEPING.match(line_of(command)))
+
+
 def is_interpreter(command: Command) -> bool:
     return bool(_INTERPRETER.fullmatch(command.program))
 
@@ -107,7 +123,8 @@ def script_of(command: Command) -> str | None:
     if is_interpreter(command) or command.program in (*SHELLS, "source", "."):
         first = next(iter(_after_options(command)), "-")
         return None if first.startswith("-") else first
-    return command.words[0] if command.words and "/" in command.words[0] else None
+    first = next(iter(command.words), "")
+    return first if "/" in first or first.endswith(".py") else None
 
 
 def inline_code(command: Command) -> str | None:

@@ -12,7 +12,9 @@ from judgekit.shell._parser import UNKNOWN
 
 _STARTS = re.compile(r"system|[pP]open|run|call|check_(call|output)|get(status)?output")
 _SAME_PATH = ("Path", "str", "expanduser", "abspath", "resolve", "dedent", "strip")
-_MAY_ACT = re.compile(r"open|write_|rename|replace|move|rmtree|remove|unlink|system|subprocess")
+_MAY_ACT = re.compile(
+    r"open|write_|copy|rename|replace|move|rmtree|remove|unlink|system|subprocess|fileinput"
+)
 
 
 def python_effects(code: str) -> tuple[list[Edit], list[str]]:
@@ -60,6 +62,12 @@ class _Program:
                 edits.append(Edit("delete", first, is_recursive=name == "rmtree"))
             elif dotted in ("os.rename", "os.replace", "shutil.move") and given[1:]:
                 edits.append(Edit("move", self._value(given[1]), source=first))
+            elif dotted.startswith("shutil.copy") and given[1:]:
+                edits.append(Edit("write", self._value(given[1]), source=first))
+            elif name == "rename" and len(call.args) == 1 and first != UNKNOWN:
+                edits.append(Edit("move", first, source=self._value(owner)))
+            elif dotted.startswith("fileinput.") and call.keywords:
+                edits.append(Edit("change", first))
             elif name == "unlink":
                 edits.append(Edit("delete", self._value(owner)))
             elif name in ("write_text", "write_bytes"):
