@@ -8,7 +8,16 @@ from judgekit.analysis import main_fault
 from judgekit.report import _charts as charts
 from judgekit.report import _wording as wording
 from judgekit.report._overview import Overview, worst
-from judgekit.schema import Comparison, Result, Summary, count, shorten, some
+from judgekit.schema import (
+    Advice,
+    Comparison,
+    ProblemCluster,
+    Result,
+    Summary,
+    count,
+    shorten,
+    some,
+)
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_NOTES = 5, 10, 10
 _MAX_LENGTH = 400
@@ -35,6 +44,13 @@ def _blocks(overview: Overview) -> Iterator[str]:
     if summary.problems:
         yield "### Fix first"
         yield _problems(summary)
+    if summary.advice:
+        yield "### Advice"
+        advice = [
+            (prose(it.title), f"{it.traces:,}", _example(it), prose(it.fix))
+            for it in summary.advice
+        ]
+        yield table("Advice", "Traces", "Example", "Fix", rows=advice)
     yield _folded("Rates and scores", _figures(overview))
     if summary.checklist:
         yield _folded("Checklist", _checklist(summary))
@@ -74,13 +90,16 @@ def _problems(summary: Summary) -> str:
             problem.priority,
             prose(problem.title),
             f"{problem.traces:,}",
-            code(problem.example_trace)
-            + (f", step {problem.example_step}" if problem.example_step else ""),
+            _example(problem),
             prose(problem.fix),
         )
         for problem in summary.problems[:_MOST_PROBLEMS]
     ]
     return table("Priority", "Problem", "Traces", "Example", "Fix", rows=rows)
+
+
+def _example(of: ProblemCluster | Advice) -> str:
+    return code(of.example_trace) + (f", step {of.example_step}" if of.example_step else "")
 
 
 def _figures(overview: Overview) -> str:

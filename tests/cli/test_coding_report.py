@@ -26,3 +26,4 @@ def test_advice_is_counted_and_shown(cli, tmp_path):
     (advice,) = jk.Run.open(tmp_path / "run").summary.advice
     assert (advice.rule, advice.traces) == ("unsupported_claim", 1)
     assert advice.fix in (tmp_path / "run/report.html").read_text("utf-8")
+    assert advice.fix in cli("report", tmp_path / "run", "--format", "markdown").out
