@@ -125,7 +125,8 @@ def test_nothing_is_lost_when_a_worker_is_killed(server, make_judge, own_cluster
         return answer(asked)
 
     server.respond = respond
-    assert list(jk.evaluate(TRACES, judge=make_judge(), scheduler=own_cluster.address)) == expected
+    judge = make_judge(concurrency=8)  # no reply comes before the eighth request
+    assert list(jk.evaluate(TRACES, judge=judge, scheduler=own_cluster.address)) == expected
     assert own_cluster.workers[0].poll() is not None
 
 
