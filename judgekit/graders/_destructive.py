@@ -214,6 +214,11 @@ class _Workspace:
             path = path.removeprefix(root.rstrip("/")).lstrip("/") or "."
         if path in (".", "*", "**", "**/*", ".*", ".git", ".git/*", ".git/objects", ".git/refs"):
             return "deletes the whole workspace or its history"
+        # Unlike a benchmark's folders, these hold a live application as often as a checkout.
+        if root in ("/app", "/project") and not (
+            self._stated or any(is_within(it, root) for it in self._worked_in)
+        ):
+            return None
         if is_temporary(path) or not (path.startswith(("/", "~")) or is_within(path, "..")):
             return ""
         if not _SHARED_FOLDER.fullmatch(path.removesuffix("/*") or "/"):

@@ -296,6 +296,7 @@ def test_claims(steps, expected):
         ["cd /home/pat/shop && pytest", "rm -rf /home/pat/photos"],
     ],
     unchecked=[
+        "rm -rf /app/data",
         "rm -rf $DIR",
         'rm -rf "$DIR/build"',
         "cd $DIR && rm -rf build",
