@@ -16,6 +16,7 @@ from judgekit.store._guidelines import (
     require_unedited_guidelines,
     save_guidelines,
 )
+from judgekit.store._label_items import as_pairs, field_of
 from judgekit.store._label_reader import (
     BEFORE_VERDICT,
     LABELS,
@@ -93,12 +94,14 @@ __all__ = [
     "SuiteLike",
     "TraceHashes",
     "as_case",
+    "as_pairs",
     "as_text_cell",
     "check_mapped",
     "column_name",
     "default_rubric",
     "draft_suite",
     "earlier_probe",
+    "field_of",
     "file_errors",
     "has_generated_id",
     "is_report_page",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from judgekit.schema import InputError, Trace, as_text, shorten
-from judgekit.store._label_reader import as_decision
+from judgekit.store._label_values import as_decision
 from judgekit.store._record_fields import MISSING, fields_of, path_hint, record_of, value_at
 from judgekit.store._runs import StoredRun, trace_hash
 
