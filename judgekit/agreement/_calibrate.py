@@ -7,6 +7,7 @@ from itertools import combinations
 from os import PathLike
 
 from judgekit.agreement._change import changes_between
+from judgekit.agreement._confidence import confidence_curve, root_cause_accuracy
 from judgekit.agreement._opinions import REASON_LENGTH, Judged, run_folder
 from judgekit.agreement._pairing import (
     Pair,
@@ -27,6 +28,7 @@ from judgekit.schema import (
     InputError,
     Kappa,
     Manifest,
+    is_item,
     shorten,
 )
 from judgekit.stats import corrected_rate
@@ -67,7 +69,7 @@ def calibrate(
         threshold: The lowest such score that is a pass. Needed unless the scores are 0 and 1.
         columns: Maps a sheet's columns to judgekit's, as in `{"Ticket": "trace_id"}`.
         no_label: Words that mean no label, such as "Unsure".
-        fields: Measure only these.
+        fields: Measure only these. "checklist" stands for all its items.
         same_traces: The labels are for this exact run, so ids that judgekit made up can match.
         random_sample: The labelled traces were drawn at random, so the pass rate can be corrected.
         mark: The lowest kappa that is acceptable.
@@ -81,18 +83,23 @@ def calibrate(
     gold = gold_set(judged, gold, gold_score, threshold)
     if against is not None and isinstance(gold, Iterator) and not isinstance(gold, IOBase):
         gold = list(gold)  # it is read twice
-    pairing = with_labels(judged, gold, columns, no_label, fields, same_traces)
+    pairing = with_labels(judged, gold, columns, no_label, fields, same_traces, with_items=True)
     judge, people = pairing.sources
     calibrator = _Calibrator(pairing, mark, random_sample)
     aligned = _drop_aligned(pairing)
     other, changes, other_notes = None, {}, []
     if against is not None:
-        other = with_labels(against, gold, columns, no_label, pairing.fields, same_traces)
+        names = [name for name in pairing.fields if not is_item(name)]
+        other = with_labels(against, gold, columns, no_label, names, same_traces, with_items=True)
         why = "of the comparison, as the other judge was aligned on their tasks"
         other_notes = left_out_notes({why: _drop_aligned(other)}) + other.warnings()
         changes = dict(changes_between(other, pairing))
-    combined = {name: calibrator.field(name, alone=False) for name in pairing.fields}
-    alone = {name: calibrator.field(name, alone=True) for name in pairing.fields if judge.has_model}
+    if not (measured := pairing.measured.items()):
+        raise InputError("no judged trace has a label for one of its own checklist items.")
+    combined = {title: calibrator.field(names, alone=False) for title, names in measured}
+    alone = {
+        title: calibrator.field(names, alone=True) for title, names in measured if judge.has_model
+    }
     every = [*combined.values(), *alone.values()]
 
     labelled = [key for key, opinion in people.opinions.items() if opinion.votes]
@@ -126,6 +133,9 @@ def calibrate(
         random_sample=calibrator.random_sample,
         fields=combined,
         judge_fields=alone,
+        rare_items=pairing.rare_items(),
+        confidence=confidence_curve(pairing, mark),
+        root_causes=root_cause_accuracy(pairing),
         labelled=len(labelled),
         unlabelled=len(judge.opinions) - matched,
         aligned_on=aligned,
@@ -185,8 +195,9 @@ def with_labels(
     no_label: Collection[str],
     fields: Collection[str] | None,
     same_traces: bool,
+    with_items: bool = False,
 ) -> Pairing:
-    pairing = Pairing(judged, gold, columns, no_label, fields, same_traces)
+    pairing = Pairing(judged, gold, columns, no_label, fields, same_traces, with_items)
     if not pairing.second.sheet:
         raise InputError(
             "the gold set is a run, not labels. Put the run first, or for two runs use crosscheck."
@@ -236,15 +247,17 @@ class _Calibrator:
         self._biased: dict[str, str] = {}
         self._too_few: dict[str, None] = {}
 
-    def field(self, name: str, alone: bool) -> FieldCalibration:
-        kind = self._pairing.fields[name]
-        labelled = [people for _, _, people in self._pairing.opinions() if name in people.votes]
-        ties = sum(name not in people.combined for people in labelled)
-        pairs = [Pair(gold, own, task) for own, gold, task in self._pairing.pairs(name, alone)]
+    def field(self, names: list[str], alone: bool) -> FieldCalibration:
+        """Of one field, or of several checklist items together."""
+        kind, cells = self._pairing.fields[names[0]], self._pairing.cells(names)
+        labelled = [(name, people) for name, _, _, people in cells if name in people.votes]
+        ties = sum(name not in people.combined for name, people in labelled)
+        pairs = [Pair(gold, own, task) for own, gold, task in self._pairing.pairs(names, alone)]
         measured = measure(pairs, kind, ("the labels", "the judge"))
         low, high = measured.interval or (-1, 1)
         decisions = pairs if kind == "decision" else []
-        raw_rate, corrected = self._rates(name, alone) if kind == "decision" else (None, None)
+        has_rate = kind == "decision" and len(names) == 1
+        raw_rate, corrected = self._rates(names[0], alone) if has_rate else (None, None)
         return FieldCalibration(
             **dict(measured),
             acceptable=measured.kappa is not None and measured.kappa >= self._mark,
@@ -253,7 +266,7 @@ class _Calibrator:
             ties=ties,
             failure_precision=mean(not pair.first for pair in decisions if not pair.second),
             failure_recall=mean(not pair.second for pair in decisions if not pair.first),
-            raters=self._between_raters(name),
+            raters=self._between_raters(names),
             raw_rate=raw_rate,
             corrected_rate=corrected,
         )
@@ -310,16 +323,17 @@ class _Calibrator:
             self._biased.setdefault(name, f"{among:.0%} of them and {raw:.0%} of all in {name}")
         return raw, Estimate(estimate=rate.estimate, interval=rate.interval, n=len(passes))
 
-    def _between_raters(self, name: str) -> Kappa | None:
+    def _between_raters(self, names: list[str]) -> Kappa | None:
         """Kappa over all pairs of raters of each trace. With two raters, it is Cohen's kappa."""
         pairs = [
             Pair(a, b, self._pairing.task(key))
             for key, opinion in self._pairing.second.opinions.items()
-            for (_, a), (_, b) in combinations(sorted(opinion.votes.get(name, {}).items()), 2)
+            for name in sorted(opinion.votes.keys() & names)
+            for (_, a), (_, b) in combinations(sorted(opinion.votes[name].items()), 2)
         ]
         if not pairs:
             return None
-        return kappa_of(pairs, self._pairing.fields[name], ("one rater", "one rater"))
+        return kappa_of(pairs, self._pairing.fields[names[0]], ("one rater", "one rater"))
 
 
 def _is_unbroken_sample(pairing: Pairing) -> bool:

@@ -3,7 +3,15 @@
 from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
-from judgekit.agreement._pairing import Pair, Pairing, class_of, is_same, kappa_of, numbered
+from judgekit.agreement._pairing import (
+    OTHER_ITEMS,
+    Pair,
+    Pairing,
+    class_of,
+    is_same,
+    kappa_of,
+    numbered,
+)
 from judgekit.schema import Changed, FieldKind, KappaChange, LabelValue, label_text
 from judgekit.stats import kappa_difference
 
@@ -42,14 +50,16 @@ def kappa_change(traces: Mapping[str, Compared], kind: FieldKind) -> KappaChange
 def changes_between(first: Pairing, second: Pairing) -> Iterator[tuple[str, KappaChange]]:
     """By field, the judges' own views, over the traces to which both gave a value."""
     earlier = {key: own.view(alone=True) for key, own, _ in first.opinions()}
-    for name, kind in second.fields.items():
+    for title, (name, *_) in second.measured.items():
+        if title == OTHER_ITEMS:
+            continue
         traces = {
             key: Compared(people.combined[name], earlier[key][name], view[name], second.task(key))
             for key, own, people in second.opinions()
             for view in [own.view(alone=True)]
             if all(name in values for values in (people.combined, view, earlier.get(key, {})))
         }
-        yield name, kappa_change(traces, kind)
+        yield title, kappa_change(traces, second.fields[name])
 
 
 def _or_wrong(value: LabelValue | None, label: LabelValue, kind: FieldKind) -> LabelValue:

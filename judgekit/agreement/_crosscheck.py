@@ -29,9 +29,10 @@ def crosscheck(
     """
     pairing = Pairing(a, b, columns, no_label, fields, same_traces)
     first, second = pairing.sources
+    measured = pairing.measured.items()
     has_model = first.has_model or second.has_model
-    combined = {name: _field(pairing, name, alone=False) for name in pairing.fields}
-    alone = {name: _field(pairing, name, alone=True) for name in pairing.fields if has_model}
+    combined = {title: _field(pairing, names, alone=False) for title, names in measured}
+    alone = {title: _field(pairing, names, alone=True) for title, names in measured if has_model}
     main_fields = _main_fields(pairing.fields)
     if not main_fields and (first.sheet or second.sheet):
         main_fields = pairing.fields  # a sheet that labels only steps or buckets
@@ -50,8 +51,11 @@ def crosscheck(
         b=second.name,
         fields=combined,
         judge_fields=alone,
+        rare_items=pairing.rare_items(),
         harsher=_harsher(alone) or _harsher(combined),
-        compared=sum(bool({*combined} & {*x.combined} & {*y.combined}) for x, y in judged.values()),
+        compared=sum(
+            bool(pairing.fields.keys() & x.combined & y.combined.keys()) for x, y in judged.values()
+        ),
         disagreements=list(disputes),
         reasons={key: [each.describe("A", "B") for each in own] for key, own in disputes.items()},
         unjudged=unjudged,
@@ -62,9 +66,9 @@ def crosscheck(
     )
 
 
-def _field(pairing: Pairing, name: str, alone: bool) -> FieldCrosscheck:
-    kind, pairs = pairing.fields[name], pairing.pairs(name, alone)
-    undecided = len([*pairing.opinions()]) - len(pairs)
+def _field(pairing: Pairing, names: list[str], alone: bool) -> FieldCrosscheck:
+    kind, pairs = pairing.fields[names[0]], pairing.pairs(names, alone)
+    undecided = len([*pairing.cells(names)]) - len(pairs)
     measured = dict(measure(pairs, kind, ("A", "B")), undecided=undecided)
     if pairs and kind in ("decision", "score"):
         a, b = mean(pair.first for pair in pairs) or 0, mean(pair.second for pair in pairs) or 0
@@ -89,15 +93,17 @@ def _notes_on_runs(a: Manifest, b: Manifest) -> list[str]:
 def disagreement(a: Result, b: Result) -> list[str]:
     """Why two results of one trace disagree. Empty when they agree, or when either is unjudged.
 
-    They disagree on opposite decisions, final or the judges' own, and on scores a point
-    or more apart, overall or in a dimension.
+    They disagree on opposite decisions, final or the judges' own, on a checklist item, and on
+    scores a point or more apart, overall or in a dimension.
 
     >>> low, high = (Result(trace_id="t", judge=name, score=s) for name, s in [("x", 3), ("y", 4)])
     >>> disagreement(low, high)
     ['score: 3 by x, 4 by y']
     """
     fields = {name: RESULT_FIELDS.get(name, "score") for name in (*RESULT_FIELDS, *a.scores)}
-    found = differences(opinion_of_result(a), opinion_of_result(b), _main_fields(fields))
+    first, second = opinion_of_result(a), opinion_of_result(b)
+    fields |= dict.fromkeys(first.items, "decision")
+    found = differences(first, second, _main_fields(fields))
     names = (a.judge, b.judge) if a.judge != b.judge else ("the first", "the second")
     return [difference.describe(*names) for difference in found]
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from judgekit.agreement._trust import with_cases
 from judgekit.schema import (
+    ITEM_PREFIX,
     NONE,
     RULES_JUDGE,
     AlignedOn,
@@ -23,6 +24,7 @@ from judgekit.schema import (
     LabelValue,
     Manifest,
     Result,
+    item_field,
     model_verdict,
     shorten,
 )
@@ -58,6 +60,10 @@ class Opinion:
     reasons: Sequence[str] = ()
     votes: Mapping[str, Mapping[str, LabelValue]] = field(default_factory=dict)
     """By field, then by rater."""
+    items: Mapping[str, str] = field(default_factory=dict)
+    """By field, the text of each checklist item that a judge was asked about."""
+    confidence: float | None = None
+    root_causes: Sequence[int] = ()
 
     def view(self, alone: bool) -> Values:
         return self.alone if alone and self.alone is not None else self.combined
@@ -93,6 +99,13 @@ class OpinionSource:
     @property
     def has_model(self) -> bool:
         return any(opinion.alone is not None for opinion in self.opinions.values())
+
+    @property
+    def items(self) -> dict[str, str]:
+        """By field, the text of each checklist item. A sheet knows only the fields."""
+        if self.sheet:
+            return {name: name.removeprefix(ITEM_PREFIX) for name in self.sheet.item_fields()}
+        return {name: text for each in self.opinions.values() for name, text in each.items.items()}
 
     @property
     def aligned_on(self) -> AlignedOn:
@@ -211,8 +224,26 @@ def opinion_of_result(result: Result) -> Opinion:
         "error_bucket": result.error_bucket or NONE,
         "fix_target": result.fix_target or NONE,
     }
-    alone = None if result.by_rules else _known(_own_view(result))
-    return Opinion(result.task_id, _known(combined), alone, reasons=_reasons(result))
+    answers = item_answers(result)
+    causes = result.root_causes or model_verdict(result).root_causes
+    return Opinion(
+        result.task_id,
+        _known(combined | answers),
+        None if result.by_rules else _known(_own_view(result) | answers),
+        reasons=_reasons(result),
+        items={item_field(each.item): each.item for each in result.checklist},
+        confidence=result.confidence,
+        root_causes=[each.step for each in causes],
+    )
+
+
+def item_answers(result: Result) -> dict[str, bool | None]:
+    """By field. Two spellings of one item are one field, which is known only if they agree."""
+    answers: dict[str, bool | None] = {}
+    for each in result.checklist:
+        name = item_field(each.item)
+        answers[name] = each.met if answers.get(name, each.met) == each.met else None
+    return answers
 
 
 def _own_view(result: Result) -> dict[str, LabelValue | None]:
@@ -221,9 +252,10 @@ def _own_view(result: Result) -> dict[str, LabelValue | None]:
         goal = verdict.goal_met
     else:
         goal = result.outcome_passed if result.outcome_decided_by != "rules" else None
+    is_open = any(each.required and each.met is None for each in result.checklist)
     view: dict[str, LabelValue | None] = {
         **(verdict.scores if verdict else result.scores),
-        "passed": False if process is False else goal,
+        "passed": False if process is False else None if goal and is_open else goal,
         "outcome_passed": goal,
         "process_passed": process,
         "score": result.score,

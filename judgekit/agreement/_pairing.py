@@ -1,12 +1,16 @@
 """Two sources of opinions, matched by trace and by field: how far they agree, and where not."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from typing import NamedTuple
 
 from judgekit.agreement._opinions import Judged, Opinion, OpinionSource, open_source
 from judgekit.schema import (
+    CHECKLIST,
+    ITEM_PREFIX,
     NONE,
     RESULT_FIELDS,
     AlignedOn,
@@ -16,6 +20,8 @@ from judgekit.schema import (
     Kappa,
     LabelValue,
     count,
+    is_item,
+    item_field,
     label_text,
     shorten,
     some,
@@ -27,6 +33,8 @@ from judgekit.store import LabelSheet, check_mapped, column_name, shared_fields
 _SCALES: dict[FieldKind, list[LabelValue]] = {"decision": [True, False], "score": [*range(6)]}
 _ONE_TASK = "There is no interval: it takes traces of at least two tasks."
 _SCORES_APART = 1
+_FEWEST_FOR_A_FIELD = 10
+OTHER_ITEMS = f"{ITEM_PREFIX}other items"
 
 
 class Pair(NamedTuple):
@@ -46,7 +54,8 @@ class Difference(NamedTuple):
 
     def describe(self, first: str, second: str) -> str:
         a, b = (round(v, 2) if type(v) is float else v for v in (self.first, self.second))
-        return f"{self.field}: {label_text(a)} by {first}, {label_text(b)} by {second}"
+        one, other = (label_text(value, field=self.field) for value in (a, b))
+        return f"{self.field}: {one} by {first}, {other} by {second}"
 
 
 def is_opposite_decision(found: list[Difference], fields: Collection[str]) -> bool:
@@ -66,6 +75,7 @@ class Pairing:
         no_label: Collection[str],
         only: Collection[str] | None,
         same_traces: bool,
+        with_items: bool = True,
     ) -> None:
         self.sources = [
             open_source(first, "the first table", columns, no_label),
@@ -74,8 +84,10 @@ class Pairing:
         self.first, self.second = self.sources
         self._dimensions = [*self.first.dimensions, *self.second.dimensions]
         sheets = [source.sheet for source in self.sources if source.sheet]
+        self._items = self._shared_items(sheets)
         self._available = self._shared_fields(sheets)
-        check_mapped(sheets, columns, [*self._available, *self._dimensions])
+        check_mapped(sheets, columns, [*self._available, *self._dimensions, *self._items])
+        self._available |= dict.fromkeys(self._items if with_items else (), "decision")
         if not self._available:
             raise self._no_field_error()
         self.fields = _select_fields(self._available, only)
@@ -102,6 +114,45 @@ class Pairing:
             ids = [f"{source.name} has {_listed(source.opinions)}" for source in self.sources]
             raise InputError(f"no trace id is on both sides: {'; '.join(ids)}.")
 
+    @cached_property
+    def measured(self) -> dict[str, list[str]]:
+        """By title, the fields that make one figure. Items with few labels make one together."""
+        traces = self._traces_by_item
+        fewest = min(_FEWEST_FOR_A_FIELD, len(set().union(*traces.values())) / 2)
+        titles: dict[str, list[str]] = defaultdict(list)
+        for name in self.fields:
+            if not is_item(name):
+                titles[name].append(name)
+            elif name in traces:
+                is_rare = len(traces[name]) < fewest
+                titles[OTHER_ITEMS if is_rare else ITEM_PREFIX + self._items[name]].append(name)
+        return dict(sorted(titles.items(), key=lambda title: title[0] == OTHER_ITEMS))
+
+    def rare_items(self) -> dict[str, Kappa]:
+        """By text, the kappa of each item in `OTHER_ITEMS`."""
+        sides = ("one side", "one side")
+        return {
+            self._items[name]: kappa_of(self.pairs([name], alone=False), "decision", sides)
+            for name in self.measured.get(OTHER_ITEMS, ())
+        }
+
+    @cached_property
+    def _traces_by_item(self) -> dict[str, list[str]]:
+        """The traces on which both sources were asked about each item."""
+        traces = defaultdict(list)
+        for key, a, b in self.opinions():
+            for name in filter(is_item, {*a.items, *a.votes} & {*b.items, *b.votes}):
+                traces[name].append(key)
+        return dict(traces)
+
+    def cells(self, names: Iterable[str]) -> Iterator[tuple[str, str, Opinion, Opinion]]:
+        """Each field with each of the `opinions`, but an item only with the traces that have it."""
+        for name in names:
+            if not is_item(name):
+                yield from ((name, *each) for each in self.opinions())
+            for key in self._traces_by_item.get(name, ()):
+                yield name, key, self.first.opinions[key], self.second.opinions[key]
+
     def labelled_in(self, aligned_on: AlignedOn) -> list[str]:
         """The labelled traces that guidelines were learned from, and their tasks' other trials."""
         ids, hashes = set(aligned_on.traces), set(aligned_on.trace_hashes)
@@ -123,10 +174,10 @@ class Pairing:
         pairs = ((key, self.first.opinions[key], self.second.opinions[key]) for key in self.shared)
         return (pair for pair in pairs if pair[1].judged and pair[2].judged)
 
-    def pairs(self, name: str, alone: bool) -> list[Pair]:
-        """The values in one field, for the traces that have one in both sources."""
-        views = ((self.task(key), a.view(alone), b.view(alone)) for key, a, b in self.opinions())
-        return [Pair(a[name], b[name], task) for task, a, b in views if name in a and name in b]
+    def pairs(self, names: Iterable[str], alone: bool) -> list[Pair]:
+        """The values in these fields, wherever both sources have one."""
+        views = ((n, key, a.view(alone), b.view(alone)) for n, key, a, b in self.cells(names))
+        return [Pair(a[n], b[n], self.task(key)) for n, key, a, b in views if n in a and n in b]
 
     def disputes(self, fields: Mapping[str, FieldKind]) -> dict[str, list[Difference]]:
         """The differences by trace id, for the traces that have any. The most severe come first."""
@@ -155,7 +206,12 @@ class Pairing:
         return notes
 
     def warnings(self) -> list[str]:
-        return [*self._mismatched_traces(), *self._misspelt_columns(), *self._scores_off_scale()]
+        return [
+            *self._mismatched_traces(),
+            *self._misspelt_columns(),
+            *self._stray_items(),
+            *self._scores_off_scale(),
+        ]
 
     def _is_same_trace(self, key: str) -> bool:
         """Whether two results are of the same trace. If not, record why."""
@@ -191,6 +247,30 @@ class Pairing:
         if not any(source.sheet for source in self.sources):
             return "Give the whole run or its folder, so that the traces can be compared."
         return "If the labels were given to this very run, add --same-traces (same_traces=True)."
+
+    def _shared_items(self, sheets: Collection[LabelSheet]) -> dict[str, str]:
+        """By field, the text of each checklist item that both sources have."""
+        texts = [text for each in self.sources if not each.sheet for text in each.items.values()]
+        for sheet in sheets:
+            sheet.name_items(texts, self._dimensions)
+        exact, typed = (s.items for s in sorted(self.sources, key=lambda s: s.sheet is not None))
+        return {name: text for name, text in exact.items() if name in typed}
+
+    def _stray_items(self) -> Iterator[str]:
+        if self.first.sheet or not self.second.sheet:
+            return
+        labelled = self.second.items
+        stray = [text for name, text in labelled.items() if name not in self._items] + [
+            labelled[name]
+            for _, judge, people in self.opinions()
+            for name in people.votes
+            if is_item(name) and name not in judge.items
+        ]
+        if stray:
+            yield (
+                "Left out: labels of checklist items that their trace does not have "
+                f"({_listed(dict.fromkeys(stray))}). Spell each as the case or the rubric does."
+            )
 
     def _shared_fields(self, sheets: Collection[LabelSheet]) -> dict[str, FieldKind]:
         if not sheets:
@@ -234,11 +314,19 @@ class Pairing:
 def _select_fields(
     fields: dict[str, FieldKind], only: Collection[str] | None
 ) -> dict[str, FieldKind]:
-    wanted = [column_name(name) for name in ([only] if isinstance(only, str) else only or fields)]
-    known = {column_name(name): name for name in fields}
-    if unknown := next((name for name in wanted if name not in known), None):
-        raise InputError(f'"{unknown}" is not a field of both sides. {suggestion(unknown, known)}')
-    return {known[name]: fields[known[name]] for name in wanted}
+    """An item is chosen by its text, and all of them by "checklist"."""
+    if not only:
+        return fields
+    known = {column_name(name): [name] for name in fields}
+    if items := list(filter(is_item, fields)):
+        known.setdefault(CHECKLIST, items)
+    wanted = []
+    for typed in [only] if isinstance(only, str) else only:
+        name, item = column_name(typed), item_field(typed.removeprefix(ITEM_PREFIX))
+        if not (found := known.get(name) or known.get(column_name(item))):
+            raise InputError(f'"{name}" is not a field of both sides. {suggestion(name, known)}')
+        wanted += found
+    return {name: fields[name] for name in wanted}
 
 
 def left_out_notes(ids: Mapping[str, list[str]]) -> list[str]:
@@ -337,7 +425,8 @@ def _differences_in_view(
         if name not in first or name not in second or first[name] == second[name]:
             continue
         if kind != "score":
-            yield Difference(name, first[name], second[name], 1 if kind == "decision" else 0.1)
+            severity = 0.5 if is_item(name) else 1 if kind == "decision" else 0.1
+            yield Difference(name, first[name], second[name], severity)
         # Rounded, since 4.1 - 3.1 is slightly under 1.
         elif (apart := round(abs(float(first[name]) - float(second[name])), 6)) >= _SCORES_APART:
             yield Difference(name, first[name], second[name], apart / 5)

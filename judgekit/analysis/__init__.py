@@ -5,6 +5,7 @@ from judgekit.analysis._baseline import accept, derive_references, save_baseline
 from judgekit.analysis._best import best_trials
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
+from judgekit.analysis._item_changes import is_rate
 from judgekit.analysis._summary import RATES, ResultTotals, main_fault
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "best_trials",
     "compare",
     "derive_references",
+    "is_rate",
     "main_advice",
     "main_fault",
     "save_baseline",

@@ -41,6 +41,7 @@ RunLike = StoredRun | str | PathLike[str]
 PATH_METRICS = ("step_ratio", "edit_distance")
 """These are worse when they rise. All others are core metrics, and worse when they fall."""
 _DIGITS = 6
+_LETTERS = {True: "y", False: "n", None: "?"}
 _PATTERN_IN_MESSAGE = re.compile(r" matches `(.*)`\.", re.DOTALL)
 
 
@@ -199,21 +200,31 @@ def _as_run(source: RunLike, run_name: str) -> StoredRun:
     return StoredRun.open(source)
 
 
+class _Row(NamedTuple):
+    """What the gate keeps of one trial."""
+
+    figures: tuple[float | None, ...]
+    answers: tuple[tuple[str, str], ...]
+    """Each checklist item, with its letter."""
+
+
 @dataclass
 class _TaskTrials:
     cases: set[str] = field(default_factory=set)
     tags: set[str] = field(default_factory=set)
-    rows: dict[tuple[float | None, ...], list[str]] = field(default_factory=dict)
-    """The ids of the traces that have each row of figures."""
+    rows: dict[_Row, list[str]] = field(default_factory=dict)
+    """The ids of the traces that have each row."""
     vetoes: Counter[str] = field(default_factory=Counter)
     entries: Counter[Veto] = field(default_factory=Counter)
     unchecked: int = 0
 
     def as_task(self, metrics: list[str], run: StoredRun) -> BaselineTask:
         # Sorted, so that the order in which trials arrived changes neither file nor test.
-        ordered = sorted(self.rows.items(), key=lambda item: str(list(item[0])))
+        ordered = sorted(self.rows.items(), key=lambda it: (str([*it[0].figures]), it[0].answers))
         rows = [row for row, ids in ordered for _ in ids]
-        columns = {name: [row[at] for row in rows] for at, name in enumerate(metrics)}
+        columns = {name: [row.figures[at] for row in rows] for at, name in enumerate(metrics)}
+        answers = [dict(row.answers) for row in rows]
+        items = sorted(set().union(*answers))
         copies = [size for _, ids in ordered for size in _copies_among(ids, run)]
         entries: dict[str, dict[str, int]] = {}
         for veto, trials in sorted(self.entries.items()):
@@ -223,6 +234,7 @@ class _TaskTrials:
             tags=sorted(self.tags),
             trials=len(rows),
             values={name: cells for name, cells in columns.items() if set(cells) - {None}},
+            checklist={item: "".join(each.get(item, "-") for each in answers) for item in items},
             copies=copies if len(copies) > len(ordered) else [],
             vetoes=dict(sorted(self.vetoes.items())),
             entries=entries,
@@ -240,7 +252,7 @@ def _copies_among(ids: list[str], run: StoredRun) -> list[int]:
     return [len(ids)]
 
 
-def _row(result: Result, metrics: list[str]) -> tuple[float | None, ...]:
+def _row(result: Result, metrics: list[str]) -> _Row:
     figures = {
         name.removeprefix("metrics."): round(value, _DIGITS)
         for name, value in figures_of(result).items()
@@ -252,7 +264,9 @@ def _row(result: Result, metrics: list[str]) -> tuple[float | None, ...]:
     # A failed process lowers the pass rate, but would go unseen where nothing decides the outcome.
     if has_key or result.outcome_passed is not None:
         figures.pop("process_rate", None)
-    return tuple(figures.get(name) for name in metrics)
+    asked = [] if result.by_rules else result.checklist
+    answers = sorted((each.item, _LETTERS[each.met]) for each in asked)
+    return _Row(tuple(figures.get(name) for name in metrics), tuple(answers))
 
 
 def _veto(finding: Finding) -> Veto:

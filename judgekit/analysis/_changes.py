@@ -9,8 +9,16 @@ from itertools import groupby
 from statistics import fmean
 
 from judgekit.analysis._baseline import PATH_METRICS
-from judgekit.analysis._summary import RATES
-from judgekit.schema import BaselineTask, GateVerdict, InputError, MetricChange, suggestion
+from judgekit.analysis._item_changes import KNOWN, Pairs, is_checklist, is_one_item, is_rate
+from judgekit.schema import (
+    CHECKLIST,
+    ITEM_PREFIX,
+    BaselineTask,
+    GateVerdict,
+    InputError,
+    MetricChange,
+    suggestion,
+)
 from judgekit.stats import (
     change_interval,
     detectable_change,
@@ -19,8 +27,6 @@ from judgekit.stats import (
     within_task_test,
 )
 
-Pairs = dict[str, tuple[BaselineTask, BaselineTask]]
-"""By task: its figures in the baseline, and in the new run."""
 Thresholds = Mapping[str, float | str]
 _Rows = list[tuple[float | None, ...]]
 ALPHA = 0.05
@@ -30,15 +36,20 @@ _HIGH_RATE, _LOW_RATE = 0.8, 0.2
 
 
 def thresholds_for(metrics: list[str], given: Thresholds) -> dict[str, float]:
-    """A metric's own threshold, else its group's. A dimension's prefix may be left out."""
+    """A metric's own threshold, else its group's. A name's prefix may be left out."""
     chosen = dict(_DEFAULTS)
     for key, value in given.items():
-        known = [*_DEFAULTS, *metrics]
-        name = key if key in known else f"scores.{key}"
-        if name not in known:
+        known = [*_DEFAULTS, *(metric for metric in metrics if not metric.startswith(KNOWN))]
+        name = next((n for n in (key, f"scores.{key}", ITEM_PREFIX + key) if n in known), None)
+        if name is None:
             raise InputError(f'there is no threshold "{key}". {suggestion(key, known)}')
         chosen[name] = _parse_threshold(key, value)
-    return {m: chosen.get(m, chosen["path" if m in PATH_METRICS else "core"]) for m in metrics}
+    chosen.setdefault(CHECKLIST, chosen["core"])
+    return {m: chosen.get(m.removeprefix(KNOWN), chosen[_group(m)]) for m in metrics}
+
+
+def _group(metric: str) -> str:
+    return "path" if metric in PATH_METRICS else CHECKLIST if is_checklist(metric) else "core"
 
 
 def _parse_threshold(name: str, value: float | str) -> float:
@@ -65,7 +76,7 @@ def metric_changes(
     names = [*means]
     test = paired_test(_rows(pairs, names), alpha)
     p_values = dict(zip(names, test.p_values, strict=True))
-    few = [m for m in names if p_values[m] > alpha and _has_too_few_tasks(pairs, m, names, alpha)]
+    few = _on_too_few_tasks(pairs, [m for m in names if p_values[m] > alpha], names, alpha)
     by_trials = _TrialTest(pairs, few, len(names), alpha)
     found = {}
     for metric, known in means.items():
@@ -111,12 +122,25 @@ def _detectable(metric: str, changes: list[float], critical: float, alpha: float
     least = fewest_tasks(alpha) / len(changes)
     if least > 1:
         return None
-    size = max(detectable_change(changes, critical), least if metric in RATES else 0)
+    size = max(detectable_change(changes, critical), least if is_rate(metric) else 0)
     return min(size, _scale(metric))
 
 
 def _scale(metric: str) -> float:
-    return 1 if metric in RATES else math.inf if metric in PATH_METRICS else 5
+    return 1 if is_rate(metric) else math.inf if metric in PATH_METRICS else 5
+
+
+def _on_too_few_tasks(
+    pairs: Pairs, unproven: list[str], metrics: list[str], alpha: float
+) -> list[str]:
+    """An item counts only if the whole checklist does, or each rare one would add false alarms."""
+    is_small = CHECKLIST in metrics and _has_too_few_tasks(pairs, CHECKLIST, metrics, alpha)
+    return [
+        metric
+        for metric in unproven
+        if is_small or not is_one_item(metric)
+        if _has_too_few_tasks(pairs, metric, metrics, alpha)
+    ]
 
 
 def _has_too_few_tasks(pairs: Pairs, metric: str, metrics: list[str], alpha: float) -> bool:
@@ -175,7 +199,7 @@ def _chance_of_collapse(pairs: Pairs, metric: str) -> float:
     If a task's rate is high with chance p, it is low with at most 1 - p. So it falls with at most
     p(1 - p) <= 1/4, however its trials depend on each other, and the binomial tail is a bound.
     """
-    if metric not in RATES or all(old.trials == new.trials == 1 for old, new in pairs.values()):
+    if not is_rate(metric) or all(old.trials == new.trials == 1 for old, new in pairs.values()):
         return 1
     means = _means(pairs, metric)
     if any(old <= _LOW_RATE and new >= _HIGH_RATE for old, new in means):

@@ -18,8 +18,16 @@ from judgekit.analysis._baseline import (
     reduce_run,
     setting_differences,
 )
-from judgekit.analysis._changes import ALPHA, Pairs, Thresholds, metric_changes, thresholds_for
-from judgekit.analysis._summary import RATES
+from judgekit.analysis._changes import ALPHA, Thresholds, metric_changes, thresholds_for
+from judgekit.analysis._item_changes import (
+    KNOWN,
+    Pairs,
+    is_rate,
+    item_notes,
+    unknown_reasons,
+    unpaired_falls,
+    with_items,
+)
 from judgekit.schema import (
     Baseline,
     BaselineTask,
@@ -70,6 +78,7 @@ def compare(
         baseline: A run, its folder, or a baseline file.
         run: The new run, or its folder.
         thresholds: Shares of the baseline's value, for `core` (0.015), `path` (0.15) or a metric.
+            That of `checklist` holds for each item too.
         alpha: The highest chance that noise in the metrics is called a regression.
         allow_different: Compare runs that differ in judge, prompts, rubric, suite or cases.
         trials: The number of trials of each task in the new run, if you ran fewer on purpose.
@@ -80,18 +89,19 @@ def compare(
         raise InputError(f"trials is {trials}, and must be 1 or more.")
     before, after = load_baseline(baseline), reduce_run(run)
     old, new = before.baseline, after.baseline
-    limits = thresholds_for(new.metrics, thresholds or {})
+    pairs, of_items = with_items(_pair_tasks(old, new))
+    limits = thresholds_for([*new.metrics, *of_items], thresholds or {})
     different = _differences(old, new)
     if different and not allow_different:
         raise InputError(
             f"the runs differ in {different}. A change may then not come from the agent. Judge "
             "both the same way, or compare anyway with --allow-different (allow_different=True)."
         )
-    pairs = _pair_tasks(old, new)
-    metrics = metric_changes(pairs, limits, alpha)
-    undecided = _check_undecided(pairs, metrics, limits, alpha)
+    tested = metric_changes(pairs, limits, alpha)
+    metrics = {name: metric for name, metric in tested.items() if not name.startswith(KNOWN)}
+    undecided = _check_undecided(pairs, tested, limits, alpha)
     gaps = [*after.gaps, *_missing_evidence(old, after, pairs, trials), *undecided.gaps]
-    notes = [*undecided.notes, *_notes(old, new, different, metrics)]
+    notes = [*undecided.notes, *_notes(old, new, different, metrics), *item_notes(pairs, of_items)]
     if before.made_up_ids:  # nothing says which of those the new run lacks
         gaps += before.gaps
     else:
@@ -100,7 +110,9 @@ def compare(
         gaps.append(Remark(text="No metric is known in both runs. Add cases, or a model as judge."))
     broken = _violations(old, after)
     reasons = {level: [*_reasons(level, metrics, broken)] for level in _STANDINGS}
-    reasons["alert"] += undecided.alerts
+    reasons["inconclusive"] += unknown_reasons(tested, ["regression", "inconclusive"])
+    reasons["alert"] += undecided.alerts + unknown_reasons(tested, ["alert"])
+    reasons["alert"] += unpaired_falls(pairs, limits, tested)
     lacking = bool(gaps or reasons["inconclusive"])
     flipped = _flips(pairs, after.failed_traces)
     return Comparison(
@@ -331,7 +343,7 @@ def _reasons(
     for name, metric in metrics.items():
         if metric.verdict == level:
             old, new = (
-                f"{value:.1%}" if name in RATES else f"{value:.2f}"
+                f"{value:.1%}" if is_rate(name) else f"{value:.2f}"
                 for value in (metric.baseline, metric.new)
             )
             went = "fell" if metric.change < 0 else "rose"
@@ -360,7 +372,7 @@ def _sensitivity(metrics: dict[str, MetricChange]) -> str | None:
         return f"Too few tasks can show a change in {name}, so it is tested on each task's trials."
     if size is None:
         return None
-    amount = f"{math.ceil(round(100 * size, 6))} points" if name in RATES else f"{size:.2f}"
+    amount = f"{math.ceil(round(100 * size, 6))} points" if is_rate(name) else f"{size:.2f}"
     return f"With {tasks}, the gate can detect a change of about {amount} in {name}."
 
 

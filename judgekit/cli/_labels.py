@@ -17,7 +17,7 @@ from judgekit import agreement
 from judgekit.cli import _common as common
 from judgekit.cli._common import Exit, argument, echo, echo_json, option, stdout, switch
 from judgekit.report import show_calibration, show_crosscheck, write_report
-from judgekit.review import SAMPLE_SIZE, Imported, Mode, Review
+from judgekit.review import CONFIDENCE, SAMPLE_SIZE, Imported, Mode, Review
 from judgekit.schema import KAPPA_MARK, Calibration, InputError, count, shorten
 from judgekit.store import LABELS, REPORT, StoredRun, outdated_note, save_calibration
 
@@ -170,6 +170,9 @@ def review(
             "N", f"Number of traces. Default: the whole queue, or a sample of {SAMPLE_SIZE}.", min=1
         ),
     ] = None,
+    confidence: Annotated[
+        float, option("P", "Queue the traces on which the judge is at most this confident.")
+    ] = CONFIDENCE,
     rater: Annotated[
         str | None, option("NAME", "Who is labelling. On the page, the default is your login name.")
     ] = None,
@@ -199,7 +202,7 @@ def review(
     """Label traces on a local web page or in a spreadsheet, without seeing the judge's verdict."""
     if export and filled:
         raise InputError("--export and --import are two steps. Give one of them.")
-    session = Review(run, mode, size=size)
+    session = Review(run, mode, size=size, confidence=confidence)
     if not filled:
         _warn_outdated(session)
     if filled:

@@ -19,7 +19,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, ValidationError
 from pydantic_core import from_json
 
-from judgekit.review._session import Edit, Mode, ReviewSession, entries, queue_reasons
+from judgekit.review._queue import queue_reasons
+from judgekit.review._session import Edit, Mode, ReviewSession, entries, items_of
 from judgekit.schema import (
     ANSWER_KEY,
     InputError,
@@ -171,11 +172,13 @@ class _LabelFields(Model):
     passed: StrictBool | None = None
     scores: dict[str, Annotated[float, Field(ge=0, le=5, strict=True)]] = Field(default={})
     first_divergence: Annotated[int, Field(strict=True)] | Literal["none"] | None = None
+    checklist: dict[str, StrictBool] = Field(default={})
     note: str = ""
 
     def label(self, trace_id: str) -> Label:
         given = {"passed": self.passed, **self.scores, "first_divergence": self.first_divergence}
         values: dict[str, LabelValue] = {n: v for n, v in given.items() if v is not None}
+        values |= self.checklist
         return Label(trace_id=trace_id, values=values, note=self.note or None)
 
 
@@ -217,16 +220,18 @@ class _PageApi:
         return {
             "trace": trace_view(trace, result, self.session.mode),
             "version": self._version(trace),
-            "form": label and self._form(label),
+            "form": label and self._form(label, result),
             "seen": self.session.has_seen(trace_id, self._rater),
         }
 
     def save(self, trace_id: str, form: _SubmittedLabel) -> View:
-        trace, _ = self.session.open(trace_id)
+        trace, result = self.session.open(trace_id)
         if form.version != self._version(trace):
             raise InputError("the trace has changed since this page showed it. Reload the page.")
         if unknown := form.scores.keys() - self.session.dimensions.keys():
             raise InputError(f'the rubric has no dimension "{min(unknown)}".')
+        if form.checklist.keys() - items_of(result).keys():
+            raise InputError("the trace's checklist has changed. Reload the page.")
         if isinstance(form.first_divergence, int) and not trace.step(form.first_divergence):
             raise InputError(f"the trace has no step {form.first_divergence}.")
         loaded = form.loaded or _LabelFields()
@@ -239,12 +244,12 @@ class _PageApi:
         label = form.label(trace_id).model_copy(update={**about, "trace_hash": trace_hash(trace)})
         self.session.save([Edit(label, entries(loaded.label(trace_id)))])
         saved = self.session.label(trace_id, self._rater)
-        return {**self._progress(), "form": saved and self._form(saved)}
+        return {**self._progress(), "form": saved and self._form(saved, result)}
 
     def verdict(self, trace_id: str) -> View | None:
         if not self.session.reveal(trace_id, self._rater):
             return None
-        return _verdict_view(self.session.open(trace_id)[1])
+        return _verdict_view(self.session.open(trace_id)[1], self.session.confidence)
 
     def _version(self, trace: Trace) -> int:
         versions = self._versions.setdefault(trace.id, {})
@@ -258,13 +263,15 @@ class _PageApi:
             "gaps": [n for n, trace_id in enumerate(self.session.ids) if trace_id in gaps],
         }
 
-    def _form(self, label: Label) -> View:
+    def _form(self, label: Label, result: Result) -> View:
         values = label.values
+        answers = {name: values[name] for name in items_of(result) if name in values}
         return {
             "passed": values.get("passed"),
             "scores": {name: values[name] for name in self.session.dimensions if name in values},
             "first_divergence": values.get("first_divergence"),
             "note": label.note or "",
+            **({"checklist": answers} if answers else {}),
         }
 
 
@@ -285,6 +292,10 @@ def trace_view(trace: Trace, result: Result, mode: Mode) -> View:
         "incomplete": "" if why else "\n".join(f"• {each}" for each in trace.incomplete),
         "goal": case and case.goal,
         "criteria": case and "\n".join(f"• {each}" for each in case.success_criteria),
+        "checklist": [
+            {"name": name, "item": each.item, "required": each.required}
+            for name, each in items_of(result).items()
+        ],
         "accepted": case and "\n".join(case.expected_answer or ()),
         "expected": _readable(expected or None),
         "instructions": trace.instructions,
@@ -309,13 +320,17 @@ def _step_view(step: Step) -> View:
     }
 
 
-def _verdict_view(result: Result) -> View:
+def _verdict_view(result: Result, confidence: float) -> View:
     remarks: list[View] = [
         {"step": each.step, "label": each.label, "reason": each.message} for each in result.findings
     ]
     for each in model_verdict(result).deductions:
         remarks.append(each.model_dump(include={"step", "reason", "quote"}) | {"label": each.label})
-    second, doubts = result.second_opinion, queue_reasons(result)
+    for item in (each for each in result.checklist if each.step):
+        remarks.append(
+            {"step": item.step, "label": item.label, "reason": item.item, "quote": item.quote}
+        )
+    second, doubts = result.second_opinion, queue_reasons(result, confidence)
     return {
         "opinions": [_opinion_view(each) for each in (result, second) if each is not None],
         "reasons": [each for each in (*result.reasons, *result.unchecked) if each not in doubts],
@@ -331,6 +346,8 @@ def _opinion_view(result: Result) -> View:
         "score": result.score,
         "scores": result.scores,
         "first_divergence": result.first_divergence and result.first_divergence.step,
+        "confidence": result.confidence,
+        "checklist": {name: each.met for name, each in items_of(result).items()},
         "summary": model_verdict(result).summary,
     }
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import get_args
 
 from judgekit.review._page import Page
-from judgekit.review._session import Mode, ReviewSession
+from judgekit.review._queue import CONFIDENCE
+from judgekit.review._session import Mode, ReviewSession, items_of
 from judgekit.review._sheets import CLEAR, Imported, SheetImport, export_sheet
 from judgekit.schema import InputError
 from judgekit.store import LabelSheet, StoredRun, check_mapped, reviewed_decisions
@@ -28,10 +29,16 @@ class Review:
         run: A run that has a folder, or that folder.
         mode: `queue` for the traces in doubt, `sample` for a random sample to make a gold set of.
         size: How many traces. By default, the whole queue or a sample of 100.
+        confidence: The queue holds the traces on which the judge is at most this confident.
     """
 
     def __init__(
-        self, run: StoredRun | str | PathLike[str], mode: Mode = "queue", *, size: int | None = None
+        self,
+        run: StoredRun | str | PathLike[str],
+        mode: Mode = "queue",
+        *,
+        size: int | None = None,
+        confidence: float = CONFIDENCE,
     ) -> None:
         folder = run.path if isinstance(run, StoredRun) else Path(run).expanduser()
         if folder is None:
@@ -40,7 +47,9 @@ class Review:
             raise InputError(f'the mode is "{mode}", and must be queue or sample.')
         if size is not None and not (isinstance(size, int) and size >= 1):
             raise InputError(f"the size is {size!r}, and must be a whole number from 1.")
-        self._session = ReviewSession(folder, mode, size)
+        if not 0 <= confidence <= 1:
+            raise InputError(f"the confidence is {confidence:g}, and must be from 0 to 1.")
+        self._session = ReviewSession(folder, mode, size, confidence)
         self.mode = mode
         self.labels_path = self._session.file.path
         """The file that `calibrate` takes as `gold`."""
@@ -90,8 +99,10 @@ class Review:
         if path.resolve() == self.labels_path.resolve():
             raise InputError("these are the run's own labels, and need no import.", path)
         words = [no_label] if isinstance(no_label, str) else no_label
-        sheet = LabelSheet(path, columns, [*words, CLEAR])
-        check_mapped([sheet], columns, self._session.dimensions)
+        sheet = LabelSheet(path, columns, [*words, CLEAR], options=("--column", "--no-label"))
+        items = {name: each.item for r in self._session.run for name, each in items_of(r).items()}
+        sheet.name_items(items.values(), self._session.dimensions)
+        check_mapped([sheet], columns, [*self._session.dimensions, *items])
         imported = SheetImport(self._session, sheet, _clean_name(rater), same_traces).save()
         self._session.refresh_report()
         return imported

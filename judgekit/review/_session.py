@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from judgekit.report import write_report
-from judgekit.schema import InputError, Label, LabelValue, Result, Trace, fingerprint
+from judgekit.review._queue import queue_order
+from judgekit.schema import (
+    InputError,
+    ItemResult,
+    Label,
+    LabelValue,
+    Result,
+    Trace,
+    item_field,
+)
 from judgekit.store import (
     BEFORE_VERDICT,
     LABELS,
@@ -27,8 +36,6 @@ Mode = Literal["queue", "sample"]
 SAMPLE_SIZE = 100
 NOTE = "note"
 _PARTS = ("outcome_passed", "process_passed")
-_MIDDLE_SCORE = 3
-_HALF_BAND = 1
 
 
 class Edit(NamedTuple):
@@ -58,8 +65,9 @@ class ReviewSession:
     marked `sample` only while no trace that was drawn before it is left without a label.
     """
 
-    def __init__(self, folder: Path, mode: Mode, size: int | None = None) -> None:
+    def __init__(self, folder: Path, mode: Mode, size: int | None, confidence: float) -> None:
         self.folder, self.mode, self._size = folder, mode, size
+        self.confidence = confidence
         self._opened = _RunFiles(folder)
         self.dimensions = self.run.manifest.rubric.dimensions
 
@@ -81,7 +89,7 @@ class ReviewSession:
     def ids(self) -> list[str]:
         if self.mode == "sample":
             return self._sample_order[: self._size or SAMPLE_SIZE]
-        return _queue_order(self.run)[: self._size]
+        return queue_order(self.run, self.confidence)[: self._size]
 
     def open(self, trace_id: str) -> tuple[Trace, Result]:
         trace, result = self.run.traces.get(trace_id), self.run.results.get(trace_id)
@@ -181,6 +189,11 @@ def _version(folder: Path) -> list[tuple[int, int]]:
     return [(each.st_size, each.st_mtime_ns) for each in found]
 
 
+def items_of(result: Result) -> dict[str, ItemResult]:
+    """The trace's checklist, by the field that labels each item."""
+    return {item_field(each.item): each for each in result.checklist}
+
+
 def entries(label: Label | None) -> dict[str, LabelValue]:
     """A label's values and its note, by name."""
     return {**label.values, **({NOTE: label.note} if label.note else {})} if label else {}
@@ -208,39 +221,3 @@ def _contradicted(values: Mapping[str, LabelValue]) -> set[str]:
     if values.get("passed"):
         return {name for name in _PARTS if values.get(name) is False}
     return {*_PARTS} if all(values.get(name) for name in _PARTS) else set()
-
-
-def _queue_order(results: Iterable[Result]) -> list[str]:
-    """The traces in doubt, least certain first. Ties are shuffled, to hide the score."""
-    ranked = [
-        (doubts[0][0], _distance_from_middle(each), fingerprint(each.trace_id), each.trace_id)
-        for each in results
-        if (doubts := _doubts(each))
-    ]
-    return [trace_id for *_, trace_id in sorted(ranked)]
-
-
-def queue_reasons(result: Result) -> list[str]:
-    return list(dict.fromkeys(reason for _, reasons in _doubts(result) for reason in reasons))
-
-
-def _doubts(result: Result) -> list[tuple[int, list[str]]]:
-    """Each kind of doubt that applies, most severe first, with its rank and its reasons."""
-    second, repeats = result.second_opinion, result.repeats
-    opposed = second is not None and {second.passed, result.passed} == {True, False}
-    # A broken rule fails a trace whatever its score, and the scores of rules decide nothing.
-    score_decides = not result.by_rules and all(f.advisory for f in result.findings)
-    is_middle = _distance_from_middle(result) < _HALF_BAND
-    kinds = [
-        (opposed, ["The two judges disagree."]),
-        (repeats and repeats.decisions_differ, ["The judge's repeats reach different decisions."]),
-        (result.disagreements, ["The two judges disagree."]),
-        (result.needs_review, result.review_reasons),
-        (score_decides and is_middle, ["The score is in the middle band."]),
-        (result.passed is None and result.status != "pending", ["There is no decision."]),
-    ]
-    return [(rank, reasons) for rank, (applies, reasons) in enumerate(kinds) if applies]
-
-
-def _distance_from_middle(result: Result) -> float:
-    return float("inf") if result.score is None else abs(result.score - _MIDDLE_SCORE)

@@ -10,13 +10,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from judgekit.review._page import View, trace_view
-from judgekit.review._session import NOTE, Edit, Mode, ReviewSession, entries, latest_label
+from judgekit.review._session import (
+    NOTE,
+    Edit,
+    Mode,
+    ReviewSession,
+    entries,
+    items_of,
+    latest_label,
+)
 from judgekit.schema import (
+    ITEM_PREFIX,
     RESULT_FIELDS,
     InputError,
     Label,
+    Result,
     Trace,
     fingerprint,
+    is_item,
     shorten,
     suggestion,
 )
@@ -26,7 +37,9 @@ from judgekit.store import (
     LabelKey,
     LabelSheet,
     Row,
+    as_pairs,
     column_name,
+    field_of,
     has_generated_id,
     joined,
     rater_of,
@@ -45,6 +58,7 @@ _SAME_TRACES_HINT = (
 _MAX_CELL = 16_000  # Excel holds 32,767 UTF-16 units, and a character may take two
 _MAX_STEP_ROW = 1_500  # the characters that a row of the steps sheet can show
 _PREVIEW = 400
+_ITEM_WIDTH = 36
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 # A spreadsheet that expects another separator starts cells at these places too.
 _INNER_FORMULA = re.compile(r'(?<=[;\n])(?="*[=+\-@＝＋－＠])')
@@ -63,7 +77,9 @@ def export_sheet(session: ReviewSession, path: Path, rater: str | None, overwrit
     ids = [trace_id for trace_id in session.ids if trace_id not in done]
     if not ids:
         return 0
-    fields = ["passed", "first_divergence", *session.dimensions, "note"]
+    answers = _item_cells(session, ids)
+    items = list(dict.fromkeys(name for own in answers.values() for name in own))
+    fields = ["passed", *items, "first_divergence", *session.dimensions, "note"]
     about = ["rater", "selection", _ROW_KEY, "trace_hash"]
     labels = [["trace_id", "trace_request", "trace_answer", *fields, *about]]
     steps, starts = [["trace", "step", "kind", "text"]], []
@@ -74,7 +90,8 @@ def export_sheet(session: ReviewSession, path: Path, rater: str | None, overwrit
         texts = (trace.request and trace.request.text, trace.final_answer)
         # Whether the labels make an unbroken sample is known only once they are imported.
         selection = "queue" if session.mode == "queue" else ""
-        row = [trace_id, *(shorten(text or "", _PREVIEW) for text in texts), *[""] * len(fields)]
+        row = [trace_id, *(shorten(text or "", _PREVIEW) for text in texts)]
+        row += [answers[trace_id].get(name, "") for name in fields]
         keys = [_row_key(session.mode, trace_id), trace_hash(trace)]
         labels.append([*row, rater or "", selection, *keys])
         if is_csv:
@@ -87,6 +104,7 @@ def export_sheet(session: ReviewSession, path: Path, rater: str | None, overwrit
     more = max(map(len, labels)) - len(labels[0])
     labels[0] += [f"trace_steps_{number}" for number in range(1, more + 1)]
     rubric = [["field", "text"], ["passed", "pass or fail. Every labelled row needs it."]]
+    rubric += [["checklist", "met or not met. Leave it empty if you cannot tell."]] * bool(items)
     rubric.append(["first_divergence", "The number of the first step that went wrong."])
     rubric += ([name, f"0 to 5. {each.description}"] for name, each in session.dimensions.items())
     grids = {
@@ -97,6 +115,17 @@ def export_sheet(session: ReviewSession, path: Path, rater: str | None, overwrit
         path, grids, partial(_format_workbook, starts=starts, scores=list(session.dimensions))
     )
     return len(ids)
+
+
+def _item_cells(session: ReviewSession, ids: list[str]) -> dict[str, dict[str, str]]:
+    """By trace, a column for each item that all traces have, and a pair for each of its others."""
+    lists = {trace_id: items_of(session.open(trace_id)[1]) for trace_id in ids}
+    common = {n: it for n, it in lists[ids[0]].items() if all(n in own for own in lists.values())}
+    return {
+        trace_id: {ITEM_PREFIX + each.item: "" for each in common.values()}
+        | as_pairs({each.item: "" for name, each in own.items() if name not in common})
+        for trace_id, own in lists.items()
+    }
 
 
 def _row_key(mode: Mode, trace_id: str) -> str:
@@ -136,8 +165,11 @@ def _format_workbook(book: "Workbook", starts: list[int], scores: list[str]) -> 
     for sheet in book.worksheets:
         for number, (head, *cells) in enumerate(sheet.iter_cols(), 1):
             name, letter = str(head.value), get_column_letter(number)
-            head.font = Font(bold=True)
-            sheet.column_dimensions[letter].width = _WIDTHS.get(name, max(len(name) + 3, 18))
+            head.font, head.alignment = Font(bold=True), wrapped
+            width = _ITEM_WIDTH if re.fullmatch("item_[0-9]+", name) else max(len(name) + 3, 18)
+            sheet.column_dimensions[letter].width = _WIDTHS.get(name, min(width, _ITEM_WIDTH))
+            if is_item(name) or re.fullmatch("item_[0-9]+_met", name):
+                choices[name] = '"met,not met"'
             for cell in cells:
                 cell.alignment = wrapped
             if sheet is labels and name in choices:
@@ -183,7 +215,8 @@ class SheetImport:
         for row in sheet.remove_rows(lambda r: not r.cells["trace_id"] and bool(r.cells.get(NOTE))):
             raise sheet.error("the row has a note but no trace_id.", row.line)
 
-        fields = [*RESULT_FIELDS, *dimensions, NOTE]
+        items = [name for column in sheet.columns if (name := field_of(column))]
+        fields = [*RESULT_FIELDS, *dimensions, *items, NOTE]
         given: dict[LabelKey, tuple[Row, Label, set[str]]] = {}
         empty_rows = 0
         for row, label in rows:
@@ -231,13 +264,14 @@ class SheetImport:
             hint = suggestion(label.trace_id, self._ids)
             name = shorten(label.trace_id, 80)
             raise self._sheet.error(f'the run has no trace "{name}". {hint}', row.line)
-        trace, _ = self._session.open(label.trace_id)
+        trace, result = self._session.open(label.trace_id)
         before, given = entries(latest_label(self._stored, LabelKey.of(label))), entries(label)
         seen = {name: value for name, value in before.items() if name in {*given, *cleared}}
         edit = Edit(label, seen)
         if cause := (
             self._wrong_trace(label, trace)
             or self._wrong_rater(row, edit)
+            or _wrong_item(label, result)
             or self._invalid_value(label, trace, has_decision="passed" in before.keys() - cleared)
         ):
             raise self._sheet.error(cause, row.line)
@@ -284,3 +318,11 @@ class SheetImport:
         if isinstance(step, int) and not trace.step(step):
             return f"first_divergence is {step}, but the steps go from 1 to {len(trace.steps)}."
         return None
+
+
+def _wrong_item(label: Label, result: Result) -> str | None:
+    own = items_of(result)
+    if stray := next((name for name in label.values if is_item(name) and name not in own), None):
+        hint = suggestion(stray, own) if own else "Empty the cell."
+        return f'trace "{shorten(label.trace_id, 80)}" has no "{shorten(stray, 120)}". {hint}'
+    return None

@@ -47,7 +47,7 @@ class Label(Model):
     """Of the trace that was labelled. Once the trace has another, the label is outdated."""
 
 
-def label_text(value: LabelValue, field: str = "") -> str:
+def label_text(value: LabelValue, *, field: str = "") -> str:
     """A value as a person would type it."""
     if isinstance(value, bool) and is_item(field):
         return "met" if value else "not met"

@@ -1,7 +1,6 @@
 """Read labels as people type them: from a file or table to rows of text, then to `Label`s."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from io import IOBase
@@ -12,11 +11,9 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from judgekit.schema import (
-    NONE,
+    CHECKLIST,
     RESULT_FIELDS,
-    Bucket,
     FieldKind,
-    FixTarget,
     InputError,
     Label,
     LabelValue,
@@ -30,6 +27,14 @@ from judgekit.schema import (
     suggestion,
 )
 from judgekit.store._files import read_json
+from judgekit.store._label_items import (
+    field_column,
+    field_of,
+    item_cells,
+    item_column,
+    nested_items,
+)
+from judgekit.store._label_values import NO_ANSWER, guess_kind, normalised, read_value
 from judgekit.store._runs import TraceHashes, is_run_folder
 from judgekit.store._tables import WORKBOOKS, Row, column_name, read_table
 
@@ -51,14 +56,6 @@ _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 # A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@＝＋－＠]"
 
-_PASSES = """pass passed passes yes y true t ok success successful succeeded correct good
-    是 通过 通過 成功 正确 对 合格 ✓ ✔ ✅"""
-_FAILS = """fail failed fails failure no n false f unsuccessful incorrect wrong bad
-    否 不通过 未通过 不通過 未通過 失败 失敗 错误 错 不合格 ✗ ✘ ❌"""
-_DECISIONS = dict.fromkeys(_PASSES.split(), True) | dict.fromkeys(_FAILS.split(), False)
-_NOTHING_WRONG = (NONE, "无", "無")
-_CATEGORIES = {"error_bucket": get_args(Bucket), "fix_target": get_args(FixTarget)}
-
 
 class IdMatcher:
     """A run's ids, as a spreadsheet or a person may respell them: 7 for 007, or another case."""
@@ -79,29 +76,37 @@ class IdMatcher:
 
 def _loose_id(typed: str) -> str:
     """The same for 007, for the 7.0 that a spreadsheet makes of it, and for '007 and ="007"."""
-    number = re.fullmatch(r"""(?:'|=")?0*([0-9]+)([.,]0{1,2})?"?""", _normalised(typed))
-    return number[1] if number else _normalised(typed)
+    number = re.fullmatch(r"""(?:'|=")?0*([0-9]+)([.,]0{1,2})?"?""", normalised(typed))
+    return number[1] if number else normalised(typed)
 
 
 class LabelSheet:
     """Labels as text, until it is known which columns are fields and of what kind."""
 
     def __init__(
-        self, source: LabelsLike, columns: Mapping[str, str] | None, no_label: Collection[str]
+        self,
+        source: LabelsLike,
+        columns: Mapping[str, str] | None,
+        no_label: Collection[str],
+        *,
+        options: Collection[str] = ("--column", "--no-label", "--field"),
     ) -> None:
+        """`options` are those that apply to this file, and so the ones that errors suggest."""
+        self._options = options
         self.path = Path(source) if isinstance(source, str | PathLike) else None
         words = [no_label] if isinstance(no_label, str) else no_label
-        self._no_label = {"", *map(_normalised, words)}
+        self._no_label = {"", *map(normalised, words)}
         if not isinstance(columns or {}, Mapping):
             raise InputError('columns maps your names to ours, as {"Ticket": "trace_id"}.')
-        renames = {column_name(own): column_name(name) for own, name in (columns or {}).items()}
+        renames = {field_column(own): field_column(name) for own, name in (columns or {}).items()}
         ids = [own for own, name in renames.items() if name == "trace_id"]
-        rows = label_rows(source, [*ids, "trace_id"])
+        rows = label_rows(source, [*ids, "trace_id"], _ID_HINT if "--column" in options else "")
         self.headings = list(dict.fromkeys(name for row in rows for name in row.cells))
         self._sources = self._sources_by_column(renames)
-        self.columns = list(self._sources)
+        names = {own: name for name, own in self._sources.items()}
+        empty = {name: "" for name in self._sources if not field_of(name)}
         self._rows = [
-            Row(line, {name: cells.get(own, "") for name, own in self._sources.items()})
+            Row(line, empty | {names[own]: cell for own, cell in cells.items() if own in names})
             for line, cells in rows
             if any(cells.values())
         ]
@@ -110,14 +115,44 @@ class LabelSheet:
         if "trace_id" not in self._sources:
             raise self.error(f"no column is named trace_id. {_ID_HINT}")
 
+    @property
+    def columns(self) -> list[str]:
+        return list(self._sources)
+
+    def name_items(self, items: Iterable[str], dimensions: Iterable[str]) -> None:
+        """A heading that is only the text of one of these items stands for that item."""
+        taken = {*METADATA_COLUMNS, *RESULT_FIELDS, *map(column_name, dimensions)}
+        known = set(map(item_column, items))
+        for name in self.columns:
+            if name not in taken and (column := item_column(name)) in known:
+                if column in self._sources:
+                    raise self.error(f'two columns stand for "{field_of(column)}". Keep one.')
+                self._sources[column] = self._sources.pop(name)
+                for row in self._rows:
+                    row.cells[column] = row.cells.pop(name)
+
+    def item_fields(self) -> list[str]:
+        """The checklist items that some row answers."""
+        filled = (
+            name
+            for row in self._rows
+            for name, cell in row.cells.items()
+            if self._is_label(name, cell)
+        )
+        return [field for name in dict.fromkeys(filled) if (field := field_of(name))]
+
+    def _is_label(self, column: str, cell: str) -> bool:
+        word = cell and normalised(cell)
+        return word not in self._no_label and not (word in NO_ANSWER and field_of(column))
+
     def filled(self, column: str) -> list[str]:
         cells = (row.cells.get(column, "") for row in self._rows)
-        return [cell for cell in cells if cell and _normalised(cell) not in self._no_label]
+        return [cell for cell in cells if self._is_label(column, cell)]
 
     def unjudged(self) -> set[str]:
         """The ids that a table of results marks as having no verdict."""
         statuses = [
-            (row.cells["trace_id"], _normalised(row.cells.get("status", ""))) for row in self._rows
+            (row.cells["trace_id"], normalised(row.cells.get("status", ""))) for row in self._rows
         ]
         found = {status for _, status in statuses}
         if "ok" not in found or not found <= _STATUSES:
@@ -137,7 +172,7 @@ class LabelSheet:
             values = {
                 field: self._value(field, fields[field], cell, line)
                 for field, column in columns.items()
-                if (cell := cells.get(column)) and _normalised(cell) not in self._no_label
+                if (cell := cells.get(column)) and self._is_label(column, cell)
             }
             if not cells["trace_id"]:
                 if values:
@@ -174,28 +209,31 @@ class LabelSheet:
 
     def _value(self, field: str, kind: FieldKind, cell: str, line: int) -> LabelValue:
         try:
-            return _read_value(field, kind, cell)
+            return read_value(field, kind, cell)
         except ValueError as error:
             cause = f'{field} is "{shorten(cell, 60)}", which is {error}.'
             hint = "Leave the cell empty, or list the word with --no-label (no_label=)."
-            if field not in RESULT_FIELDS:
+            if "--no-label" not in self._options:
+                hint = "Correct the cell, or leave it empty."
+            elif field not in RESULT_FIELDS and "--field" in self._options:
                 hint += " To leave the column out, choose the others with --field (fields=)."
             raise self.error(f"{cause} {hint}", line) from None
 
     def _label(self, cells: Mapping[str, str], values: dict[str, LabelValue], line: int) -> Label:
-        selection = _normalised(cells.get("selection", "")) or None
+        selection = normalised(cells.get("selection", "")) or None
         if selection not in ("sample", "queue", None):
             cause = f'selection is "{shorten(cells["selection"], 60)}", not sample, queue or empty.'
             raise self.error(cause, line)
         about = {name: cells.get(name) or None for name in ("trace_id", "task_id", "rater", "note")}
-        about["trace_hash"] = _normalised(cells.get("trace_hash", "")) or None
+        about["trace_hash"] = normalised(cells.get("trace_hash", "")) or None
         return Label.model_validate({**about, "values": values, "selection": selection})
 
     def _conflict(self, label: Label, field: str, earlier: LabelValue, line: int) -> str:
+        given = label.values[field]
         hint = "Keep one." if label.rater else "Keep one, or say who gave each in a column rater."
         return (
-            f'{field} of trace "{label.trace_id}" is {label_text(label.values[field])} here and '
-            f"{label_text(earlier)} on {'line' if self.path else 'row'} {line}"
+            f'{field} of trace "{label.trace_id}" is {label_text(given, field=field)} here and '
+            f"{label_text(earlier, field=field)} on {'line' if self.path else 'row'} {line}"
             f"{f', both by {label.rater}' if label.rater else ''}. {hint}"
         )
 
@@ -209,7 +247,8 @@ class LabelSheet:
 
     def read(self, dimensions: Iterable[str]) -> Iterator[tuple[Row, Label]]:
         """Each label with the row that it came from."""
-        labels = self.labels(shared_fields([self], dimensions))
+        items: dict[str, FieldKind] = dict.fromkeys(self.item_fields(), "decision")
+        labels = self.labels(shared_fields([self], dimensions) | items)
         return zip((row for row in self._rows if row.cells["trace_id"]), labels, strict=True)
 
     def tie_to_own_run(self) -> TraceHashes | None:
@@ -236,7 +275,7 @@ class LabelSheet:
 
 def rater_of(label: Label) -> str:
     """The same for "Ann Lee" and "ann  lee"."""
-    return " ".join(_normalised(label.rater or "").split()).rstrip(".")
+    return " ".join(normalised(label.rater or "").split()).rstrip(".")
 
 
 def sample_order(ids: Iterable[str]) -> list[str]:
@@ -247,19 +286,23 @@ def sample_order(ids: Iterable[str]) -> list[str]:
 def shared_fields(
     sheets: Collection[LabelSheet], dimensions: Iterable[str] | None
 ) -> dict[str, FieldKind]:
-    """The fields that every sheet labels. Without `dimensions`, other columns go by their cells."""
+    """The fields that every sheet labels, but for checklist items.
+
+    Without `dimensions`, other columns go by their cells.
+    """
     known = {column_name(name): name for name in (*(dimensions or ()), *RESULT_FIELDS)}
     fields: dict[str, FieldKind] = {}
     for column in next(iter(sheets)).columns:
-        cells = [sheet.filled(column) for sheet in sheets]
-        if column in METADATA_COLUMNS or not all(cells):
+        if column in METADATA_COLUMNS or field_of(column):
+            continue
+        if not all(cells := [sheet.filled(column) for sheet in sheets]):
             continue
         if name := known.get(column):
             fields[name] = RESULT_FIELDS.get(name, "score")
         elif dimensions is None and column not in _NEVER_LABELS and "metrics." not in column:
-            kinds = set(map(_guess_kind, cells))
+            kinds = set(map(guess_kind, cells))
             if None not in kinds:
-                fields[column] = _guess_kind([cell for own in cells for cell in own]) or "score"
+                fields[column] = guess_kind([cell for own in cells for cell in own]) or "score"
             elif "decision" in kinds:  # so that the other sheet's unknown words get their message
                 fields[column] = "decision"
     return fields
@@ -274,15 +317,28 @@ def check_mapped(
     )
     headings = list(dict.fromkeys(heading for sheet in sheets for heading in sheet.headings))
     for own, name in (columns or {}).items():
-        if column_name(own) not in headings:
+        if field_column(own) not in headings:
             raise InputError(f'no column "{own}" to map. {suggestion(own, headings)}')
-        if column_name(name) not in names:
+        if not names.keys() & {field_column(name), item_column(name)}:
             cause = f'"{own}" is mapped to "{name}", which is not a field of both sides.'
             raise InputError(f"{cause} {suggestion(name, names)}")
 
 
-def label_rows(source: LabelsLike, id_columns: Collection[str] = ("trace_id",)) -> list[Row]:
+def label_rows(
+    source: LabelsLike, id_columns: Collection[str] = ("trace_id",), hint: str = ""
+) -> list[Row]:
     """The rows of a file, a DataFrame or a list, as text under their column names."""
+    rows = []
+    for line, cells in _rows_as_given(source, id_columns, hint):
+        try:
+            rows.append(Row(line, item_cells(cells)))
+        except ValueError as error:
+            path = Path(source) if isinstance(source, str | PathLike) else None
+            raise _row_error(str(error), path, line) from None
+    return rows
+
+
+def _rows_as_given(source: LabelsLike, id_columns: Collection[str], hint: str) -> list[Row]:
     if not isinstance(source, str | PathLike):
         return [_row(record, None, line) for line, record in enumerate(_records(source), 1)]
     path = Path(source).expanduser()
@@ -290,7 +346,7 @@ def label_rows(source: LabelsLike, id_columns: Collection[str] = ("trace_id",)) 
         raise InputError("this kind of workbook cannot be read. Save it as xlsx or CSV.", path)
     if _is_json(path):
         return [_row(record, path, line) for record, line in read_json(path)]
-    rows = read_table(path, id_columns, hint=_ID_HINT)
+    rows = read_table(path, id_columns, hint)
     if path.suffix.lower() in WORKBOOKS:
         return rows
     return [Row(line, {name: _unquoted(cells[name]) for name in cells}) for line, cells in rows]
@@ -329,6 +385,9 @@ def _row(record: Any, path: Path | None, line: int) -> Row:
     for nested in ("scores", "values"):
         if isinstance(values.get(nested), Mapping):
             values = {column_name(name): v for name, v in values.pop(nested).items()} | values
+    if (items := nested_items(values.get(CHECKLIST))) is not None:
+        del values[CHECKLIST]
+        values = items | values
     if isinstance(where := values.get("first_divergence"), Mapping):
         values["first_divergence"] = where.get("step", where)
     return Row(line, {name: _text(value) for name, value in values.items()})
@@ -373,7 +432,7 @@ def cells_of(label: Label) -> dict[str, str]:
         "trace_id": label.trace_id,
         "task_id": label.task_id,
         "rater": label.rater,
-        **{field: label_text(value) for field, value in label.values.items()},
+        **{field: label_text(value, field=field) for field, value in label.values.items()},
         "note": label.note,
         "selection": label.selection,
         "trace_hash": label.trace_hash,
@@ -385,56 +444,3 @@ def _row_error(cause: str, path: Path | None, line: int | None) -> InputError:
     if path or not line:
         return InputError(cause, path, line)
     return InputError(f"labels, row {line}: {cause}")
-
-
-def _normalised(cell: str) -> str:
-    """A word without its letter case, full-width forms, invisible marks or stray spaces."""
-    text = unicodedata.normalize("NFKC", cell).casefold()
-    return re.sub("[\u200b-\u200f\u2060\ufe0f\ufeff]", "", text).strip()
-
-
-def _read_value(field: str, kind: FieldKind, cell: str) -> LabelValue:
-    """The label that a cell holds. Raises `ValueError` that says what was expected."""
-    word = _normalised(cell)
-    if kind in ("step", "category") and word in _NOTHING_WRONG:
-        return NONE
-    if kind == "category":
-        if (name := re.sub(r"[\s_-]+", "_", word)) in _CATEGORIES[field]:
-            return name
-        raise ValueError(f"not one of {', '.join(_CATEGORIES[field])} or {NONE}")
-    read, problem = {
-        "decision": (as_decision, "neither a pass nor a fail"),
-        "score": (_score, "not a score from 0 to 5"),
-        "step": (_step, f'neither a step\'s number nor "{NONE}"'),
-    }[kind]
-    if (value := read(word)) is None:
-        raise ValueError(problem)
-    return value
-
-
-def _guess_kind(cells: Collection[str]) -> FieldKind | None:
-    """What most of a column reads as. The other cells then get an error message."""
-    words = [_normalised(cell) for cell in cells]
-    decisions = sum(as_decision(word) is not None for word in words)
-    scores = sum(_score(word) is not None for word in words)
-    if 2 * max(decisions, scores) <= len(words):
-        return None
-    return "decision" if decisions >= scores else "score"
-
-
-def as_decision(word: str) -> bool | None:
-    if number := re.fullmatch(r"([01])([.,]0+)?", word):
-        return number[1] == "1"
-    return _DECISIONS.get(word.rstrip(".。!"))
-
-
-def _score(word: str) -> float | None:
-    number = re.fullmatch(
-        r"\+?((?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?)( ?/ ?5|分)?", word
-    )
-    return score if number and (score := float(number[1].replace(",", "."))) <= 5 else None
-
-
-def _step(word: str) -> int | None:
-    number = re.fullmatch(r"(?:step ?|#|第)?([0-9]{1,9})(?:[.,]0{1,2})?步?", word)
-    return int(number[1]) if number else None

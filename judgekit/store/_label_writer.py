@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import Timeout
 
-from judgekit.schema import InputError, Label, count, fingerprint
+from judgekit.schema import ITEM_PREFIX, InputError, Label, count, fingerprint
 from judgekit.store._files import (
     file_errors,
     locked,
@@ -21,6 +21,7 @@ from judgekit.store._files import (
     replacing,
     write_text,
 )
+from judgekit.store._label_items import as_pairs, field_of
 from judgekit.store._label_reader import (
     BEFORE_VERDICT,
     FORMULA,
@@ -33,7 +34,7 @@ from judgekit.store._label_reader import (
     rater_of,
 )
 from judgekit.store._runs import RESULTS, TraceHashes, is_run_folder
-from judgekit.store._tables import Row, column_name
+from judgekit.store._tables import Row, column_name, read_table
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 Grids = Mapping[str, list[list[str]]]
 _LONGEST_WORKBOOK_CELL = 32_767
 _LOCK_SECONDS = 30
+_MOST_ITEM_COLUMNS = 30
 _UNKNOWN_HASH = "unknown"
 
 
@@ -106,7 +108,7 @@ class LabelFile:
         contents = _Contents({}, {}, [])
         if not self.path.exists() or not label_rows(self.path):
             return contents
-        sheet = LabelSheet(self.path, None, ())
+        sheet = LabelSheet(self.path, None, (), options=())
         sheet.amend(lambda row: {"trace_id": self.spellings.resolve(row.cells["trace_id"])})
         sheet.tie_to(self._hashes, self.spellings)
         unused = sheet.remove_rows(self._is_outdated)
@@ -221,7 +223,7 @@ def _locked_writer(path: Path) -> Iterator[Callable[[list[dict[str, str]]], None
 
 def _keep_unread_text(path: Path) -> None:
     """A title, or a column without a heading, would be lost in writing. A copy keeps them."""
-    text, rows = read_text(path), [row.cells for row in label_rows(path)]
+    text, rows = read_text(path), [row.cells for row in read_table(path, ["trace_id"])]
     read = [*rows[0], *(cell for row in rows for cell in row.values())] if rows else [text]
     if _words(text) - _words(" ".join(read)):
         copy = path.with_stem(f"{path.stem}-as-typed-{fingerprint(text, 6)}")
@@ -240,6 +242,7 @@ def as_text_cell(text: str) -> str:
 def write_rows(path: Path, rows: Sequence[Mapping[str, str]], fields: Iterable[str]) -> None:
     """Each of `fields` gets a column even where no row has it."""
     first, last = ["trace_id", "task_id", "rater"], ["note", "selection", "trace_hash"]
+    rows = _with_items_laid_out(rows)
     # A dimension "Tool use" is read as tool_use, and two columns of one name cannot be read.
     headings: dict[str, str] = {}
     for name in (*first, *fields, *(name for row in rows for name in row)):
@@ -248,6 +251,19 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, str]], fields: Iterable[s
     named = ({column_name(name): cell for name, cell in row.items()} for row in rows)
     grid = [[row.get(name, "") for name in header] for row in named]
     write_sheets(path, {"labels": [[headings.get(name, name) for name in header], *grid]})
+
+
+def _with_items_laid_out(rows: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """A column for each checklist item, or where those would be many, pairs of columns."""
+    fields = {name: field for row in rows for name in row if (field := field_of(column_name(name)))}
+    is_narrow = len({*fields.values()}) <= _MOST_ITEM_COLUMNS
+    laid_out = []
+    for row in rows:
+        items = {fields[name]: cell for name, cell in row.items() if cell and name in fields}
+        if not is_narrow:
+            items = as_pairs({name.removeprefix(ITEM_PREFIX): cell for name, cell in items.items()})
+        laid_out.append({name: cell for name, cell in row.items() if name not in fields} | items)
+    return laid_out
 
 
 def write_sheets(

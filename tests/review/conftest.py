@@ -19,7 +19,7 @@ SCORES = {
     "long-4": (5, 5),
     "long-5": (0, 0),
 }
-MISQUOTED = "long-4"
+MISQUOTED, UNSURE = "long-4", "long-2"
 
 
 @pytest.fixture
@@ -32,7 +32,8 @@ def judged(server, make_judge, tmp_path):
             return {}
         quote = "words that nobody said" if key == MISQUOTED else "Error: timed out"
         score = SCORES[key][asked.body["model"] == "second"]
-        return asked.verdict(score, summary="JUDGE-SAYS", deductions=[deduction(5, quote)])
+        said = asked.verdict(score, summary="JUDGE-SAYS", deductions=[deduction(5, quote)])
+        return said | {"confidence": 0.6 if key == UNSURE else 0.9}
 
     server.respond = respond
     return jk.evaluate(
@@ -84,3 +85,11 @@ def ask():
             return reply.status, reply.read().decode()
 
     return send
+
+
+@pytest.fixture
+def no_script_fails(page):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield
+    assert errors == []

@@ -11,8 +11,8 @@ PASS, FAIL = {"passed": True}, {"passed": False}
 
 
 def test_queue_holds_each_kind_of_doubt_least_certain_first(judged):
-    # Opposite decisions, scores a point apart, a quote not found, the middle band.
-    assert jk.Review(judged).ids == ["long-3", "long-1", "long-4", "long-2"]
+    # Opposite decisions, low confidence, scores a point apart, a quote not found.
+    assert jk.Review(judged).ids == ["long-3", "long-2", "long-1", "long-4"]
     assert jk.Review(judged, size=1).ids == ["long-3"]
 
 

@@ -9,6 +9,7 @@ import pytest
 from builders import call, long_trace, reply, trace, user
 from playwright.sync_api import expect
 from report_helpers import faulting
+from review_page import press, wait_for
 from scripted_server import deduction
 
 import judgekit as jk
@@ -16,22 +17,7 @@ import judgekit as jk
 HOSTILE = '</script><img src=x onerror="window.ran=1"><b id="injected">{{7*7}} $& {0}</b>'
 
 
-@pytest.fixture(autouse=True)
-def no_script_fails(page):
-    errors = []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield
-    assert errors == []
-
-
-def wait_for(page, trace_id):
-    expect(page.locator("h1 bdi")).to_have_text(trace_id)
-    expect(page.locator("#layout")).to_have_js_property("inert", False)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
+pytestmark = pytest.mark.usefixtures("no_script_fails")
 
 
 @contextmanager
@@ -133,20 +119,24 @@ def test_both_verdicts_appear_after_the_label_and_not_before(page, judged):
         expect(page.locator("#step-5 .remarks")).to_contain_text("Wrong at step 5.")
         wait_for(page, "long-3")
         press(page, "Enter")
-        wait_for(page, "long-1")
+        wait_for(page, "long-2")
         assert "JUDGE-SAYS" not in page.content()
 
 
 def test_markup_stays_text_everywhere(page, server, make_judge, tmp_path):
     remark = deduction(1, HOSTILE, dimension="constructor") | {"reason": HOSTILE}
-    server.respond = lambda asked: asked.verdict(3, summary=HOSTILE, deductions=[remark])
+    answers = {"item_1": {"step": 1, "quote": HOSTILE, "status": "met"}}
+    server.respond = lambda asked: asked.verdict(
+        3, summary=HOSTILE, deductions=[remark], checklist=answers
+    )
     steps = user(HOSTILE), call(HOSTILE, HOSTILE, note=HOSTILE), reply(HOSTILE, agent=HOSTILE)
-    hostile = trace(*steps, id=HOSTILE, instructions=HOSTILE, case={"goal": HOSTILE})
+    case = {"goal": HOSTILE, "checklist": [{"item": HOSTILE, "required": False}]}
+    hostile = trace(*steps, id=HOSTILE, instructions=HOSTILE, case=case)
     rubric = {"constructor": HOSTILE}
     run = jk.evaluate([hostile], judge=make_judge(), rubric=rubric, out=tmp_path / "run")
     asked = []
     page.on("request", lambda request: asked.append(request.url))
-    with jk.Review(run).serve(HOSTILE) as served:
+    with jk.Review(run, confidence=1).serve(HOSTILE) as served:
         page.goto(served.url)
         wait_for(page, HOSTILE)
         page.fill("#note", HOSTILE)

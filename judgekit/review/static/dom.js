@@ -20,3 +20,6 @@ export const button = (classes, onclick, ...children) =>
   make(`button${classes}`, { type: "button", onclick }, children);
 
 export const spaced = (name) => name.replaceAll("_", " ");
+
+// A long name may go on to the next line after one of its separators.
+export const breakable = (name) => name.split(/(?<=[_./])/).map((part) => [part, make("wbr")]);

@@ -8,15 +8,25 @@ const SCORES = [0, 1, 2, 3, 4, 5];
 
 export const emptyLabel = () => ({ passed: null, scores: {}, first_divergence: null, note: "" });
 
+function withEntry(entries, name, value) {
+  const others = Object.entries(entries ?? {}).filter(([other]) => other !== name);
+  return Object.fromEntries(value === null ? others : [...others, [name, value]]);
+}
+
+const contents = ({ passed, scores, checklist, first_divergence, note }) =>
+  JSON.stringify([passed, first_divergence, note, [scores, checklist].map((each) => Object.entries(each ?? {}).sort())]);
+
+export const isSameLabel = (a, b) => contents(a) === contents(b);
+
 export class Form {
-  constructor(label, dimensions, actions) {
-    Object.assign(this, { label, dimensions, actions, dimension: 0 });
+  constructor(label, dimensions, items, actions) {
+    Object.assign(this, { label, dimensions, items, actions, dimension: 0, item: 0 });
   }
 
   draw() {
     const note = make("textarea", { id: "note", rows: 2, maxLength: 10000, value: this.label.note });
     note.oninput = () => this.#change({ note: note.value });
-    const unfold = button(".unfold", () => byId("form").classList.toggle("open"), say("details"));
+    const unfold = button(".unfold", () => byId("form").classList.toggle("open"), say(this.items.length ? "detailsWithItems" : "details"));
     fill(
       byId("form"),
       make("p.hint", { id: "notice" }),
@@ -30,6 +40,8 @@ export class Form {
       make(
         "div.optional",
         {},
+        this.items.length > 0 && make("div.row", {}, make("h3", {}, say("checklist")), make("span", {}, key("M"), key("U"))),
+        this.items.map((item, place) => this.#drawItem(item, place)),
         make("div.row", {}, make("h3", {}, say("firstWrong")), make("span", { id: "wrong" })),
         make("div.row", {}, make("h3", {}, say("scores")), make("span.hint", {}, say("scale"))),
         this.dimensions.map((dimension, place) => this.#drawDimension(dimension, place)),
@@ -64,9 +76,30 @@ export class Form {
   // Scores the current dimension, or with null empties it, and moves on.
   score(value, place = this.dimension) {
     const name = this.dimensions[place].name;
-    const others = Object.entries(this.label.scores).filter(([other]) => other !== name);
     this.dimension = (place + 1) % this.dimensions.length;
-    this.#change({ scores: Object.fromEntries(value === null ? others : [...others, [name, value]]) });
+    this.#change({ scores: withEntry(this.label.scores, name, value) });
+  }
+
+  // The same for the current checklist item.
+  answer(met, place = this.item) {
+    if (!this.items.length) return;
+    this.item = (place + 1) % this.items.length;
+    this.#change({ checklist: withEntry(this.label.checklist, this.items[place].name, met) });
+  }
+
+  // Whether it passes a trace in which it finds a required item not met.
+  get isContradictory() {
+    return this.label.passed && this.items.some(({ name, required }) => required && this.label.checklist?.[name] === false);
+  }
+
+  #drawItem({ name, item, required }, place) {
+    const choose = (met) => () => this.answer(this.label.checklist?.[name] === met ? null : met, place);
+    return make(
+      "div.item",
+      { role: "group", ariaLabel: item },
+      make("span", { dir: "auto" }, item, !required && make("span.hint", {}, ` (${say("optional")})`)),
+      make("div.answers", {}, button(".met", choose(true), say("met")), button(".unmet", choose(false), say("notMet"))),
+    );
   }
 
   back() {
@@ -96,6 +129,12 @@ export class Form {
       row.firstChild.textContent = spaced(name) + (between ? ` (${given})` : "");
       row.classList.toggle("current", place === this.dimension);
       row.querySelectorAll("button").forEach((each, value) => (each.ariaPressed = String(given === value)));
+    });
+    form.querySelectorAll(".item").forEach((row, place) => {
+      const met = this.label.checklist?.[this.items[place].name];
+      row.classList.toggle("current", place === this.item);
+      row.querySelector(".met").ariaPressed = String(met === true);
+      row.querySelector(".unmet").ariaPressed = String(met === false);
     });
     const marked = step === "none" ? make("span.chip", {}, say("noStep")) : button(".chip", () => goToStep(step), say("step", step));
     const clear = button(".link", () => this.setMark(null), say("clear"));

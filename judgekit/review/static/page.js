@@ -1,8 +1,8 @@
 // The page: moving between traces, saving, the keyboard, and what surrounds a trace.
 
 import { button, byId, fill, make } from "./dom.js";
-import { emptyLabel, Form } from "./form.js";
-import { cursor, drawTrace, drawVerdict, expand, measure, moveCursor } from "./trace.js";
+import { emptyLabel, Form, isSameLabel } from "./form.js";
+import { cursor, drawTrace, drawVerdict, expand, measure, moveCursor, toggleCard } from "./trace.js";
 import { decision, language, say, switchLanguage } from "./messages.js";
 
 const MAX_LINKS = 12;
@@ -13,6 +13,8 @@ const KEYS = [
   ["J K", "keyMove"],
   ["X", "keyMark"],
   ["E", "keyExpand"],
+  ["I T S C", "keyCards"],
+  ["M U O", "keyItem"],
   ["0–5", "keyScore"],
   ["- Backspace", "keyPass"],
   ["N Esc", "keyNote"],
@@ -69,26 +71,29 @@ function draw() {
     form = null;
     return fill(byId("main"), drawEnd());
   }
-  form = new Form(drafts.get(place)?.label ?? shown.form ?? emptyLabel(), review.dimensions, actions);
+  form = new Form(drafts.get(place)?.label ?? shown.form ?? emptyLabel(), review.dimensions, shown.trace.checklist, actions);
   const gaps = make("div", { id: "gaps" }, drawGaps());
   const outdated = review.outdated > 0 && make("p.card.hint", {}, say("outdated", review.outdated));
   fill(byId("main"), outdated, gaps, drawTrace(shown.trace, form));
   form.draw();
-  if (shown.verdict) drawVerdict(shown.verdict, shown.form);
+  if (shown.verdict) drawVerdict(shown);
   measure();
 }
 
 function changed(label) {
-  const same = JSON.stringify(label) === JSON.stringify(shown.form ?? emptyLabel());
+  const same = isSameLabel(label, shown.form ?? emptyLabel());
   if (same) drafts.delete(place);
   else drafts.set(place, { label, loaded: shown.form, version: shown.version });
   const saved = shown.form && review.done[place];
   const notices = [
-    saved && (same ? "isSaved" : "unsaved"),
+    same ? saved && "isSaved" : "unsaved",
+    form.isContradictory && "contradictory",
     !saved && typeof shown.form?.passed === "boolean" && "fromQueue",
     shown.seen && !same && "seen",
   ];
   fill(byId("notice"), notices.filter(Boolean).map((name) => say(name)).join(" · "));
+  byId("form").classList.toggle("unsaved", !same);
+  byId("top").querySelector("select").options[place].textContent = listed(place);
 }
 
 async function saveLabel() {
@@ -126,7 +131,7 @@ const actions = {
     Object.assign(shown, { verdict: await request(`verdict/${place}`, {}), seen: true });
     drawTop();
     fill(byId("gaps"), drawGaps());
-    drawVerdict(shown.verdict, shown.form);
+    drawVerdict(shown);
     byId("form").classList.remove("open");
     scrollTo(0, 0);
   }),
@@ -136,11 +141,27 @@ const actions = {
   },
 };
 
+// The row that the next key fills in may be out of sight.
+const thenShow = (row, act) => (value) => () => {
+  if (!form) return;
+  act(value);
+  document.querySelector(`${row}.current`)?.scrollIntoView({ block: "nearest" });
+};
+const score = thenShow(".dimension", (value) => form.score(value));
+const answer = thenShow(".item", (met) => form.answer(met));
+
 const SINGLE_KEYS = {
   p: () => form?.decide(true),
   f: () => form?.decide(false),
   x: () => form?.mark(cursor()),
   e: () => expand(cursor()),
+  i: () => toggleCard("instructions"),
+  t: () => toggleCard("tools"),
+  s: () => toggleCard("state"),
+  c: () => toggleCard("expected"),
+  m: answer(true),
+  u: answer(false),
+  o: answer(null),
   n: () => {
     byId("form").classList.add("open");
     byId("note")?.focus();
@@ -149,12 +170,15 @@ const SINGLE_KEYS = {
   enter: actions.save,
   arrowleft: actions.previous,
   arrowright: actions.next,
-  "-": () => form?.score(null),
+  "-": score(null),
   backspace: () => form?.back(),
   "?": showHelp,
-  ...Object.fromEntries([0, 1, 2, 3, 4, 5].map((score) => [score, () => form?.score(score)])),
+  ...Object.fromEntries([0, 1, 2, 3, 4, 5].map((value) => [value, score(value)])),
 };
 const REPEATING_KEYS = { j: () => moveCursor(1), k: () => moveCursor(-1) };
+
+// A card or a choice that has the focus, and that the keyboard has used or gone on from. Enter then saves.
+let used;
 
 function shortcut(event) {
   if (event.target.matches("textarea")) {
@@ -163,7 +187,7 @@ function shortcut(event) {
     return event.key === "Enter" && (event.ctrlKey || event.metaKey) && actions.save;
   }
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select")) return null;
-  if (event.key === "Enter" && event.target.matches("button, summary")) return null;
+  if (event.key === "Enter" && event.target.matches("button, summary") && event.target !== used) return null;
   // Under an input method or a non-Latin layout, a key is known by its place.
   const latin = /^[ -~]+$/.test(event.key) && event.key !== "Process";
   const name = (latin ? event.key : event.code.replace(/^(Key|Digit)/, "")).toLowerCase();
@@ -174,8 +198,11 @@ addEventListener("keydown", (event) => {
   const action = review && !busy && !byId("help").open && shortcut(event);
   if (!action) return;
   event.preventDefault();
+  used = event.target;
   action();
 });
+addEventListener("click", (event) => (used = event.target.closest("summary, [aria-pressed], .more, .unfold")), true);
+addEventListener("focusin", () => (used = null));
 // After a click by mouse, Enter saves, and does not press the same button again.
 addEventListener("click", (event) => event.detail && event.target.closest("button, summary")?.blur(), true);
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
@@ -185,10 +212,12 @@ addEventListener("resize", measure);
 
 const unlabelled = () => review.done.flatMap((done, place) => (done ? [] : [place]));
 
+const listed = (n) => `${drafts.has(n) ? "✎" : review.done[n] ? "✓" : "○"} ${n + 1} · ${review.ids[n]}`;
+
 function drawTop() {
   const { ids, done } = review;
   const labelled = done.filter(Boolean).length;
-  const options = ids.map((id, n) => make("option", {}, `${done[n] ? "✓" : "○"} ${n + 1} · ${id}`));
+  const options = ids.map((_, n) => make("option", {}, listed(n)));
   const jump = make("select", { ariaLabel: say("goTo") }, options, make("option", {}, say("end")));
   Object.assign(jump, { selectedIndex: place, onchange: () => actions.go(jump.selectedIndex) });
   const arrow = (name, sign, disabled) =>
@@ -220,6 +249,7 @@ function drawEnd() {
     make("h1", {}, left.length ? say("left", left.length) : say("finished")),
     review.gaps.length > 0 && make("p", {}, say("gaps")),
     links(left),
+    drafts.size > 0 && make("div.card.gaps", {}, make("p", {}, say("drafts")), links([...drafts.keys()])),
     make("p", {}, say("kept", review.file)),
     make("code", {}, `judgekit ${review.mode === "sample" ? "calibrate" : "show"} ${review.argument}`),
   );

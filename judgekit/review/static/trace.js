@@ -1,6 +1,6 @@
 // A trace by segments, the step that the keyboard is on, and the verdict once the rater asks for it.
 
-import { button, byId, fill, key, make, spaced } from "./dom.js";
+import { breakable, button, byId, fill, key, make, spaced } from "./dom.js";
 import { decision, say } from "./messages.js";
 
 const MAX_CLICK_MOVE = 8; // pixels that a pointer may move within a click
@@ -9,7 +9,7 @@ const text = (classes, content) => content && make(`div.text${classes}`, { dir: 
 const titled = (name, content, classes = "") =>
   content && make(`div.part${classes}`, {}, make("h3", {}, say(name)), text("", content));
 const folded = (name, content, open = false) =>
-  content && make("details.card", { open }, make("summary", {}, say(name)), text("", content));
+  content && make("details.card", { open, id: `card-${name}` }, make("summary", {}, say(name)), text("", content));
 const cards = () => [...document.querySelectorAll(".step")];
 
 const stepCard = (index) => byId(`step-${index}`);
@@ -18,7 +18,7 @@ export const cursor = () => Number(document.querySelector(".step.cursor")?.datas
 export function drawTrace(trace, form) {
   const starts = new Map(trace.segments.map((segment) => [segment.first, segment]));
   return [
-    make("h1", {}, make("bdi", {}, trace.id), make("small", {}, say(trace.steps.length === 1 ? "oneStep" : "steps", trace.steps.length))),
+    make("h1", {}, make("bdi", {}, breakable(trace.id)), make("small", {}, say(trace.steps.length === 1 ? "oneStep" : "steps", trace.steps.length))),
     make("div", { id: "verdict" }),
     trace.undecided &&
       make(
@@ -55,8 +55,8 @@ function drawStep(step, form) {
       {},
       make("span.number", {}, step.index),
       make("span.kind", {}, say(`kind_${step.kind}`)),
-      step.agent && make("bdi.agent", {}, step.agent),
-      step.tool && make("code", {}, step.tool),
+      step.agent && make("bdi.agent", {}, breakable(step.agent)),
+      step.tool && make("code", {}, breakable(step.tool)),
       button(".mark", () => form.mark(step.index), say("mark"), key("X")),
     ),
     text("", step.text),
@@ -68,6 +68,7 @@ function drawStep(step, form) {
     make("div.remarks"),
   );
   card.dataset.index = step.index;
+  setTabStops(card, false);
   card.onclick = (event) => {
     setCursor(step.index);
     if (!isPlainClick(event) || event.target.closest("button, .remarks")) return;
@@ -121,9 +122,22 @@ export function showMark(index) {
   }
 }
 
+export function toggleCard(name) {
+  const card = byId(`card-${name}`);
+  if (!card) return;
+  card.open = !card.open;
+  card.scrollIntoView({ block: card.open ? "start" : "nearest" });
+}
+
+// Tab stops only in the current step, or the cards and the form would be a hundred presses away.
+function setTabStops(card, isCurrent) {
+  card?.classList.toggle("cursor", isCurrent);
+  for (const each of card?.querySelectorAll("button") ?? []) each.tabIndex = isCurrent ? 0 : -1;
+}
+
 function setCursor(index) {
-  document.querySelector(".step.cursor")?.classList.remove("cursor");
-  stepCard(index)?.classList.add("cursor");
+  setTabStops(stepCard(cursor()), false);
+  setTabStops(stepCard(index), true);
 }
 
 export function goToStep(index) {
@@ -149,13 +163,16 @@ export function moveCursor(by) {
 const figure = (score) => (typeof score === "number" ? String(Number(score.toFixed(1))) : "–");
 const stepLink = (index) =>
   index === "none" ? say("noStep") : index ? button(".link", () => goToStep(index), say("step", index)) : "–";
+const answer = (met) => (met === undefined ? "–" : say({ true: "met", false: "notMet", null: "unknown" }[met]));
 const list = (lines) => make("ul", {}, lines.map((line) => make("li", { dir: "auto" }, line)));
 
-function drawTable(opinions, label) {
+function drawTable(opinions, label, items) {
   const everyone = [label, ...opinions];
   const dimensions = Object.keys(opinions[0].scores);
   const rows = [
     [say("decision"), (each) => make(`b.${{ true: "pass", false: "fail" }[each.passed] ?? "open"}`, {}, decision(each.passed))],
+    [say("confidence"), (each) => (typeof each.confidence === "number" ? `${Math.round(100 * each.confidence)}%` : "–")],
+    ...items.map(({ name, item }) => [item, (each) => answer(each.checklist?.[name])]),
     [say("firstWrong"), (each) => stepLink(each.first_divergence)],
     [say("score"), (each) => figure(each.score)],
     ...dimensions.map((name) => [spaced(name), (each) => figure(each.scores[name])]),
@@ -176,7 +193,7 @@ const drawSummary = ({ judge, summary }, place) => [
   summary && make("p", { dir: "auto" }, summary),
 ];
 
-export function drawVerdict(verdict, label) {
+export function drawVerdict({ verdict, form: label, trace }) {
   const [first, second] = verdict.opinions;
   const stance = first.passed === null ? "noDecision" : first.passed === label.passed ? "agrees" : "differs";
   const placed = (remark) => [stepCard(remark.step) && [stepLink(remark.step), " "], remark.reason, make("span.hint", {}, ` (${remark.label})`)];
@@ -186,7 +203,7 @@ export function drawVerdict(verdict, label) {
       `section.card.${stance}`,
       {},
       make("h2", {}, say(stance)),
-      drawTable(verdict.opinions, label),
+      drawTable(verdict.opinions, label, trace.checklist),
       drawSummary(first, 0),
       list([...verdict.reasons, ...verdict.remarks.map(placed)]),
       second && drawSummary(second, 1),
