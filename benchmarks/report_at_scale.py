@@ -1,8 +1,8 @@
-"""What the report of 10,000 traces takes to write, and to open and search in Chromium.
+"""What the report of a large run takes to write, and to open and search in Chromium.
 
     python benchmarks/report_at_scale.py TAU_BENCH_CLONE runs/scale
 
-It judges 50 copies of tau-bench's 200 airline runs by rules, unless the folder already holds them.
+It judges copies of tau-bench's 200 airline runs by rules, unless the folder already holds them.
 """
 
 import argparse
@@ -21,18 +21,17 @@ import judgekit as jk
 sys.path.append(str(Path(__file__).parents[1] / "calibration"))
 from public_traces import tau_bench
 
-COPIES = 50
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def judge_copies(clone: Path, folder: Path) -> None:
+def judge_copies(clone: Path, folder: Path, copies: int) -> None:
     data = tau_bench(clone)
     records = [
         record | {"id": f"{copy}-{record['id']}", "task_id": f"{copy}-{record['task_id']}"}
-        for copy in range(COPIES)
+        for copy in range(copies)
         for record in data.records
     ]
-    cases = {f"{copy}-{task}": case for copy in range(COPIES) for task, case in data.cases.items()}
+    cases = {f"{copy}-{task}": case for copy in range(copies) for task, case in data.cases.items()}
     replace(data, records=records, cases=cases).evaluate(jk.RulesJudge(), True, folder)
 
 
@@ -59,17 +58,29 @@ def measure_reading(report: Path) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         timed("Opening", lambda: (page.goto(report.resolve().as_uri()), page.evaluate(PAINTED)))
-        search = page.get_by_role("searchbox")
-        timed("First search", lambda: (search.fill("baggage"), page.evaluate(PAINTED)))
+        row, step = page.locator(".trace > summary").first, page.locator(".step").first
+        timed("Opening a trace", lambda: (row.click(), step.wait_for()))
+
+        def search(words: str) -> None:
+            page.get_by_role("searchbox").fill(words)
+            page.locator("output", has_text="shown").wait_for()
+            page.evaluate(PAINTED)
+
+        timed("First search", lambda: search("baggage"))
+        timed("Next search", lambda: search("insurance"))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clone", type=Path)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--copies", type=int, default=10)
     arguments = parser.parse_args()
     if not (arguments.folder / "summary.json").exists():
-        timed("Judging, with the report", lambda: judge_copies(arguments.clone, arguments.folder))
+        timed(
+            "Judging, with the report",
+            lambda: judge_copies(arguments.clone, arguments.folder, arguments.copies),
+        )
     print(jk.load_run(arguments.folder))
     measure_writing(arguments.folder, arguments.folder / "report.html")
     measure_reading(arguments.folder / "report.html")

@@ -2,7 +2,6 @@
 
 import getpass
 import sys
-from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,18 +12,19 @@ from judgekit.cli import _common as common
 from judgekit.cli._common import Exit, argument, echo, echo_json, option, stdout, switch
 from judgekit.pipeline import load_run
 from judgekit.report import (
-    MOST_TRACES,
+    Problems,
     ReportFormat,
     comparison_markdown,
     format_of,
+    read_reviews,
     report_text,
     show_comparison,
     show_trace,
-    table,
+    show_traces,
     write_report,
 )
-from judgekit.schema import InputError, Result, shorten
-from judgekit.store import REPORT, outdated_note, reviewed_decisions
+from judgekit.schema import InputError
+from judgekit.store import REPORT
 
 
 def show(
@@ -36,37 +36,15 @@ def show(
 ) -> None:
     """List a run's traces, or print one trace with the deductions beside its steps."""
     loaded = load_run(run)
-    final = _final_decisions(run, loaded.results)
+    reviews = read_reviews(loaded)
+    if reviews.warning:
+        echo(reviews.warning, "yellow", err=True)
     if trace_id is None:
-        decisions = ("Judge", "People") if final else ("Decision",)
-        rows = (_row(result, final) for result in loaded)
-        stdout().print(table("Trace", *decisions, "Score", "Reward", "Why", rows=rows))
+        show_traces(loaded, reviews, stdout())
     else:
         result = loaded[trace_id]
-        show_trace(loaded.traces[trace_id], result, stdout(), full)
-        if decision := final.get(trace_id):
-            echo(f"Final decision, by people: {decision}. The judge's: {result.decision}.", "bold")
-
-
-def _final_decisions(run: Path, ids: Collection[str]) -> dict[str, str]:
-    try:
-        if note := outdated_note(run):
-            echo(note, "yellow", err=True)
-        decisions = reviewed_decisions(run, ids)
-        return {key: "passed" if yes else "failed" for key, yes in decisions.items()}
-    except InputError as error:  # a mistake in the labels must not hide the run
-        echo(f"People's decisions are not shown. {error}", "yellow", err=True)
-        return {}
-
-
-def _row(result: Result, final: dict[str, str]) -> tuple[str, ...]:
-    score = "" if result.score is None else f"{result.score:.1f}"
-    reward = "" if result.reward is None else f"{result.reward:.2f}"
-    why = result.problem.reason if result.problem else result.error or ""
-    if result.needs_review and result.trace_id not in final:
-        why = f"In need of review: {' '.join(result.review_reasons)} {why}"
-    people = [final.get(result.trace_id, "")] if final else []
-    return result.trace_id, result.decision, *people, score, reward, shorten(why, 120)
+        problem = Problems(loaded).of(result)
+        show_trace(loaded.traces[trace_id], result, stdout(), full, problem, reviews)
 
 
 def report(
@@ -76,8 +54,13 @@ def report(
         ReportFormat | None, option(None, "Without --out, Markdown and CSV are printed.")
     ] = None,
     most_traces: Annotated[
-        int, option("N", "Maximum number of traces in the HTML page, worst first.", min=0)
-    ] = MOST_TRACES,
+        int | None,
+        option(
+            "N",
+            "How many traces open in the page. Default: 2,000, or every failure up to 10,000.",
+            min=0,
+        ),
+    ] = None,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Rebuild a run's report.html, or export the run as Markdown or CSV."""

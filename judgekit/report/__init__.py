@@ -1,9 +1,12 @@
 """Runs, calibrations and comparisons as HTML, Markdown, tables and terminal text."""
 
 from judgekit.report._export import ReportFormat, data_frame, format_of, report_text, write_report
-from judgekit.report._html import MOST_TRACES, notebook_html
+from judgekit.report._html import notebook_html
 from judgekit.report._markdown import comparison_markdown
+from judgekit.report._overview import Problems
 from judgekit.report._probe import show_probe, show_probes, write_probe_report
+from judgekit.report._reviews import read_reviews
+from judgekit.report._show import show_trace, show_traces
 from judgekit.report._terminal import (
     plain,
     show_calibration,
@@ -14,13 +17,12 @@ from judgekit.report._terminal import (
     show_notices,
     show_spend,
     show_summary,
-    show_trace,
     table,
 )
 from judgekit.report._wording import first_lines
 
 __all__ = [
-    "MOST_TRACES",
+    "Problems",
     "ReportFormat",
     "comparison_markdown",
     "data_frame",
@@ -28,6 +30,7 @@ __all__ = [
     "format_of",
     "notebook_html",
     "plain",
+    "read_reviews",
     "report_text",
     "show_calibration",
     "show_comparison",
@@ -40,6 +43,7 @@ __all__ = [
     "show_spend",
     "show_summary",
     "show_trace",
+    "show_traces",
     "table",
     "write_probe_report",
     "write_report",

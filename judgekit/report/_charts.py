@@ -20,6 +20,10 @@ from judgekit.schema import (
 )
 
 _ALONE = "judge alone"
+_FAULT_METRICS = (
+    *("edit_distance", "repeated_calls", "plan_revisions", "fallback_rate", "forget_rate"),
+    *("abnormal_step_rate", "circuit_breaker_trips"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def rates(overview: Overview) -> list[Point]:
     for field, name, rate in (
         ("passed", "Passed", summary.pass_rate),
         ("outcome_passed", "Outcome passed", summary.outcome_rate),
-        ("process_passed", "Process passed", summary.process_rate),
+        *(("process_passed", *named) for named in wording.process_rate(summary).items()),
     ):
         points.append(Point(name, rate, PERCENT))
         if corrected := overview.trust.corrected_rates.get(field):
@@ -92,12 +96,29 @@ def buckets(summary: Summary) -> list[Point]:
 
 
 def metrics(summary: Summary, shares: bool) -> list[Point]:
-    """The known metrics that are shares, or the others, which have an axis each."""
+    """The telling metrics that are shares, or the others, which have an axis each."""
     return [
         Point(wording.words(name), mean, PERCENT if shares else _fitted_axis(mean))
         for name, mean in summary.metrics.items()
-        if mean and (name in SHARE_METRICS) == shares
+        if mean and not _is_uneventful(name, mean) and (name in SHARE_METRICS) == shares
     ]
+
+
+def uneventful_metrics(summary: Summary) -> list[str]:
+    return [
+        f"{wording.words(name)} {wording.percent(mean.estimate) if name in SHARE_METRICS else 0}"
+        for name, mean in summary.metrics.items()
+        if mean and _is_uneventful(name, mean)
+    ]
+
+
+def _is_uneventful(name: str, mean: Estimate) -> bool:
+    """No trace had the fault that it counts. A success rate of 0 is no such metric."""
+    return (
+        mean.estimate == 0
+        if name in _FAULT_METRICS
+        else name in SHARE_METRICS and mean.estimate == 1
+    )
 
 
 def agreements(measured: Calibration | Crosscheck) -> Mapping[str, FieldAgreement]:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from judgekit.report import _wording as wording
-from judgekit.report._html import MOST_TRACES, html_page
+from judgekit.report._html import html_page, traces_held
 from judgekit.report._markdown import run_markdown
 from judgekit.report._overview import Overview
+from judgekit.report._reviews import Reviews
 from judgekit.schema import METRICS, Calibration, InputError, Result
 from judgekit.store import (
     LABELS,
@@ -44,7 +45,7 @@ def write_report(
     run: StoredRun,
     path: Path,
     calibration: Calibration | None = None,
-    most_traces: int = MOST_TRACES,
+    most_traces: int | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write the format that the file's name asks for. It is replaced whole, or not at all."""
@@ -52,8 +53,12 @@ def write_report(
     if path.name.lower() == LABELS and is_run_folder(path.parent):
         raise InputError("a run keeps people's labels under this name. Choose another.", path)
     bom = "\ufeff" if format == "csv" else ""  # tells Excel that the file is UTF-8
-    pieces = map(str.encode, chain([bom], report_text(run, format, calibration, most_traces)))
-    if path.name == REPORT and is_run_folder(path.parent):  # part of the run, so no checksum
+    is_runs_own = path.name == REPORT and is_run_folder(path.parent)
+    text = report_text(
+        run, format, calibration, most_traces, traces_held(path) if is_runs_own else 0
+    )
+    pieces = map(str.encode, chain([bom], text))
+    if is_runs_own:  # part of the run, so no checksum
         if not overwrite:
             refuse_foreign(path, is_report_page, "a report")
         with replacing(path) as file:
@@ -72,12 +77,13 @@ def report_text(
     run: StoredRun,
     format: ReportFormat,
     calibration: Calibration | None = None,
-    most_traces: int = MOST_TRACES,
+    most_traces: int | None = None,
+    at_least: int = 0,
 ) -> Iterable[str]:
     """The report in pieces, so that a long one is never in memory whole."""
     overview = Overview(run, calibration)
     if format == "html":
-        return html_page(overview, most_traces)
+        return html_page(overview, most_traces, at_least)
     return _csv_lines(overview) if format == "csv" else [run_markdown(overview)]
 
 
@@ -109,7 +115,7 @@ def _rows(overview: Overview) -> Iterator[dict[str, object]]:
     for result in overview.run:
         met = {each.item: each.met for each in result.checklist}
         yield (
-            _decisions(result, overview.reviewed.get(result.trace_id))
+            _decisions(result, overview.reviews)
             | {f"checklist.{item}": met.get(item) for item in columns}
             | {f"scores.{name}": result.scores.get(name) for name in dimensions}
             | {f"metrics.{name}": result.metrics.get(name) for name in METRICS}
@@ -118,7 +124,7 @@ def _rows(overview: Overview) -> Iterator[dict[str, object]]:
         )
 
 
-def _decisions(result: Result, reviewed: bool | None) -> dict[str, object]:
+def _decisions(result: Result, reviews: Reviews) -> dict[str, object]:
     second, divergence = result.second_opinion, result.first_divergence
     return {
         "trace_id": result.trace_id,
@@ -143,8 +149,9 @@ def _decisions(result: Result, reviewed: bool | None) -> dict[str, object]:
         "items_not_met": " | ".join(i.item for i in result.checklist if i.met is False) or None,
         "items_unknown": " | ".join(i.item for i in result.checklist if i.met is None) or None,
         "tags": ", ".join(result.tags) or None,
-        "needs_review": result.needs_review,
-        "reviewed_passed": reviewed,
+        "needs_review": reviews.is_waiting(result),
+        "reviewed_passed": reviews.decisions.get(result.trace_id),
+        "review_notes": " | ".join(reviews.notes.get(result.trace_id, ())) or None,
         "second_judge": None if second is None else second.judge,
         "second_judge_passed": None if second is None else second.passed,
     }

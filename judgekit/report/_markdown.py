@@ -79,8 +79,8 @@ def _answers(overview: Overview) -> Iterator[str]:
     yield f"**Trust:** {prose(str(overview.trust))} {overview.with_rules or ''}".rstrip()
     if consistency := [line for line in (overview.second_opinion, overview.repeats) if line]:
         yield f"**Consistency:** {' '.join(map(prose, consistency))}"
-    waiting = summary.needs_review and f"Marked for review: {summary.needs_review:,}."
-    if review := [line for line in (waiting, overview.review) if line]:
+    waiting = overview.waiting and f"Marked for review: {overview.waiting:,}."
+    if review := [line for line in (waiting, overview.review, overview.ties) if line]:
         yield f"**Review:** {' '.join(review)}"
 
 
@@ -109,7 +109,8 @@ def _figures(overview: Overview) -> str:
     for point in charts.scores(overview):
         name = f"Score: {prose(point.name)}" if point.derived else "Score, 0 to 5"
         rows.append((name, wording.mean(point.value), point.value.n if point.value else ""))
-    return table("Figure", "Estimate (95% interval)", "n", rows=rows)
+    figures = table("Figure", "Estimate (95% interval)", "n", rows=rows)
+    return f"{figures}\n\n{wording.process_caveat(overview.summary) or ''}".rstrip()
 
 
 def _checklist(summary: Summary) -> str:
@@ -123,8 +124,8 @@ def _checklist(summary: Summary) -> str:
 
 def _trace_row(result: Result, overview: Overview) -> tuple[object, ...]:
     decision = wording.decision(result)
-    if (reviewed := overview.reviewed.get(result.trace_id)) is not None:
-        decision += f"; people: {'passed' if reviewed else 'failed'}"
+    if reviewed := overview.reviews.word(result.trace_id):
+        decision += f"; people: {reviewed}"
     cause = main_fault(result)
     step, why = (cause.step, cause.reason) if cause else (None, " ".join(result.reasons))
     return code(result.trace_id), decision, step or "", prose(why)

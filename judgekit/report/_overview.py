@@ -8,11 +8,31 @@ from functools import cached_property
 from judgekit.agreement import run_trust
 from judgekit.analysis import main_fault
 from judgekit.report import _wording as wording
-from judgekit.schema import Calibration, InputError, Result, count, shorten
-from judgekit.store import StoredRun, outdated_note, reviewed_decisions
+from judgekit.report._reviews import read_reviews
+from judgekit.schema import Calibration, Finding, ProblemCluster, Result, count, shorten
+from judgekit.store import StoredRun
 
 _VETOED, _FAILED, _DISPUTED, _UNDECIDED, _PASSED = range(5)
 _Rank = tuple[int, float, int, str]
+
+
+class Problems:
+    """Finds the problem of the summary in which a failed trace counts."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+
+    def of(self, result: Result) -> ProblemCluster | None:
+        return self._by_fault.get(fault.key) if (fault := main_fault(result)) else None
+
+    @cached_property
+    def _by_fault(self) -> dict[object, ProblemCluster]:
+        problems = self._run.summary.problems if self._run.finished else []
+        return {
+            fault.key: each
+            for each in problems
+            if (fault := main_fault(self._run[each.example_trace]))
+        }
 
 
 class Overview:
@@ -24,8 +44,9 @@ class Overview:
         self.calibration = calibration or run.calibration
         self.trust = run_trust(run, self.calibration)
         self.judged_little = wording.judged_little(self.summary)
-        self.notes = list(self.summary.notes)
-        self.reviewed = self._reviewed()
+        self.reviews = read_reviews(run)
+        self.notes = [*self.summary.notes, *filter(None, [self.reviews.warning])]
+        self.problem_of = Problems(run).of
 
     @property
     def name(self) -> str:
@@ -33,16 +54,41 @@ class Overview:
         # A folder's name can be any bytes, which are not always text.
         return name if name and "".join(name.split()).isprintable() else "Run"
 
-    def veto(self, trace_id: str) -> str:
-        return next(finding.message for finding in self.run[trace_id].findings if finding.veto)
+    def veto(self, trace_id: str) -> Finding:
+        return next(finding for finding in self.run[trace_id].findings if finding.veto)
 
-    @property
+    @cached_property
     def disputed(self) -> dict[str, list[str]]:
         """How the labels differ, by trace. Empty if the calibration is of another run."""
         calibration = self.calibration
         if calibration is None or calibration.run_created_at != self.run.manifest.created_at:
             return {}
-        return {dispute.trace_id: dispute.differences for dispute in calibration.disputes}
+        stored_by_1_0 = {each.trace_id: each.differences for each in calibration.disputes}
+        return calibration.differences or stored_by_1_0
+
+    @cached_property
+    def wrong(self) -> set[str]:
+        """The traces whose decision is the opposite of the labels', or of the review's."""
+        labelled = self.calibration.wrong_decisions if self.calibration and self.disputed else []
+        decisions = self.reviews.decisions.items()
+        return {
+            *labelled,
+            *(key for key, passed in decisions if self.run[key].passed is (not passed)),
+        }
+
+    @cached_property
+    def contested(self) -> set[str]:
+        """The traces on which people differ from the judge, or from each other."""
+        decisions = self.reviews.decisions.items()
+        changed = (key for key, passed in decisions if self.run[key].passed != passed)
+        return {*self.disputed, *changed, *self.reviews.ties}
+
+    @cached_property
+    def waiting(self) -> int:
+        """How many traces a person still has to decide."""
+        reviewed = [self.run[key] for key in (*self.reviews.decisions, *self.reviews.ties)]
+        change = sum(self.reviews.is_waiting(each) - each.needs_review for each in reviewed)
+        return self.summary.needs_review + change
 
     @property
     def correction(self) -> str | None:
@@ -67,9 +113,9 @@ class Overview:
     @cached_property
     def review(self) -> str | None:
         """How many of the judge's decisions people changed."""
-        if not self.reviewed:
+        if not self.reviews.decisions:
             return None
-        pairs = [(self.run[key].passed, passed) for key, passed in self.reviewed.items()]
+        pairs = [(self.run[key].passed, passed) for key, passed in self.reviews.decisions.items()]
         reviewed = f"People reviewed {count(len(pairs), 'trace')}"
         if not (changed := sum(judged != final for judged, final in pairs)):
             return f"{reviewed} and changed no decision."
@@ -78,6 +124,12 @@ class Overview:
             f"{reviewed} and changed {count(changed, 'decision')}, which leaves {passes:,} "
             "passed. All other figures are the judge's."
         )
+
+    @property
+    def ties(self) -> str | None:
+        if not (ties := self.reviews.ties):
+            return None
+        return f"Raters are tied on {count(len(ties), 'trace')}, which takes one more rater."
 
     @property
     def second_opinion(self) -> str | None:
@@ -115,15 +167,6 @@ class Overview:
         if unreadable := sum(notice.unreadable for notice in summary.notices):
             lines.append(f"Unreadable or incomplete: {count(unreadable, 'record')}.")
         return lines + summary.gaps
-
-    def _reviewed(self) -> dict[str, bool]:
-        try:
-            if self.run.path and (note := outdated_note(self.run.path)):
-                self.notes.append(note)
-            return reviewed_decisions(self.run.path, self.run.results) if self.run.path else {}
-        except InputError as error:  # a mistake in the labels must not prevent the report
-            self.notes.append(f"People's decisions are not shown. {error}")
-            return {}
 
 
 def worst(

@@ -8,8 +8,9 @@ from rich.console import Console
 
 from judgekit.report import _wording as wording
 from judgekit.report._charts import PERCENT, Axis, Point
-from judgekit.report._html import Timeline, asset, templates
+from judgekit.report._html import asset, templates
 from judgekit.report._terminal import plain, show_list, show_notices, show_spend, table
+from judgekit.report._timeline import Timeline
 from judgekit.schema import ChangedCopy, Estimate, Probe, count, shorten
 from judgekit.store import StoredRun, write_text
 
@@ -34,7 +35,7 @@ def write_probe_report(probe: Probe, originals: StoredRun, copies: StoredRun, pa
 
     def timeline(copy: ChangedCopy) -> Timeline:
         result = copies[copy.id].model_copy(update={"findings": []})  # the judge saw none
-        return Timeline(copies.traces[copy.id], result, centre=next(iter(copy.steps), None))
+        return Timeline(copies.traces[copy.id], result, next(iter(copy.steps), None), whole=False)
 
     def points(rates: dict[str, Estimate], axis: Axis) -> list[Point]:
         return [Point(wording.words(name), each, axis) for name, each in rates.items()]

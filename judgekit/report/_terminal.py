@@ -1,12 +1,10 @@
-"""What the commands print: a summary, a trace, a calibration, a cross-check and a comparison."""
+"""What the commands print: a summary, a calibration, a cross-check and a comparison."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from rich import box
 from rich.console import Console
 from rich.padding import Padding
-from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
@@ -18,24 +16,16 @@ from judgekit.schema import (
     FieldAgreement,
     FieldCalibration,
     FieldCrosscheck,
-    ItemResult,
     Notice,
-    Result,
     Spend,
-    Step,
     Summary,
-    Trace,
-    advice,
     count,
     differing_views,
-    model_verdict,
     shorten,
     some,
 )
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_CLASSES = 5, 5, 7
-_STEP_LENGTH = 300
-_DECISION_STYLE = {True: "bold green", False: "bold red", None: "bold yellow"}
 _VERDICT_COLOUR = {"ok": "green", "alert": "yellow", "regression": "red", "inconclusive": "red"}
 
 _Fields = Mapping[str, FieldCalibration | FieldCrosscheck]
@@ -118,13 +108,15 @@ def _show_trust(summary: Summary, console: Console) -> None:
 
 
 def _show_figures(summary: Summary, console: Console) -> None:
-    rates = {"Outcome passed": summary.outcome_rate, "Process passed": summary.process_rate}
+    rates = {"Outcome passed": summary.outcome_rate} | wording.process_rate(summary)
     rates |= wording.trial_rates(summary)
     means = {"Score, 0-5": summary.score} | {f"  {n}": e for n, e in summary.dimensions.items()}
     rows = [(name, wording.rate(each), each.n) for name, each in rates.items() if each]
     rows += [(name, wording.mean(each), each.n) for name, each in means.items() if each]
     if rows:
         console.print("", table("", "Estimate (95% interval)", "n", rows=rows))
+    if caveat := wording.process_caveat(summary):
+        console.print(caveat)
     if items := [
         (shorten(each.item, 200), wording.rate(each.pass_rate), wording.item_counts(each))
         for each in summary.checklist[: wording.MOST_LINES]
@@ -169,78 +161,6 @@ def show_estimate(spend: Spend, notices: list[Notice], console: Console) -> None
         console.print(cost)
         console.print("This does not include reasoning tokens, or retries after an invalid answer.")
     show_notices(notices, console, shortened=True)
-
-
-def show_trace(trace: Trace, result: Result, console: Console, full: bool = False) -> None:
-    """Print a trace by segment, with each finding and deduction beside its step."""
-    console.print(plain(result.headline(), _DECISION_STYLE[result.passed]))
-    for line in [*result.reasons, *result.unchecked]:
-        console.print(plain(line))
-    annotations = _annotations(trace, result)
-    for number, segment in enumerate(result.segments, 1):
-        first, last = segment.first_step, segment.last_step
-        steps = f"step {first}" if first == last else f"steps {first} to {last}"
-        console.print("", Rule(plain(f"{number}. {segment.stage}, {steps}", "bold"), align="left"))
-        if segment.verdict and segment.verdict.summary and not result.by_rules:
-            console.print(plain(segment.verdict.summary, "italic"))
-        if segment.cut:
-            console.print(plain("Text was cut from the judge's request for these steps.", "yellow"))
-        grid = Table.grid(padding=(0, 1))
-        grid.add_column(justify="right", style="dim", width=len(str(len(trace.steps))))
-        grid.add_column(style="cyan", width=12, overflow="fold")
-        grid.add_column(overflow="fold")
-        for step in trace.steps[segment.first_step - 1 : segment.last_step]:
-            who = f"{step.kind}\n{step.agent}" if step.agent else step.kind
-            grid.add_row(str(step.index), plain(who), _step_text(step, full))
-            for annotation in annotations[step.index]:
-                grid.add_row("", "", annotation)
-        console.print(grid)
-    console.print("", *annotations[None], sep="\n")
-    if trace.error:
-        console.print(plain(f"The run ended with: {shorten(trace.error, _STEP_LENGTH)}", "red"))
-    if summary := model_verdict(result).summary:
-        console.print(plain(summary, "italic"))
-    for line in advice(result):
-        console.print(plain(line))
-    if result.reward is not None:
-        console.print(plain(f"Reward: {result.reward:.2f}."))
-    show_list(console, "Checklist", list(map(_item_line, result.checklist)))
-
-
-def _item_line(item: ItemResult) -> str:
-    proof = f'\nstep {item.step}: "{shorten(item.quote, _STEP_LENGTH)}"' if item.quote else ""
-    return f"[{item.label}] {item.item}{proof}"
-
-
-def _step_text(step: Step, full: bool) -> Text:
-    if full:
-        return plain(step.content)
-    parts = step.content.split("\n", 2) if step.tool else [step.content]
-    return plain("\n".join(shorten(part, _STEP_LENGTH) for part in parts))
-
-
-def _annotations(trace: Trace, result: Result) -> dict[int | None, list[Text]]:
-    """By step; under `None`, those that name no step of the trace."""
-    annotations: dict[int | None, list[Text]] = defaultdict(list)
-
-    def add(step: int | None, text: str, style: str) -> None:
-        annotations[step if trace.step(step) else None].append(plain(f"▲ {text}", style))
-
-    if result.first_divergence:
-        add(result.first_divergence.step, "first divergence", "bold red")
-    for rank, cause in enumerate(result.root_causes, 1):
-        add(cause.step, f"root cause, candidate {rank}", "red")
-    for item in result.checklist:
-        if item.step:
-            add(item.step, f"[checklist, {item.label}] {item.item}", "green" if item.met else "red")
-    for finding in result.findings:
-        style = "yellow" if finding.advisory else "red"
-        add(finding.step, f"[{finding.label}] {finding.message}", style)
-    for deduction in model_verdict(result).deductions:
-        quote = shorten(deduction.quote, _STEP_LENGTH)
-        style = "yellow" if deduction.severity == "minor" else "red"
-        add(deduction.step, f'[{deduction.label}] {deduction.reason}\n  "{quote}"', style)
-    return annotations
 
 
 def show_calibration(

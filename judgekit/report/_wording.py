@@ -9,6 +9,7 @@ from judgekit.schema import (
     Estimate,
     ItemRate,
     MetricChange,
+    ProblemCluster,
     Result,
     Spend,
     Summary,
@@ -93,11 +94,40 @@ def confidence(result: Result) -> str:
     return f"The judge is {sure} sure {view[model_verdict(result).goal_met]}."
 
 
-def fix(result: Result) -> str:
-    """What to change, with the judge's own suggestion if that has the same target."""
-    verdict, target = model_verdict(result), f"Fix the {words(result.fix_target)}"
-    is_own = verdict.fix and verdict.fix_target == result.fix_target
-    return f"{target}: {verdict.fix}" if is_own else f"{target}."
+def fix(result: Result, problem: ProblemCluster | None) -> str | None:
+    """The judge's suggestion for this trace, or else the fix of the problem in which it counts."""
+    verdict = model_verdict(result)
+    if verdict.fix and result.fix_target and verdict.fix_target == result.fix_target:
+        own = f"Fix the {words(result.fix_target)}: {verdict.fix}"
+        return (
+            f"{problem.fix} Also: {own}"
+            if problem and result.vetoed and verdict.fix != problem.fix
+            else own
+        )
+    if problem:
+        return (
+            f"Fix the {words(problem.fix_target)}: {problem.fix}"
+            if problem.fix_target
+            else problem.fix
+        )
+    return f"Fix the {words(result.fix_target)}." if result.fix_target else None
+
+
+def process_rate(summary: Summary) -> dict[str, Estimate | None]:
+    """The rate by its name. Rules see only what was declared, so theirs has another name."""
+    if process_caveat(summary):
+        return {}
+    return {"Process rules held" if summary.by_rules else "Process passed": summary.process_rate}
+
+
+def process_caveat(summary: Summary) -> str | None:
+    """Stands in place of a 100% that one trivial rule could give."""
+    if not (summary.by_rules and summary.process_rate and summary.process_rate.estimate == 1):
+        return None
+    return (
+        "No declared rule about the process was found broken. No model read the traces, "
+        "so that says little about how the agent worked."
+    )
 
 
 def item_counts(item: ItemRate) -> str:

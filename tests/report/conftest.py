@@ -35,3 +35,10 @@ def visit(page):
 
     yield go
     assert troubles == []
+
+
+@pytest.fixture(params=[1280, 390], ids=["desktop", "phone"])
+def width(request, page):
+    page.set_viewport_size({"width": request.param, "height": 720})
+    yield request.param
+    assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0

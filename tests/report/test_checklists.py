@@ -64,6 +64,14 @@ def test_show_prints_them(run, cli):
     assert "Reward" not in cli("show", run.path, "long-1").out  # it is undecided
 
 
+def test_each_items_pass_rate_leaves_out_the_unknown(run, visit, width, cli):
+    card = visit(run.path).locator("#checklist .point")
+    figures = {each.inner_text().split("\n")[0]: each.inner_text() for each in card.all()}
+    assert "1 met, 0 not met, 1 unknown" in figures[ASKS] and "n=1" in figures[ASKS]
+    assert card.locator(".figure b").all_inner_texts() == ["0%", "100%"]
+    assert f"| {AMOUNT} | 0% (0% to" in cli("report", run.path, "--format", "markdown").out
+
+
 def test_tables_have_them_and_leave_the_unknown_empty(run, cli):
     cli("report", run.path, "--out", "run.csv")
     for frame in (run.to_pandas(), pandas.read_csv("run.csv")):

@@ -8,15 +8,20 @@ from builders import call, reply, short_trace, trace, user
 from report_helpers import Judge, faulting, verdict, words_of
 
 import judgekit as jk
-from judgekit.report._html import excerpt
+from judgekit.report import _html
+from judgekit.report._timeline import excerpt
 from judgekit.report._wording import percent
 
 SHORT = [short_trace(number) for number in range(4)]
 
 
 def held(folder):
+    """The ids of the traces that open."""
     html = (folder / "report.html").read_text("utf-8")
-    return re.findall(r'^    <span class="id">(.*?)</span>', html, re.M)
+    rows = [
+        row for row in html.split('<details class="trace"')[1:] if "are not on this page" not in row
+    ]
+    return [re.search('<span class="id">(.*?)</span>', row)[1] for row in rows]
 
 
 def test_calibrating_a_folder_rebuilds_its_report(demo_run, gold, cli):
@@ -114,8 +119,15 @@ def test_a_full_page_holds_vetoes_and_rare_problems_and_says_so(tmp_path, cli):
     cli("report", run.path, "--most-traces", 8)
     names = [trace_id.split("-")[0] for trace_id in held(run.path)]
     assert names[:3] == ["veto"] * 3 and sorted(names[3:]) == ["common"] * 3 + ["rare"] * 2
-    assert "holds the worst 8 of 44 traces" in words_of(run.path)
+    assert "All 44 traces, the worst first. The worst 8 open." in words_of(run.path)
     assert "9 passed 35 failed" in words_of(run.path)
+
+
+def test_calibrating_does_not_shrink_a_report(gold, demo_run, cli, monkeypatch):
+    monkeypatch.setattr(_html, "_USUAL_TRACES", 5)
+    cli("report", demo_run.path, "--most-traces", 30)
+    cli("calibrate", demo_run.path, "--gold", gold)
+    assert len(held(demo_run.path)) == 30
 
 
 def test_a_huge_trace_is_clipped_around_its_error(tmp_path):
@@ -123,8 +135,7 @@ def test_a_huge_trace_is_clipped_around_its_error(tmp_path):
     steps[299] = call("get", "filler " * 20_000 + "THE FAULT" + " filler" * 20_000)
     run = jk.evaluate([trace(*steps)], judge=faulting(300, "THE FAULT"), out=tmp_path)
     html = (run.path / "report.html").read_text("utf-8")
-    assert "<mark>THE FAULT</mark>" in html and "steps left out" in html
-    assert len(html) < 200_000
+    assert "<mark>THE FAULT</mark>" in html and html.count('<details class="cut">') == 401
 
 
 def test_a_quote_that_was_not_found_is_not_marked(tmp_path):

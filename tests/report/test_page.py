@@ -68,7 +68,7 @@ def test_search_and_filters_narrow_the_list(demo_run, visit):
     page.get_by_label("Search").fill("")
     page.get_by_label("Error bucket").select_option("engineering")
     assert set(listed(page)) == {"logs-payments-a", "logs-payments-b"}
-    page.get_by_label("Error bucket").select_option("")
+    page.get_by_label("Error bucket").select_option("all")
     page.get_by_label("Quadrant").select_option("lucky_pass")
     assert listed(page) == ["disk-build2-a"]
 
@@ -87,9 +87,9 @@ def test_a_link_opens_its_trace_through_any_filter(demo_run, visit):
 def test_a_long_trace_jumps_to_its_first_divergence(demo_run, visit):
     page = visit(demo_run.path)
     story = row(page, "quote-6093-a")
-    story.locator("summary").click()
+    story.locator("> summary").click()
     expect(story.locator(".diverges")).not_to_be_in_viewport()
-    story.locator("dl a").click()
+    story.locator("dl a[href*=step]").click()
     expect(story.locator(".diverges")).to_be_in_viewport()
 
 
@@ -177,26 +177,17 @@ def test_the_200_airline_runs_with_hostile_markup_in_one(public_data, visit, tmp
     assert page.locator("#trials circle").count() == 8
     assert page.locator(".diverges").count() == len(failed)
 
-    for link in page.locator("#problems [data-menu]").all()[:4]:
+    for link in page.locator("#problems a[href*=problem]").all()[:4]:
         link.click()
         assert len(listed(page)) == int(link.inner_text().split()[0])
 
-    page.get_by_label("Problem").select_option("")
+    page.get_by_label("Problem").select_option("all")
     page.get_by_label("Search").fill("onerror=alert(2)")
     assert listed(page) == [victim["id"]]
-    row(page, victim["id"]).locator("summary").click()
+    row(page, victim["id"]).locator("> summary").click()
     assert HOSTILE in row(page, victim["id"]).locator(".said").first.inner_text()
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(OVERFLOW) <= 0
-
-
-def test_a_search_that_the_filters_defeat_offers_to_drop_them(demo_run, visit):
-    page = visit(demo_run.path)
-    page.get_by_label("Search").fill("cancel-2177-a")  # it passed, so the list starts without it
-    page.get_by_text("Search without the filters").click()
-    assert listed(page) == ["cancel-2177-a"]
-    page.get_by_label("Search").fill("no such words")
-    assert page.inner_text("#no-match").strip() == "No trace on this page matches."
 
 
 def test_a_vetoed_traces_row_and_problem_are_its_veto(visit, tmp_path):
@@ -204,5 +195,5 @@ def test_a_vetoed_traces_row_and_problem_are_its_veto(visit, tmp_path):
     run = jk.evaluate([long_trace()], judge=judge, suite=suite, out=tmp_path)
     assert run[0].problem.reason == "An earlier slip."
     page = visit(tmp_path)
-    page.click("#fix a[data-menu]")
+    page.click("#fix a[href*=problem]")
     assert "is forbidden" in page.inner_text(".trace:visible > summary")
