@@ -179,7 +179,7 @@ def show_calibration(
                 for text in texts:
                     _show_line(console, f"{who}: {text}", "dim", indent=4)
         console.print()
-    for note in [*calibration.comparison(), *calibration.notes]:
+    for note in [*calibration.findings(), *calibration.comparison(), *calibration.notes]:
         _show_line(console, note)
     for warning in calibration.warnings:
         _show_line(console, f"Warning: {warning}", "yellow")

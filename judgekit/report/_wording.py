@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from judgekit.analysis import RATES
+from judgekit.analysis import is_rate
 from judgekit.schema import (
     Comparison,
     Estimate,
@@ -223,10 +223,10 @@ def comparison_details(comparison: Comparison) -> dict[str, list[str]]:
 
 
 def change_cells(name: str, metric: MetricChange) -> tuple[str, ...]:
-    is_rate = name in RATES
-    levels = (f"{v:.1%}" if is_rate else f"{v:.2f}" for v in (metric.baseline, metric.new))
+    as_rate = is_rate(name)
+    levels = (f"{v:.1%}" if as_rate else f"{v:.2f}" for v in (metric.baseline, metric.new))
     change, low, high = (
-        f"{100 * v:+z.1f}" if is_rate else f"{v:+z.2f}" for v in (metric.change, *metric.interval)
+        f"{100 * v:+z.1f}" if as_rate else f"{v:+z.2f}" for v in (metric.change, *metric.interval)
     )
     return *levels, f"{change} ({low} to {high})", metric.verdict
 
