@@ -20,7 +20,16 @@ from judgekit.report import _charts as charts
 from judgekit.report import _wording as wording
 from judgekit.report._overview import Overview, worst
 from judgekit.report._timeline import Annotation, Timeline, is_severe
-from judgekit.schema import ProblemCluster, Result, count, fingerprint, model_verdict, shorten, some
+from judgekit.schema import (
+    ProblemCluster,
+    Result,
+    count,
+    fingerprint,
+    format_near,
+    model_verdict,
+    shorten,
+    some,
+)
 from judgekit.store import StoredRun
 
 _USUAL_TRACES, _MOST_TRACES = 2_000, 10_000
@@ -120,6 +129,7 @@ def templates() -> Environment:
         anchor=_anchor,
         main_advice=main_advice,
         main_cause=main_fault,
+        near=format_near,
         problem_key=_problem_key,
         markers=_markers,
         prose=_prose,

@@ -10,6 +10,7 @@ from judgekit.report import _wording as wording
 from judgekit.report._overview import Overview, worst
 from judgekit.schema import (
     Advice,
+    Calibration,
     Comparison,
     ProblemCluster,
     Result,
@@ -20,6 +21,7 @@ from judgekit.schema import (
 )
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_NOTES = 5, 10, 10
+_MOST_FIELDS = 20
 _MAX_LENGTH = 400
 _WORD = re.compile(r"`[^`]+`(?!\S)|\S+")
 _CODE = re.compile(r"`[^`]+`")
@@ -54,6 +56,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
     yield _folded("Rates and scores", _figures(overview))
     if summary.checklist:
         yield _folded("Checklist", _checklist(summary))
+    if overview.calibration and overview.trust.status == "calibrated":
+        yield _folded("The judge against the labels", _calibration(overview.calibration))
     bad = (result for result in overview.run if not result.passed)
     rows = [_trace_row(overview.run[key], overview) for key in worst(bad, _MOST_TRACES)]
     if rows:
@@ -120,6 +124,24 @@ def _checklist(summary: Summary) -> str:
     ]
     more = wording.more_items(summary, len(rows)) or ""
     return f"{table('Item', 'Met (95% interval)', 'Traces', rows=rows)}\n\n{more}".rstrip()
+
+
+def _calibration(calibration: Calibration) -> str:
+    fields = list(charts.agreements(calibration).items())
+    rows = [
+        (prose(name), each.figure_beside(calibration.mark), each.n)
+        for name, each in fields[:_MOST_FIELDS]
+    ]
+    lines = [f"{len(fields) - len(rows):,} more fields are in the JSON."] * (
+        len(fields) > len(rows)
+    )
+    lines += wording.first_lines(wording.rare_items(calibration))
+    if calibration.root_causes:
+        lines.append(calibration.root_causes.describe())
+    if curve := calibration.confidence:
+        lines += [curve.headline(), *curve.caveats()]
+    kappas = table("Field", "Kappa (95% interval)", "n", rows=rows)
+    return f"{kappas}\n\n{bullets(map(prose, lines))}".rstrip()
 
 
 def _trace_row(result: Result, overview: Overview) -> tuple[object, ...]:

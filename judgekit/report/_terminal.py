@@ -213,6 +213,9 @@ def _show_agreement(
     if judge_alone:
         _show_line(console, "The judge alone, where that differs", "bold underline")
         _show_fields(judge_alone, axes, mark, console)
+    if rare := wording.first_lines(wording.rare_items(measured)):
+        show_list(console, wording.RARE_ITEMS, rare)
+        console.print()
 
 
 def _show_fields(

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from judgekit.analysis import is_rate
 from judgekit.schema import (
+    Calibration,
     Comparison,
+    Crosscheck,
     Estimate,
     ItemRate,
     MetricChange,
@@ -15,6 +17,7 @@ from judgekit.schema import (
     Summary,
     count,
     model_verdict,
+    shorten,
 )
 
 QUADRANTS = {
@@ -24,6 +27,7 @@ QUADRANTS = {
     "failed_throughout": "Failed throughout",
 }
 CHANGE_HEADINGS = ("Metric", "Baseline", "New", "Change (95% interval)", "Verdict")
+RARE_ITEMS = "Checklist items with too few labels to count alone"
 MOST_LINES = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -140,6 +144,11 @@ def item_counts(item: ItemRate) -> str:
 def more_items(summary: Summary, shown: int) -> str | None:
     rest = len(summary.checklist[shown:]) + summary.checklist_left_out
     return f"And {count(rest, 'more item')}; see summary.json." if rest else None
+
+
+def rare_items(measured: Calibration | Crosscheck) -> list[str]:
+    kappas = measured.rare_items.items()
+    return [f"{shorten(item, 200)}: kappa {each.figure}, n={each.n}" for item, each in kappas]
 
 
 def headline(summary: Summary) -> str:

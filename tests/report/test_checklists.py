@@ -82,3 +82,36 @@ def test_tables_have_them_and_leave_the_unknown_empty(run, cli):
         assert met == {f"checklist.{ASKS}": True, f"checklist.{AMOUNT}": False}
         assert second["items_unknown"].startswith(f"{ASKS} | {AMOUNT} | ")
         assert not {"confidence", "reward", "root_causes", *met} & {*second}
+
+
+def test_a_calibration_shows_each_items_kappa_and_what_confidence_is_worth(visit, width, cli):
+    """Of 40 traces the judge fails the even ones. It is wrong, and unsure, about the first 10."""
+
+    def judge(brief):
+        number = int(brief.trace.id.removeprefix("long-"))
+        items = [
+            {"item": each.item, "met": number % 2, "step": 3, "quote": "Shall I"}
+            for each in brief.checklist
+        ]
+        sure = 0.6 if number < 10 else 0.9
+        return verdict(brief, 5 * (number % 2), checklist=items, confidence=sure)
+
+    traces = [long_trace(number, task_id=str(number)) for number in range(40)]
+    cases = {str(n): {"checklist": [ASKS, *[AMOUNT] * (n < 2)]} for n in range(40)}
+    run = jk.evaluate(traces, cases=cases, judge=Judge(judge), out="run")
+    gold = pandas.DataFrame({"trace_id": [each.id for each in traces]})
+    gold["outcome_passed"] = [bool(n % 2) != (n < 10) for n in range(40)]
+    gold[f"checklist: {ASKS}"] = [bool(n % 2) for n in range(40)]
+    gold[f"checklist: {AMOUNT}"] = [False, True] + [None] * 38
+    gold.to_csv("gold.csv", index=False)
+    terminal = " ".join(cli("calibrate", "run", "--gold", "gold.csv").out.split())
+    page = visit(run.path.resolve())
+    page.get_by_text("too few labels to count alone").click()
+    markdown = cli("report", "run", "--format", "markdown").out
+    for text in (terminal, markdown, page.inner_text("#calibration")):
+        assert "send people the least sure 25%, which holds 10 of the judge's 10 errors" in text
+        assert "checklist: asks first" in text.lower() and f"{AMOUNT}: kappa" in text
+    cells = page.locator("#confidence tr").nth(2).locator("td").all_inner_texts()
+    assert cells[:4] == ["0.6", "25%", "10", "1.00"]
+    plot, dot = (page.locator(f"#confidence {s}").first.bounding_box() for s in ("svg", "circle"))
+    assert abs((dot["y"] + dot["height"] / 2 - plot["y"]) / plot["height"] - 0.5) < 0.01
