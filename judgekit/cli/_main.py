@@ -1,5 +1,6 @@
 """The `judgekit` command."""
 
+import atexit
 import gc
 import io
 import sys
@@ -88,6 +89,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # for characters that the terminal cannot show
     # The command owns its process. With the default of 700, a tenth of a run's CPU goes to this.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # or Python spends a second at exit on freeing litellm's modules
     try:
         app(arguments, prog_name="judgekit")
     except JudgekitError as error:

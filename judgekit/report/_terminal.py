@@ -150,10 +150,13 @@ def show_spend(spend: Spend, console: Console) -> None:
         console.print("", plain(wording.spend(spend)), sep="\n")
 
 
-def show_estimate(spend: Spend, notices: list[Notice], console: Console) -> None:
+def show_estimate(
+    spend: Spend, notices: list[Notice], console: Console, can_batch: bool = False
+) -> None:
     cost = "The price is unknown: give --price IN OUT, or --second-price for a second judge."
     if spend.cost is not None:
-        cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}, or half of that as a batch."
+        batch = ", or half of that as a batch" if can_batch else ""
+        cost = f"About ${spend.cost:,.{2 if spend.cost >= 1 else 4}f}{batch}."
     cached = count(spend.cached_answers, "answer")
     console.print(plain(f"{count(spend.requests, 'request')} to make; {cached} cached.", "bold"))
     if spend.requests:
