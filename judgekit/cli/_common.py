@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from judgekit.judges import Judge, LLMJudge, RulesJudge
-from judgekit.report import plain
-from judgekit.schema import RULES_JUDGE, InputError
+from judgekit.llm import takes_batches
+from judgekit.report import plain, show_estimate
+from judgekit.schema import RULES_JUDGE, InputError, Notice, Spend
 
 # The sections of `--help`.
 JUDGE, RELIABILITY, COST, SPEED = "Judge", "Reliability", "Cost", "Speed"
@@ -39,6 +40,11 @@ def echo(text: object, style: str = "", err: bool = False) -> None:
 
 def echo_json(data: BaseModel) -> None:
     typer.echo(data.model_dump_json(indent=2, ensure_ascii=True))
+
+
+def echo_estimate(spend: Spend, notices: list[Notice], *judges: str | None) -> None:
+    models = (name for name in judges if name and name != RULES_JUDGE)
+    show_estimate(spend, notices, stdout(), bool(spend.cost) and all(map(takes_batches, models)))
 
 
 def argument(metavar: str, help: str) -> Any:

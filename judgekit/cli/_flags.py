@@ -102,15 +102,13 @@ def named(flags: object, names: str) -> dict[str, Any]:
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Give typer the fields of each parameter that is a dataclass, in its place.
 
-    Where one of them has --suite, the suite's judge settings fill the flags that were not typed.
+    Where the command has --suite, the suite's judge settings fill the flags that were not typed.
     """
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
 
-    takes_suite = any(field.name == "suite" for group in groups.values() for field in fields(group))
-
     def expanded(context: typer.Context, **given: Any) -> None:
-        if takes_suite:
+        if "suite" in given:
             sources = {name: context.get_parameter_source(name) for name in given}
             typed = {
                 name for name, source in sources.items() if source and source.name != "DEFAULT"

@@ -26,7 +26,7 @@ from judgekit.cli._flags import JudgeFlags, LimitFlags, Price, named, with_flag_
 from judgekit.formats import Traces, load_traces
 from judgekit.llm import key_in, parse_options, shareable
 from judgekit.pipeline import Run, batch_round, evaluate
-from judgekit.report import first_lines, show_estimate, show_list, show_spend, show_summary
+from judgekit.report import first_lines, show_list, show_spend, show_summary
 from judgekit.schema import InputError, Summary, count
 from judgekit.store import REPORT
 
@@ -141,7 +141,8 @@ def run(
     arguments.update(workers=workers, scheduler=scheduler)
     traces = load_traces(flags.traces, format=flags.format)
     if limits.dry_run:
-        show_estimate(pipeline.dry_run(traces, **arguments), traces.notices, stdout())
+        spend = pipeline.dry_run(traces, **arguments)
+        common.echo_estimate(spend, traces.notices, model.judge, flags.second_judge)
         return
     try:
         finished = evaluate_with_progress(traces, **arguments)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Set
 from typing import Any
 
-from judgekit.llm import shareable
+from judgekit.llm import ADDRESSES, shareable
 from judgekit.store import load_suite
 
 
@@ -22,7 +22,9 @@ def flags_from_suite(given: dict[str, Any], typed: Set[str]) -> dict[str, Any]:
             continue
         settings = section.model_dump(exclude_none=True)
         settings["judge"], options = settings.pop("model"), settings.pop("options", {})
-        if given[f"{prefix}api_base"] not in (None, section.api_base):
+        typed_options = given[f"{prefix}options"] or []
+        is_moved = any(each.partition("=")[0].strip() in ADDRESSES for each in typed_options)
+        if is_moved or given[f"{prefix}api_base"] not in (None, section.api_base):
             settings.pop("api_key_env", None)  # the suite's secrets are for the suite's address
             options = shareable(options)
         changes |= {
@@ -32,5 +34,5 @@ def flags_from_suite(given: dict[str, Any], typed: Set[str]) -> dict[str, Any]:
             as_flags = [
                 f"{name}={json.dumps(value, default=str)}" for name, value in options.items()
             ]
-            changes[f"{prefix}options"] = [*as_flags, *(given[f"{prefix}options"] or [])]
+            changes[f"{prefix}options"] = [*as_flags, *typed_options]
     return changes

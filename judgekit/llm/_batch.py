@@ -119,6 +119,7 @@ class Batch:
             if line and line.reply:
                 spend = line.reply.spend
                 cost = endpoint.cost(spend.input_tokens, spend.output_tokens)
+                cost = cost if spend.input_tokens or spend.output_tokens else None
                 add_spend(spend.model_copy(update={"cost": cost and cost * _DISCOUNT}))
                 refused |= line.id.refused
                 line.reply.require_whole(request, endpoint.model)
@@ -140,6 +141,8 @@ class Batch:
             raise
         if not endpoint.takes_temperature:
             refused.add("temperature")
+        if not endpoint.facts.takes_schema_in_batches:
+            refused.add("response_format")
         if key[:_KEY_LENGTH] not in self._written:
             self._written.add(key[:_KEY_LENGTH])
             left_out = suspected | refused

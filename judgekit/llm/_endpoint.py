@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -20,12 +19,12 @@ from judgekit.llm._options import (
     variables_in,
     with_variables,
     without_secret_keys,
+    without_url_secrets,
 )
 from judgekit.llm._providers import ModelFacts
 from judgekit.llm._questions import Reply, Request
 from judgekit.schema import InputError, Spend, shorten, well_formed
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?\S*=\S*")
 _USUAL_ANSWER_TOKENS = 500
 _NO_KEY = "none"
 # For the providers whose address `litellm.get_llm_provider` does not give.
@@ -78,7 +77,7 @@ class Endpoint:
         """All that can change an answer, beside the request. It holds no secret."""
         return {
             "model": self.model,
-            "api_base": _URL_SECRETS.sub("", self._address).rstrip("/") or None,
+            "api_base": without_url_secrets(self._address).rstrip("/") or None,
             "temperature": 0,
             "max_answer_tokens": self.max_answer_tokens,
             "options": storable(self.options),
@@ -115,10 +114,11 @@ class Endpoint:
         for_litellm = {*litellm().types.utils.all_litellm_params, "base_url", "timeout"}
         body: dict[str, Any] = {"model": self.model.split("/", 1)[-1]}
         if self.max_answer_tokens:
-            body["max_completion_tokens"] = self.max_answer_tokens
+            is_renamed = self.facts.provider in ("openai", "azure")
+            body["max_completion_tokens" if is_renamed else "max_tokens"] = self.max_answer_tokens
         body |= given.pop("extra_body", None) or {}
         body |= {name: value for name, value in given.items() if name not in for_litellm}
-        return body | _optional_parameters(request, sent)
+        return body | self._optional_parameters(request, sent)
 
     @cached_property
     def facts(self) -> ModelFacts:
@@ -185,7 +185,7 @@ class Endpoint:
         text = well_formed(provider_message(text))
         for secret in secrets_in({**self.options, "the key": self.api_key}):
             text = text.replace(secret, "[key]")
-        return shorten(_URL_SECRETS.sub("", text), 240)
+        return shorten(without_url_secrets(text), 240)
 
     def _arguments(self, request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
         options = with_variables(self.options)
@@ -200,7 +200,7 @@ class Endpoint:
             "max_retries": 0,  # tenacity is the only retry layer
             **limit,
             **self.facts.arguments(request, options, self._context_tokens),
-            **_optional_parameters(request, sent),
+            **self._optional_parameters(request, sent),
         }
         # Given no key, litellm takes one from the environment, wherever the request goes.
         if not arguments["api_key"] and not self._may_send_key:
@@ -212,6 +212,16 @@ class Endpoint:
             arguments["extra_body"] = {**(arguments.get("extra_body") or {}), "temperature": 0}
         return arguments
 
+    def _optional_parameters(self, request: Request, sent: frozenset[Parameter]) -> Options:
+        values: Options = {"temperature": 0} if "temperature" in sent else {}
+        if "response_format" in sent:
+            schema = self.facts.schema(request.schema)
+            named = {"name": request.schema_name, "strict": True, "schema": schema}
+            values["response_format"] = {"type": "json_schema", "json_schema": named}
+        elif "json_object" in sent:
+            values["response_format"] = {"type": "json_object"}
+        return values
+
     def _read(self, response: Any) -> Reply:
         spend = self._spend(response)
         if not response.choices:
@@ -220,9 +230,7 @@ class Endpoint:
         if getattr(choice.message, "refusal", None):
             return Reply("", "content_filter", spend)
         ending = choice.finish_reason
-        if (
-            ending == "stop"
-        ):  # litellm's word also for errors, and for endings that it does not know
+        if ending == "stop":  # litellm's word also for errors and unknown endings
             own = getattr(choice, "provider_specific_fields", None) or {}
             ending = own.get("native_finish_reason") or ending
         # Some servers file a bare answer as reasoning. Amid other words it is only a draft.
@@ -276,14 +284,8 @@ class Endpoint:
         return self.model.startswith("openai/") and bool(self._address)
 
 
-def _optional_parameters(request: Request, sent: frozenset[Parameter]) -> dict[str, Any]:
-    values: dict[str, Any] = {"temperature": 0} if "temperature" in sent else {}
-    if "response_format" in sent:
-        schema = {"name": request.schema_name, "strict": True, "schema": request.schema}
-        values["response_format"] = {"type": "json_schema", "json_schema": schema}
-    elif "json_object" in sent:
-        values["response_format"] = {"type": "json_object"}
-    return values
+def takes_batches(model: str) -> bool:
+    return ModelFacts(model, litellm().model_cost).takes_openai_batches
 
 
 def _count(usage: Any, name: str) -> int:

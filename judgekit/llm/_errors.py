@@ -158,6 +158,11 @@ def _account_problem(error: Exception, detail: str, model: str, message: str) ->
         return f"The quota for {model} is used up. Raise it, and run again."
     if status == 429 and _DAILY_LIMIT.search(detail):
         return f"The day's quota for {model} is used up. Raise it, or run again tomorrow."
+    if "credentials encoded in URL" in detail:
+        return (
+            f"The address of {model} holds a password, which litellm cannot send. Send it as a "
+            "header: --option 'extra_headers.Authorization=Basic ${MY_LOGIN}'."
+        )
     if status == 401 or (status in (None, 400, 403, 500) and _is_about_key(error, message)):
         provider = model.partition("/")[0]
         name = f"{provider.upper() if provider in _USUAL_KEYS else 'OPENAI'}_API_KEY"

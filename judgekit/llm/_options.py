@@ -10,9 +10,13 @@ from judgekit.schema import InputError, fingerprint
 
 Options = dict[str, Any]
 
-_SECRET_NAME = re.compile(r"key|secret|password|authorization|credential|token$|headers", re.I)
+_SECRET_NAME = re.compile(
+    r"key|secret|passw|auth(?!or(s|ity)?(\b|_))|credential|cookie|token$|headers", re.I
+)
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\S)\?\S*=\S*")
+_URL = re.compile(r"[a-z][a-z0-9+]*://\S+", re.I)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_ADDRESSES = ("api_base", "base_url")
+ADDRESSES = ("api_base", "base_url")
 # These would change what is asked, or what comes back, behind the judge's back.
 _RESERVED = ("temperature", "model", "messages", "stream")
 
@@ -74,7 +78,7 @@ def check_options(options: Options) -> None:
 
 def with_variables(options: Options) -> Options:
     """With each `${NAME}` replaced by that environment variable."""
-    filled = dict(_replaced(options, _variable))
+    filled = dict(_mapped(options, lambda text: _filled(text, _variable)))
     for name in {"extra_headers", "headers"} & filled.keys():  # YAML reads 7 as a number
         filled[name] = {header: str(value) for header, value in (filled[name] or {}).items()}
     return filled
@@ -82,22 +86,36 @@ def with_variables(options: Options) -> Options:
 
 def storable(options: Options) -> Options:
     """Without secrets. A variable that may change the answer is there as a digest."""
-    public = without_secret_keys(options)
-    return dict(_replaced(public, lambda name: f"${{{name}:{fingerprint(_variable(name))}}}"))
+
+    def stored(text: str) -> str:
+        text = without_url_secrets(text) if _URL.fullmatch(text) else text
+        return _filled(text, lambda name: f"${{{name}:{fingerprint(_variable(name))}}}")
+
+    return dict(_mapped(without_secret_keys(options), stored))
 
 
 def shareable(options: Options) -> Options:
     """Those that may go to another server: no secret, no variable and no address."""
     public = without_secret_keys(options).items()
-    return {k: v for k, v in public if k not in _ADDRESSES and not variables_in(v)}
+    return {k: v for k, v in public if k not in ADDRESSES and not variables_in(v)}
 
 
 def without_secret_keys(options: Options) -> Options:
-    return {
-        name: without_secret_keys(value) if isinstance(value, dict) else value
-        for name, value in options.items()
-        if not _SECRET_NAME.search(str(name))
-    }
+    def inside(value: Any) -> Any:
+        if isinstance(value, list):
+            return [inside(item) for item in value]
+        return without_secret_keys(value) if isinstance(value, dict) else value
+
+    return {k: inside(v) for k, v in options.items() if not _SECRET_NAME.search(str(k))}
+
+
+def without_url_secrets(text: str) -> str:
+    """Without the user, the password and the query of any URL.
+
+    >>> without_url_secrets("https://me:p@ss@host/v1?key=1")
+    'https://host/v1'
+    """
+    return _URL_SECRETS.sub("", text)
 
 
 def variables_in(value: Any) -> list[str]:
@@ -112,12 +130,13 @@ def secrets_in(options: Options) -> list[str]:
     return sorted(secrets - {""}, key=len, reverse=True)
 
 
-def _secret_texts(values: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in values.items():
-        if _SECRET_NAME.search(str(name)):
-            yield from _texts(value)
-        elif isinstance(value, Mapping):
-            yield from _secret_texts(value)
+def _secret_texts(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for name, item in value.items():
+            yield from _texts(item) if _SECRET_NAME.search(str(name)) else _secret_texts(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secret_texts(item)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -128,12 +147,16 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _replaced(value: Any, by: Callable[[str], str]) -> Any:
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {name: _replaced(item, by) for name, item in value.items()}
+        return {name: _mapped(item, change) for name, item in value.items()}
     if isinstance(value, list):
-        return [_replaced(item, by) for item in value]
-    return _VARIABLE.sub(lambda found: by(found[1]), value) if isinstance(value, str) else value
+        return [_mapped(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _filled(text: str, value_of: Callable[[str], str]) -> str:
+    return _VARIABLE.sub(lambda found: value_of(found[1]), text)
 
 
 def _variable(name: str) -> str:

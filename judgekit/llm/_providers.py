@@ -28,7 +28,10 @@ class ModelFacts:
 
     @property
     def listed(self) -> Mapping[str, Any]:
-        return self.models.get(self.model) or self.models.get(self.model.split("/", 1)[-1]) or {}
+        route, _, name = self.model.partition("/")
+        # A hosted model of the same name says nothing of its price or its retirement.
+        is_own = route.removesuffix("_chat") in _RUN_BY_THE_USER
+        return self.models.get(self.model) or ({} if is_own else self.models.get(name, {}))
 
     @property
     def provider(self) -> str:
@@ -46,6 +49,11 @@ class ModelFacts:
     @property
     def takes_openai_batches(self) -> bool:
         return self.provider in _TAKE_OPENAI_BATCHES
+
+    @property
+    def takes_schema_in_batches(self) -> bool:
+        """Gemini rejects the whole file if a line has a response schema."""
+        return self.provider != "gemini"
 
     @property
     def is_run_by_the_user(self) -> bool:
@@ -89,6 +97,10 @@ class ModelFacts:
         is_renamed = self.provider == "azure" and version >= "2024-09"
         return {"max_completion_tokens" if is_renamed else "max_tokens": tokens} if tokens else {}
 
+    def schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        """For a Claude model that it does not list, litellm breaks each `$ref`."""
+        return dict(_inlined(schema, schema.get("$defs", {}))) if self._is_claude else schema
+
     def arguments(self, request: Request, options: Options, context_tokens: int) -> Options:
         """The messages and the options for litellm, with what this provider needs beside them."""
         needed: Options = {"messages": request.messages}
@@ -123,6 +135,16 @@ class ModelFacts:
     def _of_its_maker(self) -> Mapping[str, Any]:
         """A reseller's entry leaves out much of what the maker's says."""
         return {**self.models.get(self.model.rpartition("/")[2], {}), **self.listed}
+
+
+def _inlined(value: Any, definitions: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [_inlined(item, definitions) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if isinstance(reference := value.get("$ref"), str):
+        return _inlined(definitions[reference.rpartition("/")[2]], definitions)
+    return {name: _inlined(item, definitions) for name, item in value.items() if name != "$defs"}
 
 
 def _marked(request: Request, **mark: Any) -> list[dict[str, Any]]:

@@ -17,16 +17,18 @@ AskAgain = Callable[[str, str, int], Messages]
 """The messages that follow an invalid reply, from the reply, its error and the attempt's number."""
 
 _MOST_ATTEMPTS = 5
-# No context is this small, so a lower count of tokens is a server's placeholder.
-_SMALLEST_CONTEXT = 256
+# A count of input tokens under this may be a server's placeholder.
+_SMALL_COUNT = 256
+_SHORTEST_ANSWER_TOKENS = 32
 # What hardly any tokenizer joins: a word, two CJK characters, three digits, a run of punctuation.
 _PIECE = re.compile(
     r"[ -/:-@\[-`{-~]?[A-Za-z\x80-\u2fff]{1,12}|[^\x00-\u2fff]{1,2}|[0-9]{1,3}| ?[!-/:-@\[-`{-~]+"
 )
 _KNOWN_ENDING = re.compile(
-    r"stop|end|eo[st]|complete|finished|done|normal|tool_|function_|length|content_filter", re.I
+    r"(?i:stop|end|eo[st]|complete|finished|done|normal|tool_|function_)|(length|content_filter)$"
 )
 _LANDMARK = re.compile(r"""</?think(?:ing)?>|\{(?=\s*["'])""")
+_BARE_THOUGHT = re.compile(r"\s*(<think(ing)?>)?\s*\{.*\}\s*</think(ing)?>\s*", re.DOTALL)
 _STRING_OR_BRACE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[{}]""", re.DOTALL)
 
 
@@ -73,8 +75,6 @@ class Request:
         The sign is a count well below what any tokenizer would give. A count at a context's round
         size need only be below it.
         """
-        if tokens_read < _SMALLEST_CONTEXT:
-            return False
         fewest = sum(len(_PIECE.findall(message["content"])) for message in self.messages)
         is_round = tokens_read > 2000 and (tokens_read + 8) % 1024 <= 16
         return tokens_read < fewest * (1 if is_round else 0.7)
@@ -91,9 +91,18 @@ class Reply:
         """The server gave up on it, so any answer in it may be a draft."""
         return bool(self.finish_reason) and not _KNOWN_ENDING.match(str(self.finish_reason))
 
+    @property
+    def has_real_counts(self) -> bool:
+        """Some servers give none, or fixed numbers: round ones, or too few even for the reply."""
+        read, written = self.spend.input_tokens, self.spend.output_tokens
+        if read == 0 or read >= _SMALL_COUNT:
+            return read > 0
+        fewest = max(_SHORTEST_ANSWER_TOKENS, 0.9 * len(_PIECE.findall(self.text)))
+        return written >= fewest and bool(read % 10 or written % 10)
+
     def require_whole(self, request: Request, model: str) -> None:
         """`ContextOverflowError` if the model saw only a part of the request."""
-        if request.was_cut_to(read := self.spend.input_tokens):
+        if self.has_real_counts and request.was_cut_to(read := self.spend.input_tokens):
             raise overflow(model, f"The server read only {read:,} tokens of it.")
 
 
@@ -158,7 +167,8 @@ def _scan(reply: str) -> Iterator[tuple[str, Any]]:
                 yield "object", value
         elif landmark[0].startswith("</"):
             thinking = False
-            if reply[position:].strip():
+            # With nothing after it, a bare object is the answer. Amid other words it is a draft.
+            if reply[position:].strip() or not _BARE_THOUGHT.fullmatch(reply):
                 yield "end of thinking", None
         else:
             # Only a reply's opening tag starts thinking; prose may well mention one.

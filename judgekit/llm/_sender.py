@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -36,7 +36,7 @@ _LIMITS_IN_A_ROW, _LIMIT_PAUSE = 4, 15
 _NOTABLE_PAUSE = 10
 # Requests at once before the first reply. A server of the user's own may have a single slot, so
 # there each request is allowed a minute of the time-out.
-_START_HOSTED, _START_ELSEWHERE = 8, 3
+_START_HOSTED, _START_ELSEWHERE, _SECONDS_EACH = 8, 3, 60
 # Tells an outage from a handful of requests that the provider always fails on.
 _PROBE = Request([{"role": "user", "content": "{}"}], "empty", object_schema())
 _PLAIN = PARAMETERS - {"max_tokens"}
@@ -105,10 +105,19 @@ class Sender:
         """Made for the first request, since a run from the cache need not import litellm."""
         if self._concurrency:
             return Slots(self._concurrency)
-        timeout = self.endpoint.timeout
-        cautious = int(min(_START_ELSEWHERE, max(1, timeout / 60)))
-        start = _START_HOSTED if self.endpoint.is_hosted else cautious
-        return AdaptiveSlots(start, timeout, time.monotonic)
+        return AdaptiveSlots(self._start, self.endpoint.timeout, time.monotonic)
+
+    @cached_property
+    def _start(self) -> int:
+        cautious = int(min(_START_ELSEWHERE, max(1, self.endpoint.timeout / _SECONDS_EACH)))
+        return _START_HOSTED if self.endpoint.is_hosted else cautious
+
+    def _timed_endpoint(self) -> Endpoint:
+        """A server with one slot answers the first few in turn, so each gets the time of all."""
+        endpoint, at_once = self.endpoint, self.concurrency
+        if self._concurrency or not 1 < at_once <= self._start or endpoint.is_hosted:
+            return endpoint
+        return replace(endpoint, timeout=at_once * endpoint.timeout)
 
     async def answer(
         self, question: Question[T], run: RunContext
@@ -196,11 +205,12 @@ class Sender:
             return reply
 
     async def _call(self, request: Request, sent: frozenset[Parameter], run: RunContext) -> Reply:
+        endpoint = self._timed_endpoint()
         if not run.remote:
-            return await self.endpoint.send(request, sent)
-        address = self.endpoint.identity()["api_base"]
+            return await endpoint.send(request, sent)
+        address = endpoint.identity()["api_base"]
         reply: Reply = await run.remote(
-            partial(_send_from_worker, self.endpoint, address, request, sent)
+            partial(_send_from_worker, endpoint, address, request, sent)
         )
         return reply
 
@@ -208,9 +218,8 @@ class Sender:
         """While all other requests wait, one tiny request is retried in their place."""
         retries = _Retries(self, _probe_backoff, self.replies)
         try:
-            with suppress(
-                JudgeError, RefusedParameterError
-            ):  # a rejection shows that the provider is up
+            # A rejection shows that the provider is up.
+            with suppress(JudgeError, RefusedParameterError):
                 await retries.of(partial(self._send, _PROBE, self._refused | _PLAIN, run))
         except TransientError as error:
             run.stopped_by = self._outage(error)

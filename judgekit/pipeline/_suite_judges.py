@@ -18,7 +18,14 @@ def judges_for(suite: Suite, judge: JudgeLike, second: JudgeLike) -> tuple[Judge
         shared = {name: value for name, value in first.items() if name not in _NOT_SHARED}
         shared["options"] = shareable(first.get("options", {}))
         second = _judge(**shared | suite.second_judge.model_dump(exclude_none=True))
-    return _judge(**first) if first else None, second
+    return judge_for(suite, None), second
+
+
+def judge_for(suite: Suite, judge: JudgeLike) -> JudgeLike:
+    """The judge that the caller gives, or else the suite's first."""
+    if judge is not None or suite.judge is None:
+        return judge
+    return _judge(**suite.judge.model_dump(exclude_none=True))
 
 
 def _judge(model: str, api_key_env: str | None = None, **settings: Any) -> JudgeLike:

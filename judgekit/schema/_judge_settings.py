@@ -4,11 +4,15 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator
 
 from judgekit.schema._base import Settings
+from judgekit.schema._text import CREDENTIAL
 
-_SECRET_NAME = re.compile(r"(?<!cache_)key|secret|password|auth|credential|cookie|token$", re.I)
+_SECRET_NAME = re.compile(
+    r"(?<!cache_)key|secret|passw|auth(?!or(s|ity)?(\b|_))|credential|cookie|token$", re.I
+)
+_SECRET_VALUE = re.compile(r"^(Bearer|Basic) \S+$|://[^/\s:]*:[^/\s]*@|[?&][\w-]*(key|token)=")
 
 
 class ModelSettings(Settings):
@@ -24,18 +28,30 @@ class ModelSettings(Settings):
     def _expand(cls, data: Any) -> Any:
         return {"model": data} if isinstance(data, str) else data
 
-    @field_validator("options")
+    @field_validator("api_base", "options")
     @classmethod
-    def _no_secret_in_the_file(cls, options: dict[str, Any]) -> dict[str, Any]:
-        for name, value in options.items():
-            if isinstance(value, dict):
-                cls._no_secret_in_the_file(value)
-            elif _SECRET_NAME.search(str(name)) and isinstance(value, str) and "${" not in value:
-                raise ValueError(
-                    f"{name} looks like a secret, which does not belong in a suite. "
-                    "Name an environment variable that holds it, as in ${MY_KEY}."
-                )
-        return options
+    def _no_secret_in_the_file(cls, value: Any, field: ValidationInfo) -> Any:
+        _refuse_secrets(str(field.field_name), value)
+        return value
+
+
+def _refuse_secrets(name: str, value: Any) -> None:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _refuse_secrets(str(key), item)
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_secrets(name, item)
+    elif isinstance(value, str) and _is_secret(name, value):
+        raise ValueError(
+            f"{name} looks like a secret, which does not belong in a suite. Name an "
+            "environment variable that holds it, with api_key_env or in an option as ${MY_KEY}."
+        )
+
+
+def _is_secret(name: str, text: str) -> bool:
+    found = _SECRET_NAME.search(name) or _SECRET_VALUE.search(text) or CREDENTIAL.search(text)
+    return bool(found) and "${" not in text
 
 
 class JudgeSettings(ModelSettings):

@@ -1,7 +1,9 @@
 """A judge's options and settings, from flags and from a suite."""
 
+import json
 import re
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -64,6 +66,27 @@ def test_secret_is_sent_but_never_stored_or_printed(run, provider, tmp_path, opt
     assert SECRET not in done.out + done.err + stored.decode(errors="replace")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"api_base": f"http://me:{SECRET}@127.0.0.1:9"},
+        {"api_base": f"http://me:a@{SECRET}@127.0.0.1:9"},
+        {"base_url": f"http://127.0.0.1:9/v1?k={SECRET}"},
+        {"extra_body": {"auth": SECRET, "cookie": SECRET, "passwd": SECRET}},
+        {"fallbacks": [{"model": "openai/b", "api_key": SECRET}]},
+    ],
+)
+def test_secret_inside_an_option_is_not_in_the_manifest(options):
+    judge = jk.LLMJudge("openai/a", options=options | {"metadata": {"author": "Is it a=b?c=d"}})
+    manifest = jk.evaluate([short_trace()], judge=judge, offline=True).manifest.model_dump_json()
+    assert (SECRET in manifest, "Is it a=b?c=d" in manifest) == (False, True)
+
+
+def test_password_in_the_address_is_explained(run, provider):
+    done = run("--judge", "openai/a", "--api-base", provider.root.replace("//", f"//me:{SECRET}@"))
+    assert (done.code, "holds a password" in done.err, SECRET in done.err) == (2, True, False)
+
+
 @pytest.mark.parametrize(("name", "requests"), [("reasoning_effort", 2), ("api_key", 1)])
 def test_variable_is_in_the_cache_key_unless_it_is_a_secret(
     provider, judge_of, monkeypatch, name, requests
@@ -122,6 +145,20 @@ def test_suite_gives_the_same_judges_to_the_command_and_to_python(run, provider,
     assert same.hashes["suite"] == jk.evaluate("t.jsonl").manifest.hashes["suite"]
 
 
+def test_probe_and_align_take_the_suites_judge(run, cli, provider, tmp_path):
+    run(suite=suite_for(provider))
+    assert jk.probe("t.jsonl", suite="suite.yaml", sample=1).judge == "openai/a"
+    gold = [{"trace_id": f"t{n}", "passed": n % 2 == 0} for n in range(60)]
+    (tmp_path / "gold.jsonl").write_text("\n".join(map(json.dumps, gold)))
+    traces = [
+        short_trace(n).model_copy(update={"id": f"t{n}", "task_id": str(n)}) for n in range(60)
+    ]
+    by_rules = jk.evaluate(traces, out="rules")
+    assert jk.align(by_rules, gold, suite="suite.yaml", dry_run=True).judge == "openai/a"
+    flags = "--gold", "gold.jsonl", "--out", "g.yaml", "--suite", "suite.yaml", "--dry-run"
+    assert json.loads(cli("align", "rules", *flags, "--json").out)["judge"] == "openai/a"
+
+
 def test_typed_flag_wins_over_the_suite_even_at_its_default(run, provider):
     run("--language", "English", "--option", "seed=2", suite=suite_for(provider))
     asked = by_model(provider)["a"]
@@ -134,12 +171,22 @@ def test_another_judge_or_address_gets_none_of_the_suites_secrets(run, provider)
     assert not provider.requests
     run(*judge(provider, "openai/c"), suite=suite_for(provider))
     run("--api-base", provider.url, suite=suite_for(provider))
+    run("--option", f"api_base={provider.url}", suite=suite_for(provider))
     assert {"a", "c"} <= by_model(provider).keys()
     assert not any(SECRET in str(a.headers) or "x-team" in a.headers for a in provider.requests)
 
 
-def test_secret_written_in_a_suite_is_refused(run, provider):
-    done = run(suite=suite_for(provider).replace("X-Team: 7", f"Authorization: {SECRET}"))
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("X-Team: 7", f"Authorization: {SECRET}"),
+        ("X-Team: 7", f"X-Gate: Bearer {SECRET}"),
+        ("seed: 1", f"fallbacks: [{{api_key: {SECRET}}}]"),
+        ("http://", f"http://me:{SECRET}@"),
+    ],
+)
+def test_secret_written_in_a_suite_is_refused(run, provider, old, new):
+    done = run(suite=suite_for(provider).replace(old, new))
     assert (done.code, "looks like a secret" in done.err, SECRET in done.err) == (2, True, False)
 
 
@@ -175,3 +222,17 @@ def test_default_concurrency_grows_past_the_traces_that_a_run_starts_with(server
     server.respond = respond
     assert jk.evaluate([short_trace(n) for n in range(70)], judge=make_judge()).summary.judged == 70
     assert crowd.is_set()
+
+
+def test_slow_server_with_one_slot_does_not_time_out_at_the_start(provider, judge_of, monkeypatch):
+    monkeypatch.setattr("judgekit.llm._sender._SECONDS_EACH", 0.5)
+    slot = threading.Lock()
+
+    def respond(asked):
+        with slot:
+            time.sleep(0.9)
+        return asked.verdict()
+
+    provider.respond = respond
+    judge = judge_of("openai/a", timeout=2, retries=0)
+    assert jk.evaluate([short_trace(n) for n in range(3)], judge=judge).summary.judged == 3

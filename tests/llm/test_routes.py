@@ -9,12 +9,13 @@ import pytest
 import tiktoken
 from builders import call, long_trace, reply, short_trace, trace, user, write_traces
 from provider_server import Raw, Says
-from scripted_server import Fail, deduction
+from scripted_server import Asked, Fail, deduction
 
 import judgekit as jk
 from judgekit.llm import litellm
 from judgekit.llm._providers import ModelFacts
-from judgekit.llm._questions import Request
+from judgekit.llm._questions import Reply, Request
+from judgekit.schema import Spend
 
 CLAUDE, GEMINI, AZURE = "anthropic/claude-haiku-4-5", "gemini/gemini-3.5-flash", "azure/my-judge"
 OLLAMA, DEEPSEEK = "ollama_chat/qwen3", "deepseek/deepseek-v4-pro"
@@ -67,6 +68,21 @@ def test_whole_request_is_not_taken_for_a_cut_one(provider, judge_of, model, rea
     assert len(provider.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("read", "written", "score"), [(131, 207, 1), (100, 200, 5), (7, 3, 5), (0, 207, 5)]
+)
+def test_small_count_is_a_cut_unless_it_is_a_placeholder(provider, judge_of, read, written, score):
+    def respond(asked):
+        if len(asked.text) < 30_000:
+            return asked.verdict(1)
+        choice = {"message": {"role": "assistant", "content": json.dumps(asked.verdict(5))}}
+        usage = {"prompt_tokens": read, "completion_tokens": written}
+        return Raw(200, {"choices": [choice | {"finish_reason": "stop"}], "usage": usage})
+
+    provider.respond = respond
+    assert jk.evaluate([bulky()], judge=judge_of("openai/m"))[0].score == score
+
+
 def test_cached_tokens_that_are_counted_apart_were_read_too(provider, judge_of):
     def respond(asked):
         choice = {"message": {"role": "assistant", "content": json.dumps(asked.verdict())}}
@@ -108,7 +124,8 @@ def test_real_tokenizers_count_is_not_a_cut(text, monkeypatch):
     tokens = len(tiktoken.get_encoding("o200k_base").encode(text * 300))
     request = Request([{"role": "user", "content": text * 300}], "answer", {})
     assert not request.was_cut_to(tokens)
-    assert request.was_cut_to(max(256, tokens // 4))
+    assert request.was_cut_to(tokens // 4)
+    assert Reply(text * 300, "stop", Spend(input_tokens=7, output_tokens=tokens)).has_real_counts
 
 
 # Replies that are interrupted
@@ -124,6 +141,10 @@ def test_real_tokenizers_count_is_not_a_cut(text, monkeypatch):
         (GEMINI, lambda draft: Says(draft, "MALFORMED_RESPONSE")),
         (DASHSCOPE, lambda draft: Says(draft, "abort")),
         (OLLAMA, lambda draft: Says("", "unload", f"Maybe {draft}, but")),
+        (DEEPSEEK, lambda draft: Says(draft, "LENGTH")),
+        (DEEPSEEK, lambda draft: Says(draft, "length_limit")),
+        (OLLAMA, lambda draft: Says(f"Maybe {draft}, but</think>")),
+        (GEMINI, lambda draft: Says(f"<think>Maybe {draft}, but</think>")),
     ],
 )
 def test_draft_in_an_interrupted_reply_is_neither_the_verdict_nor_cached(
@@ -230,11 +251,79 @@ def test_newer_openai_model_gets_the_shared_prefix_marked(provider, judge_of, mo
     assert body.get("prompt_cache_options") == ({"mode": "explicit"} if marks else None)
 
 
+# Schemas
+
+
+def parts_of(value):
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts_of(item)
+
+
+@pytest.mark.parametrize("dimensions", [12, 13])
+@pytest.mark.parametrize("model", [*ROUTES, "anthropic/claude-next-9"])
+def test_schema_arrives_whole_and_within_anthropics_limit(provider, judge_of, model, dimensions):
+    named = {f"d{number}": "It is good." for number in range(dimensions)}
+    rubric = {"name": "wide", "dimensions": named, "checklist": ["Greets", "Thanks"]}
+    assert jk.evaluate([long_trace()], judge=judge_of(model), rubric=rubric)[0].score == 4
+    for asked in provider.requests:
+        parts = list(parts_of(asked.body))
+        defined = {f"#/$defs/{name}" for part in parts for name in part.get("$defs", ())}
+        assert {part["$ref"] for part in parts if "$ref" in part} <= defined
+        assert any("quote" in part.get("properties", ()) for part in parts)
+        assert sum("anyOf" in it or isinstance(it.get("type"), list) for it in parts) <= 16
+
+
+@pytest.mark.parametrize(
+    ("model", "form", "limit"),
+    [
+        (AZURE, "json_schema", "max_completion_tokens"),
+        (GEMINI, "json_object", "max_tokens"),
+        ("mistral/mistral-large-latest", "json_schema", "max_tokens"),
+    ],
+)
+def test_batch_line_is_as_its_provider_takes_it(cli, tmp_path, model, form, limit):
+    write_traces(tmp_path / "t.jsonl", shorts(1))
+    cli("batch", "t.jsonl", "--out", "run", "--judge", model, "--max-answer-tokens", 900)
+    body = json.loads((tmp_path / "run/requests-1.jsonl").read_text("utf-8"))["body"]
+    assert (body["response_format"]["type"], body[limit]) == (form, 900)
+
+
 # Cost
 
 
 @pytest.mark.parametrize(
-    ("model", "is_known"), [("anthropic/claude-next-9", False), (OPENROUTER, False), (CLAUDE, True)]
+    ("judges", "offered"), [([GEMINI], True), ([CLAUDE], False), ([GEMINI, CLAUDE], False)]
+)
+def test_dry_run_offers_a_batch_only_where_one_is_taken(cli, tmp_path, judges, offered):
+    write_traces(tmp_path / "t.jsonl", shorts(1))
+    flags = map("{}={}".format, ["--judge", "--second-judge"], judges)
+    shown = cli("run", "t.jsonl", "--out", "run", "--dry-run", *flags).out
+    assert ("About $" in shown, "as a batch" in shown) == (True, offered)
+
+
+def test_batch_answer_without_usage_has_no_cost_rather_than_zero(cli, tmp_path):
+    write_traces(tmp_path / "t.jsonl", shorts(1))
+    command = "batch", "t.jsonl", "--out", "run", "--judge", "openai/gpt-6-sol"
+    cli(*command)
+    line = json.loads((tmp_path / "run/requests-1.jsonl").read_text("utf-8"))
+    choice = {"message": {"content": json.dumps(Asked(line["body"], {}, 1).verdict())}}
+    answer = {"custom_id": line["custom_id"], "response": {"body": {"choices": [choice]}}}
+    (tmp_path / "a.jsonl").write_text(json.dumps(answer))
+    assert cli(*command, "--answers", "a.jsonl").code == 0
+    assert jk.load_run("run").summary.spend.cost is None
+
+
+@pytest.mark.parametrize(
+    ("model", "is_known"),
+    [
+        ("anthropic/claude-next-9", False),
+        (OPENROUTER, False),
+        (f"hosted_vllm/{DEEPSEEK}", False),
+        (CLAUDE, True),
+    ],
 )
 def test_unlisted_model_has_no_cost_rather_than_zero(judge_of, model, is_known):
     cost = jk.evaluate([short_trace()], judge=judge_of(model)).summary.spend.cost
