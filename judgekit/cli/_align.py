@@ -23,7 +23,7 @@ from judgekit.cli._labels import (
     labels_of,
 )
 from judgekit.judges import Judge, LLMJudge
-from judgekit.report import show_estimate, show_spend
+from judgekit.report import show_spend
 from judgekit.schema import Alignment, Manifest, count
 from judgekit.store import StoredRun
 
@@ -48,7 +48,7 @@ def align(
         int, option("N", "Maximum number of versions of the guidelines.")
     ] = tuning.DEFAULT_ROUNDS,
     suite: Annotated[
-        Path | None, option("FILE", "The run's suite, if it has patterns to redact.")
+        Path | None, option("FILE", "The run's suite, for its judge and its patterns to redact.")
     ] = None,
     column: Columns = None,
     no_label: NoLabel = None,
@@ -64,7 +64,7 @@ def align(
 ) -> None:
     """Learn guidelines from your labels. Exits with 1 unless they do better on held-out labels.
 
-    Without --judge, the run's own model is aligned.
+    Without --judge, the suite's judge is aligned, or else the run's own model.
     """
     stored = StoredRun.open(run)
     work = partial(
@@ -99,7 +99,7 @@ def align(
     if as_json:
         echo_json(alignment)
     elif limits.dry_run:
-        show_estimate(alignment.spend, [], stdout())
+        common.echo_estimate(alignment.spend, [], alignment.judge)
         echo(f"That is for {count(rounds, 'round')}. It stops sooner if nothing is left to learn.")
     else:
         _show(alignment, out)

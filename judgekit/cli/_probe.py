@@ -12,7 +12,7 @@ from judgekit.cli import _common as common
 from judgekit.cli._common import COST, Exit, argument, echo, option, stderr, stdout, switch
 from judgekit.cli._flags import JudgeFlags, LimitFlags, named, with_flag_groups
 from judgekit.formats import load_traces
-from judgekit.report import show_estimate, show_probe, show_probes
+from judgekit.report import show_probe, show_probes
 from judgekit.schema import InputError, Probe, count
 from judgekit.store import REPORT, load_probe
 from judgekit.tuning import DEFAULT_MARK, DEFAULT_SAMPLE, KINDS, Prober
@@ -78,7 +78,7 @@ def probe(
         if as_json:
             common.echo_json(spend)
         else:
-            show_estimate(spend, notices, stdout())
+            common.echo_estimate(spend, notices, model.judge)
             echo("It assumes that the judge passes the traces. A failed one needs fewer requests.")
         return
     try:

@@ -12,6 +12,7 @@ from judgekit.pipeline._evaluate import (
 )
 from judgekit.pipeline._rejudge import rejudge
 from judgekit.pipeline._run import Run, load_run, package_version
+from judgekit.pipeline._suite_judges import judge_for
 
 __all__ = [
     "Run",
@@ -22,6 +23,7 @@ __all__ = [
     "dry_run",
     "evaluate",
     "evaluate_trace",
+    "judge_for",
     "load_run",
     "package_version",
     "rejudge",

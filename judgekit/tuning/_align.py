@@ -8,7 +8,7 @@ from typing import Any
 from judgekit.agreement import gold_set, with_labels
 from judgekit.judges import JudgeLike, LLMJudge, as_judge
 from judgekit.llm import Batch, CostLimit, RunContext
-from judgekit.pipeline import run_blocking
+from judgekit.pipeline import judge_for, run_blocking
 from judgekit.schema import (
     AlignedOn,
     Alignment,
@@ -74,15 +74,15 @@ def align(
         run: A run, or its folder.
         gold: The labels. They are as in `calibrate`, and so are `gold_score`, `threshold`,
             `columns`, `no_label` and `same_traces`.
-        judge: An `LLMJudge` or a model's name. By default, the run's. Any guidelines that it has
-            are kept, and added to.
+        judge: An `LLMJudge` or a model's name. By default, the suite's, or else the run's. Any
+            guidelines that it has are kept, and added to.
         out: The YAML file to write the guidelines to.
         overwrite: Replace `out` even if a person has edited it, or these are not recommended.
         field: Improve only this field. By default, every decision that is labelled.
         held_out: The share of the labelled tasks that is kept to measure the gain.
         seed: Decides which tasks those are.
         rounds: How many versions of the guidelines to write at most.
-        suite: The run's suite. It is needed only if that has patterns to redact.
+        suite: The run's suite. It is needed only for its judge, or its patterns to redact.
         dry_run: Call no model, and give in `spend` what all rounds would cost.
         max_cost: The most US dollars to spend.
         offline: Answer from the cache alone.
@@ -94,7 +94,8 @@ def align(
     require_at_least(1, rounds=rounds)
     require_at_least(0, max_cost=max_cost)
     run = run if isinstance(run, StoredRun) else StoredRun.open(run)
-    model = _model_judge(judge, run.manifest)
+    suite = None if suite is None else load_suite(suite)
+    model = _model_judge(judge if suite is None else judge_for(suite, judge), run.manifest)
     path = None if out is None else Path(out).expanduser()
     if path:
         require_unedited_guidelines(path, overwrite)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from judgekit.agreement import judge_identity
 from judgekit.formats import load_traces
 from judgekit.judges import BaseJudge, JudgeLike, LLMJudge, as_judge
-from judgekit.pipeline import Run, batch_round, dry_run, evaluate
+from judgekit.pipeline import Run, batch_round, dry_run, evaluate, judge_for
 from judgekit.report import write_probe_report
 from judgekit.schema import (
     Brief,
@@ -78,7 +78,7 @@ def probe(
 
     Args:
         traces: Whatever `load_traces` takes or gives.
-        judge: A model's name, or any judge but the rules.
+        judge: A model's name, or any judge but the rules. By default, the suite's.
         suite: As for `evaluate`, like `cases` and `rubric`. The judge sees no rule's findings.
         out: A folder for `probe.json`, the report, and the runs of the originals and the copies.
         mark: The share of the faults that the judge must catch.
@@ -127,10 +127,10 @@ class Prober:
         self._positions = _chosen("position", self.positions, POSITIONS)
         if FAULTS.keys().isdisjoint(self._kinds):
             raise InputError(f"a probe needs a kind of fault. Add one of: {', '.join(FAULTS)}.")
-        self._judge = as_judge(self.judge)
+        self._suite = load_suite(self.suite)
+        self._judge = as_judge(judge_for(self._suite, self.judge))
         if self._judge.by_rules:
             raise InputError("a probe tests a model, not the rules. Name one with --judge MODEL.")
-        self._suite = load_suite(self.suite)
         self._folder = None if self.out is None else Path(self.out).expanduser()
         self._originals, self._notices = self._sampled_traces()
         self._answers: Sequence[Path] | None = None
