@@ -45,8 +45,9 @@ def confidence_curve(pairing: Pairing, mark: float) -> ConfidenceCurve | None:
 def _decided(pairing: Pairing, name: str) -> Iterator[_Decided]:
     for key, judge, people in pairing.opinions():
         if name in (view := judge.view(alone=True)) and name in people.combined:
+            # Rounded as the queue rounds it, so that the printed limit sends these very traces.
             label, own = bool(people.combined[name]), bool(view[name])
-            yield _Decided(judge.confidence or 0, label, own, pairing.task(key))
+            yield _Decided(round(judge.confidence or 0, 6), label, own, pairing.task(key))
 
 
 def _cuts(traces: Sequence[_Decided]) -> list[int]:

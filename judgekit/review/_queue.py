@@ -35,7 +35,7 @@ def _doubts(result: Result, limit: float) -> list[tuple[int, list[str]]]:
     """Each kind of doubt that applies, most severe first, with its rank and its reasons."""
     second, repeats, confidence = result.second_opinion, result.repeats, _confidence(result)
     opposed = second is not None and {second.passed, result.passed} == {True, False}
-    is_unsure = confidence is not None and confidence <= limit
+    is_unsure = confidence is not None and round(confidence, 6) <= limit
     kinds = [
         (opposed, ["The two judges disagree."]),
         (repeats and repeats.decisions_differ, ["The judge's repeats reach different decisions."]),

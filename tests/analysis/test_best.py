@@ -1,3 +1,5 @@
+import json
+
 from item_runs import item_run, said
 
 ANSWERS = {
@@ -29,3 +31,9 @@ def test_peoples_decisions_count_but_lift_no_veto(tmp_path):
     run = item_run(ANSWERS, out=tmp_path / "run")
     (run.path / "labels.csv").write_text("trace_id,passed\na/3,no\na/4,no\nb/1,yes\nc/drop,yes\n")
     assert chosen(run) == {"a": ("a/2", True), "b": ("b/1", True), "c": (None, None)}
+
+
+def test_command_lists_each_task(cli, tmp_path):
+    run = item_run(ANSWERS, out=tmp_path / "run")
+    assert "A trial passed in 1 of 3 tasks." in cli("best", run.path).out
+    assert json.loads(cli("best", run.path, "--json").out)["tasks"]["c"]["trace_id"] is None

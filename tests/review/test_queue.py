@@ -11,12 +11,12 @@ def test_least_sure_come_first_and_the_sure_stay_out(tmp_path):
         "sure": said(confidence=0.95, score=3),
         "fairly": said(confidence=0.8),
         "failed": said(confidence=0.7, goal_met=False),
-        "unsure": said(confidence=0.55),
+        "unsure": said(confidence=7 / 12),
         "unknown": said(None, confidence=0.99),
     }
     run = item_run(answers, out=tmp_path / "run")
     assert jk.Review(run).ids == ["unknown", "unsure", "failed", "fairly"]
-    assert jk.Review(run, confidence=0.6).ids == ["unknown", "unsure"]
+    assert jk.Review(run, confidence=0.583333).ids == ["unknown", "unsure"]
     assert jk.Review(run, confidence=0.95).ids[-1] == "sure"
     with pytest.raises(jk.InputError, match="from 0 to 1"):
         jk.Review(run, confidence=80)
