@@ -57,7 +57,16 @@ def measure_writing(folder: Path, report: Path) -> None:
 def measure_reading(report: Path) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = page.context.new_cdp_session(page)
+        browser.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def cpu() -> float:
+            """Of the page's main thread. Unlike the clock, it does not count other programs."""
+            metrics = browser.send("Performance.getMetrics")["metrics"]
+            return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
         timed("Opening", lambda: (page.goto(report.resolve().as_uri()), page.evaluate(PAINTED)))
+        print(f"Opening, CPU: {cpu():.2f} s")
         row, step = page.locator(".trace > summary").first, page.locator(".step").first
         timed("Opening a trace", lambda: (row.click(), step.wait_for()))
 
@@ -66,7 +75,9 @@ def measure_reading(report: Path) -> None:
             page.locator("output", has_text="shown").wait_for()
             page.evaluate(PAINTED)
 
+        before = cpu()
         timed("First search", lambda: search("baggage"))
+        print(f"First search, CPU: {cpu() - before:.2f} s")
         timed("Next search", lambda: search("insurance"))
 
 

@@ -87,6 +87,8 @@ class _Listing:
             held = worst(run, most, examples, overview.contested)
         self.held = {key: position // _PACK_SIZE for position, key in enumerate(held)}
         """By trace id, the number of its pack."""
+        self.is_long = len(run) > _PLAIN_TRACES
+        """Rows are then lighter, and laid out only as they come into view."""
         lengths = (len(step.content) for key in held for step in run.traces[key].steps)
         self.is_packed = len(held) > _PLAIN_TRACES or any(
             total > _PLAIN_LENGTH for total in accumulate(lengths)

@@ -152,7 +152,7 @@ def test_in_a_large_run_each_trace_has_a_row_and_each_failure_opens(visit, tmp_p
     page = visit(jk.evaluate(traces, cases=cases, out=tmp_path).path)
     assert page.locator(".step").count() == 0
     page.click("#fix >> text=60 traces")
-    assert len(listed(page)) == 60 and "sorry" in row(page, "short-59").inner_text()
+    assert len(listed(page)) == 60 and "sorry" in row(page, "short-59").text_content()
     page.evaluate("document.querySelectorAll('.trace').forEach(each => each.open = true)")
     expect(page.locator(".diverges")).to_have_count(60)
     assert "Refund order 1101." in row(page, "short-59").inner_text()

@@ -3,6 +3,7 @@ const form = document.getElementById("filters");
 const { search, decision, count } = form.elements;
 const menus = [...form.querySelectorAll("select")];
 const traces = [...document.querySelectorAll(".trace")];
+const list = document.querySelector(".rows");
 const [widen, deadLink] = ["widen", "dead-link"].map((id) => document.getElementById(id));
 const address = () => /^#?([^?]*)(.*)/.exec(location.hash).slice(1);
 const traceAt = (place) => document.getElementById(/^trace-\w+/.exec(place)?.[0] ?? "-");
@@ -94,8 +95,9 @@ function filter() {
   if (wrongFirst !== (decision.value === "disputed")) {
     wrongFirst = !wrongFirst;
     const first = wrongFirst ? traces.filter((trace) => trace.matches("[data-decision~=wrong]")) : traces;
-    document.querySelector(".rows").prepend(...first);
+    list.prepend(...first);
   }
+  list.classList.toggle("many", shown > 500);
   count.value = `${shown.toLocaleString("en")} of ${traces.length.toLocaleString("en")} shown`;
   document.getElementById("no-match").hidden = shown > 0;
   widen.hidden = !sought.length || !others;
