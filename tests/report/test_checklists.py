@@ -5,8 +5,10 @@ import pytest
 from builders import long_trace
 from playwright.sync_api import expect
 from report_helpers import HOSTILE, Judge, row, verdict
+from rich.console import Console
 
 import judgekit as jk
+from judgekit.report import show_summary
 
 ASKS, AMOUNT, THANKS = "Asks first", "Refunds the right amount", f"=Thanks {HOSTILE}"
 
@@ -70,6 +72,14 @@ def test_each_items_pass_rate_leaves_out_the_unknown(run, visit, width, cli):
     assert "1 met, 0 not met, 1 unknown" in figures[ASKS] and "n=1" in figures[ASKS]
     assert card.locator(".figure b").all_inner_texts() == ["0%", "100%"]
     assert f"| {AMOUNT} | 0% (0% to" in cli("report", run.path, "--format", "markdown").out
+
+
+def test_the_terminal_summary_has_each_item_and_counts_the_rest(run):
+    console = Console(record=True, width=200)
+    show_summary(run.summary.model_copy(update={"checklist_left_out": 4}), console)
+    said = " ".join(console.export_text().split())
+    assert "0 met, 1 not met, 1 unknown" in said and f"{AMOUNT} 0% (0% to" in said
+    assert "And 4 more items" in said
 
 
 def test_tables_have_them_and_leave_the_unknown_empty(run, cli):
