@@ -4,10 +4,10 @@ from datetime import datetime
 from statistics import fmean
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, FiniteFloat, PositiveInt, model_validator
+from pydantic import Field, FiniteFloat, PositiveInt, computed_field, model_validator
 
 from judgekit.schema._base import SCHEMA_VERSION, Model, Version
-from judgekit.schema._text import shorten, some
+from judgekit.schema._text import count, shorten, some
 
 GateVerdict = Literal["ok", "alert", "regression", "inconclusive"]
 Standing = Literal["new", "possibly new", "more frequent", "known"]
@@ -41,6 +41,8 @@ class BaselineTask(Model):
     """By safety rule and tool, the trials that broke it."""
     entries: dict[str, dict[str, int]] = Field(default_factory=dict)
     """The same, and then by a hash of the rule's entry, which is "" where that is not known."""
+    problems: dict[str, int] = Field(default_factory=dict)
+    """The failed trials, by a hash of their problem."""
     unchecked: int = 0
     """The trials that are undecided because something could not be checked."""
 
@@ -73,6 +75,8 @@ class Baseline(Model):
     settings: dict[str, str]
     """A hash of each setting that two runs must share, by name."""
     metrics: list[str]
+    causes: list[str] | None = None
+    """A hash of each cause that failures could count under. `None` if they were not counted."""
     accepted: list[Acceptance] = Field(default_factory=list)
     """Oldest first."""
     tasks: dict[str, BaselineTask]
@@ -116,6 +120,31 @@ class Flip(Model):
         old, new = (f"{passed} of {trials}" for passed, trials in (self.baseline, self.new))
         example = f" (trace {shorten(self.failed_trace, 80)})" if self.failed_trace else ""
         return f"{shorten(self.task_id, 80)}: passed {old}, now {new}{example}"
+
+
+class CauseChange(Model):
+    """A problem's failed traces in both runs, on the tasks that they share."""
+
+    title: str
+    baseline: int
+    new: int
+    traces: tuple[int, int]
+    """How many traces those tasks have in the baseline, and in the new run."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def is_new(self) -> bool:
+        return self.new > 0 and not self.baseline
+
+    def __str__(self) -> str:
+        title, (before, after) = shorten(self.title, 120), self.traces
+        if self.is_new:
+            return f"{title}: new, in {count(self.new, 'trace')}"
+        now = f"{self.new:,} of {count(after, 'trace')}"
+        if before != after:
+            return f"{title}: went from {self.baseline:,} of {before:,} to {now}"
+        went = "stayed at" if self.baseline == self.new else f"went from {self.baseline:,} to"
+        return f"{title}: {went} {now}"
 
 
 class Violation(Model):
@@ -164,6 +193,8 @@ class Comparison(Model):
     violations: list[Violation]
     worse: list[Flip]
     better: list[Flip]
+    causes: list[CauseChange] = Field(default_factory=list)
+    """The largest change first. They explain a verdict, and never decide one."""
     gaps: list[Remark]
     """The evidence that is lacking. With any, the gate does not pass."""
     notes: list[Remark]

@@ -31,6 +31,8 @@ class Problem(Model):
     kind: str
     """The rule that found it, or the rubric dimension that a model deducted from."""
     tool: str | None = None
+    detail: str | None = None
+    """How the rule was broken, such as "missing" or "wrong amount"."""
     reason: str
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from judgekit.schema._agreement import Crosscheck
 from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Estimate, Model, Version, differing
+from judgekit.schema._causes import CauseSearch
 from judgekit.schema._suite import Rubric, Suite
 from judgekit.schema._trace import Notice
 from judgekit.schema._verdict import Bucket, FixTarget
@@ -157,6 +158,15 @@ class ItemRate(Model):
     """The share that met it, of the traces where that is known."""
 
 
+class QuotedExample(Model):
+    """A model's deduction, with words that were found in its step."""
+
+    trace_id: str
+    step: int
+    quote: str
+    reason: str
+
+
 class ProblemCluster(Model):
     """Failed traces that went wrong in the same way."""
 
@@ -171,6 +181,14 @@ class ProblemCluster(Model):
     example_trace: str
     example_step: int | None
     example: str
+    trace_ids: list[str] = Field(default_factory=list)
+    """Each failed trace is in exactly one problem. Empty in a summary of release 1.0.0."""
+    cause: str | None = None
+    """The id of the cause that a model assigned these traces to, or "other"."""
+    definition: str | None = None
+    """Of that cause."""
+    examples: list[QuotedExample] = Field(default_factory=list)
+    """Of that cause: two, from different tasks where it has several."""
 
 
 class Advice(Model):
@@ -229,6 +247,8 @@ class Summary(Model):
     """pass@k and pass^k, where tasks were run several times."""
     problems: list[ProblemCluster]
     """Failed traces, grouped by what went wrong."""
+    causes: CauseSearch | None = None
+    """With a model as judge: the causes by which `problems` are grouped."""
     advice: list[Advice] = Field(default_factory=list)
     """What the checks on code work found without failing a trace, the gravest first."""
     checklist: list[ItemRate] = Field(default_factory=list)
