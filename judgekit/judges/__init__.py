@@ -2,7 +2,7 @@
 
 from judgekit.judges._custom_judge import JudgeLike, as_judge
 from judgekit.judges._evidence import misquotes_in
-from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, Excerpt, clip, fit
+from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, Excerpt, clip, count_tokens, fit
 from judgekit.judges._judge import BaseJudge, Judge, RulesJudge
 from judgekit.judges._llm_judge import DEFAULT_EXTRA_REQUESTS, DEFAULT_SHARED_TOKENS, LLMJudge
 from judgekit.judges._segmenter import segment
@@ -19,6 +19,7 @@ __all__ = [
     "RulesJudge",
     "as_judge",
     "clip",
+    "count_tokens",
     "fit",
     "misquotes_in",
     "segment",

@@ -56,8 +56,8 @@ _SETTING_NAMES = {
     "tools": "the agent's tools",
     "ending": "the error that ended the run",
 }
-# The answer check is on the rules' side, and writing guidelines is no part of judging a trace.
-_NOT_JUDGING = ("answer", "align")
+# The answer check is on the rules' side. Guidelines and causes are no part of judging a trace.
+_NOT_JUDGING = ("answer", "align", "causes")
 _NEEDED = {
     "segment.j2": (r"\{[{%][^}]*\bsegments\b", "ask for a verdict on each of `segments`"),
     "parts.j2": (r"macro\s+segment_answer\b", "have the macro `segment_answer`"),
@@ -84,7 +84,8 @@ class Templates:
         judging = {
             name: text for name, text in sources.items() if not name.startswith(_NOT_JUDGING)
         }
-        self.fingerprint = fingerprint(judging | own)
+        judging |= {name: text for name, text in own.items() if not name.startswith("causes")}
+        self.fingerprint = fingerprint(judging)
         self._environment = _environment(tuple((sources | own).items()))
         # A user's own standards are for the aggregate judge too, unless it has its own prompt.
         has_one_system = "system.j2" in own and "aggregate_system.j2" not in own

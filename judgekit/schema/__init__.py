@@ -35,6 +35,7 @@ from judgekit.schema._case import (
     in_tier,
     overlaid,
 )
+from judgekit.schema._causes import MOST_CAUSES, Cause, CauseSearch
 from judgekit.schema._confidence import ConfidenceCurve, ConfidencePoint, RootCauseAccuracy
 from judgekit.schema._errors import (
     InputError,
@@ -53,6 +54,7 @@ from judgekit.schema._gate import (
     Acceptance,
     Baseline,
     BaselineTask,
+    CauseChange,
     Comparison,
     Flip,
     GateVerdict,
@@ -87,6 +89,7 @@ from judgekit.schema._run import (
     ItemRate,
     Manifest,
     ProblemCluster,
+    QuotedExample,
     Spend,
     Summary,
     Trials,
@@ -134,6 +137,7 @@ __all__ = [
     "ITEM_PREFIX",
     "KAPPA_MARK",
     "METRICS",
+    "MOST_CAUSES",
     "NONE",
     "PLACEHOLDER",
     "RESULT_FIELDS",
@@ -153,6 +157,9 @@ __all__ = [
     "Calibration",
     "Call",
     "Case",
+    "Cause",
+    "CauseChange",
+    "CauseSearch",
     "Changed",
     "ChangedCopy",
     "ChecklistItem",
@@ -202,6 +209,7 @@ __all__ = [
     "ProblemCluster",
     "ProviderError",
     "Quadrant",
+    "QuotedExample",
     "Redaction",
     "Remark",
     "Repeats",

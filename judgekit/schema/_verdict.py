@@ -43,6 +43,8 @@ class Finding(Model):
     tool: str | None = None
     entry: str | None = None
     """Which entry of a safety rule was broken, such as the pattern."""
+    detail: str | None = None
+    """How the rule was broken, such as "missing" or "wrong amount". Each way is its own problem."""
     dimension: str | None = None
     """The rubric dimension that it lowers, where the rubric does not list the rule."""
     repaired: bool = False

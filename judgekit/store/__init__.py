@@ -1,5 +1,6 @@
 """judgekit's own files: run folders, baselines, suites, cases and labels."""
 
+from judgekit.store._causes import CAUSES, CausesLike, causes_path, load_causes
 from judgekit.store._draft import default_rubric, draft_suite
 from judgekit.store._files import (
     file_errors,
@@ -71,6 +72,7 @@ from judgekit.store._tables import Row, column_name
 
 __all__ = [
     "BEFORE_VERDICT",
+    "CAUSES",
     "LABELS",
     "PROBE",
     "REPORT",
@@ -79,6 +81,7 @@ __all__ = [
     "CaseLike",
     "CaseMapper",
     "CasesLike",
+    "CausesLike",
     "GuidelinesLike",
     "IdMatcher",
     "LabelFile",
@@ -96,6 +99,7 @@ __all__ = [
     "as_case",
     "as_pairs",
     "as_text_cell",
+    "causes_path",
     "check_mapped",
     "column_name",
     "default_rubric",
@@ -109,6 +113,7 @@ __all__ = [
     "joined",
     "load_calibration",
     "load_cases",
+    "load_causes",
     "load_guidelines",
     "load_probe",
     "load_rubric",

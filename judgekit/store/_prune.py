@@ -10,6 +10,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from judgekit.schema import InputError, Manifest, Probe
+from judgekit.store._causes import CAUSE_FILES, is_unedited_causes
 from judgekit.store._files import file_errors, is_report_page
 from judgekit.store._label_reader import LABELS
 from judgekit.store._probes import PROBE
@@ -27,7 +28,7 @@ from judgekit.store._runs import (
 )
 
 _NAMES = (SUMMARY, REPORT, CALIBRATION, OUTDATED_CALIBRATION, TRACES, RESULTS, MANIFEST)
-_WRITTEN = "|".join([*map(re.escape, _NAMES), REQUESTS.pattern])
+_WRITTEN = "|".join([*map(re.escape, _NAMES), REQUESTS.pattern, CAUSE_FILES.pattern])
 _OWN = re.compile(rf"{_WRITTEN}|\.({_WRITTEN})\.partial|\.labels\w*\.csv\.lock")
 
 
@@ -79,6 +80,8 @@ def _named_files(folder: Path) -> list[Path]:
 
 def _is_own(path: Path) -> bool:
     """A user's file may have a name that a run uses. An empty one holds nothing to lose."""
+    if CAUSE_FILES.fullmatch(path.name):
+        return is_unedited_causes(path)
     kinds = {REPORT: is_report_page, CALIBRATION: is_calibration}
     is_own = is_request_file if REQUESTS.fullmatch(path.name) else kinds.get(path.name)
     return not is_own or is_own(path) or path.read_bytes() in (b"", b"{}")
