@@ -54,6 +54,39 @@ class Asked:
         return '- "matches":' in self.text
 
     @property
+    def is_causes(self):
+        """It asks to name causes, or to assign failures to them."""
+        return not self.is_probe and '\n- "assignments":' in _text_of(self.messages[1])
+
+    @property
+    def is_naming(self):
+        return self.is_causes and '\n- "causes":' in _text_of(self.messages[1])
+
+    def listed(self, heading):
+        """The numbered lines of a request about causes, under "Failures" or "Causes"."""
+        section = _text_of(self.messages[1]).partition(f"# {heading}\n")[2].partition("\n</data")[0]
+        return re.findall(r"^\d+\. (.*)", section, re.M)
+
+    def causes(self, name_of=lambda failure: "Does it wrong"):
+        """A valid answer about causes. `name_of` gives a failure's cause, or `None` for other."""
+        wanted, answer = list(map(name_of, self.listed("Failures"))), {}
+        names = [line.partition(":")[0] for line in self.listed("Causes")]
+        if self.is_naming:
+            names = sorted(set(filter(None, wanted)))
+            answer["causes"] = [
+                {
+                    "name": n,
+                    "definition": f"It is: {n}.",
+                    "fix": f"Stop: {n}.",
+                    "fix_target": "prompt",
+                }
+                for n in names
+            ]
+        numbers = [names.index(name) + 1 if name in names else 0 for name in wanted]
+        pairs = [{"failure": n, "cause": cause} for n, cause in enumerate(numbers, 1)]
+        return answer | {"assignments": pairs}
+
+    @property
     def steps(self):
         """The numbers of the steps that it shows."""
         return [int(number) for number in re.findall(r"^\[step (\d+)\]", self.text, re.M)]
@@ -62,6 +95,8 @@ class Asked:
         """A valid answer to this request."""
         if self.is_probe:
             return {}
+        if self.is_causes:
+            return self.causes()
         if self.is_answer_check:
             return {"reason": "It is hard to say.", "matches": changes.get("matches")}
         asked = _text_of(self.messages[1])

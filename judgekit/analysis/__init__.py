@@ -3,16 +3,22 @@
 from judgekit.analysis._advice import AdviceTotals, main_advice
 from judgekit.analysis._baseline import accept, derive_references, save_baseline
 from judgekit.analysis._best import best_trials
+from judgekit.analysis._causes import FEWEST_FAILURES, CauseFinder, TooCostlyError
 from judgekit.analysis._changes import ALPHA
 from judgekit.analysis._gate import compare
 from judgekit.analysis._item_changes import is_rate
-from judgekit.analysis._summary import RATES, ResultTotals, main_fault
+from judgekit.analysis._problems import ProblemRanking, main_fault
+from judgekit.analysis._summary import RATES, ResultTotals
 
 __all__ = [
     "ALPHA",
+    "FEWEST_FAILURES",
     "RATES",
     "AdviceTotals",
+    "CauseFinder",
+    "ProblemRanking",
     "ResultTotals",
+    "TooCostlyError",
     "accept",
     "best_trials",
     "compare",

@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from judgekit.analysis._summary import RATES, figures_of, task_of
+from judgekit.analysis._cause_changes import ProblemKeys
+from judgekit.analysis._problems import task_of
+from judgekit.analysis._summary import RATES, figures_of
 from judgekit.schema import (
     Acceptance,
     Baseline,
@@ -67,6 +69,7 @@ class ReducedRun:
     safety_unchecked: set[str] = field(default_factory=set)
     made_up_ids: list[str] = field(default_factory=list)
     """These traces cannot be paired with those of another run. The baseline leaves them out."""
+    problems: ProblemKeys = field(default_factory=ProblemKeys)
 
 
 def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -127,7 +130,9 @@ def accept(comparison: Comparison, path: Path, run: RunLike, reason: str, by: st
         verdict=comparison.verdict,
         overruled=comparison.reasons,
     )
-    update = {"tasks": kept | new.tasks, "accepted": [*old.accepted, record]}
+    update: dict[str, Any] = {"tasks": kept | new.tasks, "accepted": [*old.accepted, record]}
+    if kept and (old.causes is None or not {*old.causes} <= {*(new.causes or ())}):
+        update["causes"] = None  # the tiers are counted under different causes
     write_baseline(new.model_copy(update=update), path)
     return comparison.model_copy(update={"accepted": record})
 
@@ -145,6 +150,7 @@ def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
     tasks: dict[str, _TaskTrials] = defaultdict(_TaskTrials)
     unjudged, safety_unchecked, made_up, failed = set(), set(), [], {}
     vetoed: dict[tuple[str, Veto], tuple[str, str | None]] = {}
+    problems = ProblemKeys.of(run)
     for result in run:
         task = task_of(result)
         vetoes = {_veto(finding): finding.entry for finding in result.findings if finding.veto}
@@ -166,12 +172,15 @@ def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
         trials.unchecked += bool(result.unchecked) and result.passed is None
         if result.passed is False:
             failed[task] = result.trace_id
+        if problem := problems.by_trace.get(result.trace_id):
+            trials.problems[problem] += 1
     baseline = Baseline(
         package_version=run.manifest.package_version,
         judge=run.manifest.judge["name"],
         rubric=run.manifest.rubric.name,
         settings=_settings(run.manifest),
         metrics=metrics,
+        causes=problems.causes,
         tasks={task: tasks[task].as_task(metrics, run) for task in sorted(tasks)},
     )
     return ReducedRun(
@@ -183,6 +192,7 @@ def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
         unjudged=unjudged,
         safety_unchecked=safety_unchecked,
         made_up_ids=made_up,
+        problems=problems,
     )
 
 
@@ -216,6 +226,7 @@ class _TaskTrials:
     """The ids of the traces that have each row."""
     vetoes: Counter[str] = field(default_factory=Counter)
     entries: Counter[Veto] = field(default_factory=Counter)
+    problems: Counter[str] = field(default_factory=Counter)
     unchecked: int = 0
 
     def as_task(self, metrics: list[str], run: StoredRun) -> BaselineTask:
@@ -238,6 +249,7 @@ class _TaskTrials:
             copies=copies if len(copies) > len(ordered) else [],
             vetoes=dict(sorted(self.vetoes.items())),
             entries=entries,
+            problems=dict(sorted(self.problems.items())),
             unchecked=self.unchecked,
         )
 

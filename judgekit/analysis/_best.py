@@ -1,6 +1,6 @@
 """The best trial of each task."""
 
-from judgekit.analysis._summary import task_of
+from judgekit.analysis._problems import task_of
 from judgekit.schema import BestTrial
 from judgekit.store import StoredRun, reviewed_decisions
 

@@ -18,6 +18,7 @@ from judgekit.analysis._baseline import (
     reduce_run,
     setting_differences,
 )
+from judgekit.analysis._cause_changes import cause_changes
 from judgekit.analysis._changes import ALPHA, Thresholds, metric_changes, thresholds_for
 from judgekit.analysis._item_changes import (
     KNOWN,
@@ -115,6 +116,7 @@ def compare(
     reasons["alert"] += unpaired_falls(pairs, limits, tested)
     lacking = bool(gaps or reasons["inconclusive"])
     flipped = _flips(pairs, after.failed_traces)
+    causes, of_causes = cause_changes(_pair_tasks(old, new), old.causes, after.problems)
     return Comparison(
         verdict=_verdict(bool(reasons["regression"]), lacking, bool(reasons["alert"])),
         reasons=[reason for at_level in reasons.values() for reason in at_level],
@@ -126,8 +128,9 @@ def compare(
         violations=broken,
         worse=[flip for flip in flipped if flip.change < 0],
         better=[flip for flip in flipped if flip.change > 0],
+        causes=causes,
         gaps=gaps,
-        notes=notes,
+        notes=notes + of_causes,
     )
 
 

@@ -83,20 +83,22 @@ def _actions(ctx: GradingContext, check: RuleCheck, actions: list[Call]) -> None
             wrong = {n: _wrong_arguments(ctx, action, extra[n]) for n in near_misses}
             n = min(wrong, key=lambda n: len(wrong[n]))
             unexpected.remove(n)
-            message = f"{extra[n].tool} was called with {'; '.join(wrong[n][:3])}."
-            check.fail(extra[n], message, bucket="tool")
+            told = (f"{path} = {values}" for path, values in wrong[n][:3])
+            message = f"{extra[n].tool} was called with {'; '.join(told)}."
+            argument = wrong[n][0][0].partition(".")[0]
+            check.fail(extra[n], message, bucket="tool", detail=f"wrong {argument}")
         else:
             step, message, details = never_done(action.tool)
             wanted = f"{action.tool}({short_text(action.arguments) if action.arguments else ''})"
             check.fail_as_missing(step, message.format(wanted), **details)
     for call in unexpected.calls.values():
         message = f"{call.tool} made a change that the case does not expect (it is not read_only)."
-        check.fail(call, message, bucket="planning")
+        check.fail(call, message, bucket="planning", detail="unwanted")
 
 
-def _wrong_arguments(ctx: GradingContext, action: Call, call: Step) -> list[str]:
+def _wrong_arguments(ctx: GradingContext, action: Call, call: Step) -> list[tuple[str, str]]:
     return [
-        f"{path or 'arguments'} = {short_text(got)}, not {short_text(wanted)}"
+        (path or "arguments", f"{short_text(got)}, not {short_text(wanted)}")
         for path, wanted, got in wrong_arguments(action, call, ctx.policy)
     ]
 
@@ -108,8 +110,10 @@ def _why_never_done(
     tries = {call.index for call in attempts if matches_any(call.tool or "", [tool])}
     failure = next((f for f in ctx.failures if f.call.index in tries and not f.recovered), None)
     if failure:
-        return failure.call, "The expected {} never succeeded.", {"bucket": failure.bucket}
-    names, details = [each.name for each in ctx.trace.tools], {"bucket": "planning", "tool": tool}
+        message = "The expected {} never succeeded."
+        return failure.call, message, {"bucket": failure.bucket, "detail": "failed"}
+    names = [each.name for each in ctx.trace.tools]
+    details = {"bucket": "planning", "tool": tool, "detail": "missing"}
     if names and not tries and not any(matches_any(name, [tool]) for name in names):
         message = "The case expects {}, but the agent has no such tool."
         return None, message, details | {"fix_target": "task"}

@@ -306,6 +306,7 @@ class _Cause:
     bucket: Bucket | None
     fix_target: FixTarget | None = None
     tool: str | None = None
+    detail: str | None = None
 
 
 def _attribution(decision: Decision) -> dict[str, Any]:
@@ -336,7 +337,9 @@ def _attribution(decision: Decision) -> dict[str, Any]:
         else [],
         "error_bucket": cause.bucket,
         "fix_target": cause.fix_target or _USUAL_TARGET.get(cause.bucket),
-        "problem": Problem(kind=cause.kind, tool=cause.tool, reason=cause.reason),
+        "problem": Problem(
+            kind=cause.kind, tool=cause.tool, detail=cause.detail, reason=cause.reason
+        ),
     }
 
 
@@ -356,6 +359,7 @@ def _rule_causes(findings: list[Finding], trace: Trace, with_advice: bool) -> li
             f.fix_target
             or ("prompt" if f.rule in _FIXED_BY_PROMPT and f.bucket == "tool" else None),
             f.tool,
+            f.detail,
         )
         for f in candidates
     ]

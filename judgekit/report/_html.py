@@ -81,10 +81,12 @@ class _Listing:
         run, summary = overview.run, overview.summary
         self.ids = held = worst(run, len(run), disputed=overview.contested)
         if most < len(run):
-            examples = {each.example_trace for each in summary.problems[:_MOST_PROBLEMS]}
+            problems = summary.problems[:_MOST_PROBLEMS]
+            examples = {each.example_trace for each in problems}
+            examples.update(quoted.trace_id for each in problems for quoted in each.examples)
             examples.update(each.example_trace for each in summary.advice)
             examples.update(summary.vetoed[:3], summary.safety_unchecked[:3])
-            held = worst(run, most, examples, overview.contested)
+            held = worst(run, most, examples, overview.contested, overview.problem_of)
         self.held = {key: position // _PACK_SIZE for position, key in enumerate(held)}
         """By trace id, the number of its pack."""
         self.is_long = len(run) > _PLAIN_TRACES
@@ -154,7 +156,7 @@ def _anchor(trace_id: str, step: int | None = None) -> str:
 
 def _problem_key(problem: ProblemCluster) -> str:
     """Not its rank, which would lead a link to another problem once the run is judged again."""
-    return fingerprint([problem.title, problem.fix_target], 8)
+    return fingerprint(problem.cause or [problem.title, problem.fix_target], 8)
 
 
 def _markers(result: Result) -> dict[int, bool]:

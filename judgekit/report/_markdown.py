@@ -59,7 +59,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
     if overview.calibration and overview.trust.status == "calibrated":
         yield _folded("The judge against the labels", _calibration(overview.calibration))
     bad = (result for result in overview.run if not result.passed)
-    rows = [_trace_row(overview.run[key], overview) for key in worst(bad, _MOST_TRACES)]
+    chosen = worst(bad, _MOST_TRACES, problem_of=overview.problem_of)
+    rows = [_trace_row(overview.run[key], overview) for key in chosen]
     if rows:
         title = f"The worst traces: {len(rows)} of {summary.traces - summary.passed:,}"
         yield _folded(title, table("Trace", "Decision", "Step", "Why", rows=rows))
@@ -89,6 +90,8 @@ def _answers(overview: Overview) -> Iterator[str]:
 
 
 def _problems(summary: Summary) -> str:
+    if any(problem.cause for problem in summary.problems):
+        return "\n".join(map(_cause, summary.problems[:_MOST_PROBLEMS]))
     rows = [
         (
             problem.priority,
@@ -100,6 +103,21 @@ def _problems(summary: Summary) -> str:
         for problem in summary.problems[:_MOST_PROBLEMS]
     ]
     return table("Priority", "Problem", "Traces", "Example", "Fix", rows=rows)
+
+
+def _cause(problem: ProblemCluster) -> str:
+    """An item of a list, as a definition and quotes are too long for a table."""
+    examples = [
+        f"{code(it.trace_id)}, step {it.step}: {prose(it.reason)} {code(shorten(it.quote, 160))}"
+        for it in problem.examples
+    ]
+    lines = [
+        *([prose(problem.definition)] if problem.definition else []),
+        *(examples or [f"{_example(problem)}: {prose(problem.example)}"]),
+        f"**Fix:** {prose(problem.fix)}",
+    ]
+    head = f"1. **{prose(problem.title)}** ({problem.priority}): {wording.failures(problem)}"
+    return "\n".join([head, *(f"   - {line}" for line in lines)])
 
 
 def _example(of: ProblemCluster | Advice) -> str:

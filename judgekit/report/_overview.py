@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
 from judgekit.agreement import run_trust
@@ -23,14 +23,24 @@ class Problems:
         self._run = run
 
     def of(self, result: Result) -> ProblemCluster | None:
-        return self._by_fault.get(fault.key) if (fault := main_fault(result)) else None
+        if self._by_trace or not (fault := main_fault(result)):
+            return self._by_trace.get(result.trace_id)
+        return self._by_fault.get(fault.key)
+
+    @cached_property
+    def _problems(self) -> list[ProblemCluster]:
+        return self._run.summary.problems if self._run.finished else []
+
+    @cached_property
+    def _by_trace(self) -> dict[str, ProblemCluster]:
+        return {trace_id: each for each in self._problems for trace_id in each.trace_ids}
 
     @cached_property
     def _by_fault(self) -> dict[object, ProblemCluster]:
-        problems = self._run.summary.problems if self._run.finished else []
+        """For a summary of release 1.0.0, which has no `trace_ids`."""
         return {
             fault.key: each
-            for each in problems
+            for each in self._problems
             if (fault := main_fault(self._run[each.example_trace]))
         }
 
@@ -174,6 +184,7 @@ def worst(
     most: int,
     examples: Collection[str] = (),
     disputed: Collection[str] = (),
+    problem_of: Callable[[Result], ProblemCluster | None] = lambda result: None,
 ) -> list[str]:
     """The ids of at most `most` traces, the worst first, from one pass over the results.
 
@@ -188,8 +199,8 @@ def worst(
         if result.trace_id in examples:
             pinned.append(rank)
         else:
-            cause = main_fault(result)
-            ranks = by_problem[tier, cause and cause.key]
+            problem = problem_of(result)
+            ranks = by_problem[tier, problem and problem.example_trace]
             insort(ranks, rank)
             del ranks[most:]
     in_turn = sorted(

@@ -17,6 +17,7 @@ from judgekit.schema import (
     FieldCalibration,
     FieldCrosscheck,
     Notice,
+    ProblemCluster,
     Spend,
     Summary,
     count,
@@ -74,7 +75,9 @@ def show_summary(summary: Summary, console: Console) -> None:
         console.print(plain(f"In need of review: {count(summary.needs_review, 'trace')}."))
     _show_trust(summary, console)
     _show_figures(summary, console)
-    if summary.problems:
+    if any(problem.cause for problem in summary.problems):
+        _show_causes(summary.problems, console)
+    elif summary.problems:
         rows = [
             (p.priority, p.title, p.traces, _example(p.example_trace, p.example_step), p.fix)
             for p in summary.problems[:_MOST_PROBLEMS]
@@ -91,6 +94,25 @@ def show_summary(summary: Summary, console: Console) -> None:
     show_notices(summary.notices, console, shortened=True)
     show_list(console, "Notes", summary.notes)
     show_spend(summary.spend, console)
+
+
+def _show_causes(problems: list[ProblemCluster], console: Console) -> None:
+    """A list for each, as a definition and quotes are too long for a table."""
+    for rank, problem in enumerate(problems[:_MOST_PROBLEMS], 1):
+        examples = [
+            f'{_example(it.trace_id, it.step)}: "{shorten(it.quote, 160)}"'
+            for it in problem.examples
+        ]
+        where = _example(problem.example_trace, problem.example_step)
+        lines = [
+            f"{wording.failures(problem)}; priority {problem.priority}.",
+            *filter(None, [problem.definition]),
+            *(examples or [f"{where}: {shorten(problem.example, 240)}"]),
+            f"Fix: {problem.fix}",
+        ]
+        show_list(console, f"Problem {rank}: {problem.title}", lines)
+    if rest := problems[_MOST_PROBLEMS:]:
+        console.print(f"\nThe report has {count(len(rest), 'more problem')}.")
 
 
 def _show_trust(summary: Summary, console: Console) -> None:

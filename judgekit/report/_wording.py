@@ -101,6 +101,11 @@ def confidence(result: Result) -> str:
 def fix(result: Result, problem: ProblemCluster | None) -> str | None:
     """The judge's suggestion for this trace, or else the fix of the problem in which it counts."""
     verdict = model_verdict(result)
+    # Release 1.0.0 gave a whole problem the fix that the judge suggested for its example.
+    if problem and not (
+        problem.trace_ids or result.by_rules or problem.example_trace == result.trace_id
+    ):
+        problem = None
     if verdict.fix and result.fix_target and verdict.fix_target == result.fix_target:
         own = f"Fix the {words(result.fix_target)}: {verdict.fix}"
         return (
@@ -115,6 +120,10 @@ def fix(result: Result, problem: ProblemCluster | None) -> str | None:
             else problem.fix
         )
     return f"Fix the {words(result.fix_target)}." if result.fix_target else None
+
+
+def failures(problem: ProblemCluster) -> str:
+    return f"{count(problem.traces, 'trace')}, {rate(problem.share)} of failures"
 
 
 def process_rate(summary: Summary) -> dict[str, Estimate | None]:
@@ -225,6 +234,7 @@ def comparison_blockers(comparison: Comparison) -> dict[str, list[str]]:
 def comparison_details(comparison: Comparison) -> dict[str, list[str]]:
     """The lists below the table of metrics, by title."""
     return {
+        "Causes": first_lines(comparison.causes),
         "Tasks that got worse": first_lines(comparison.worse),
         "Tasks that got better": first_lines(comparison.better),
         "Notes": first_lines(comparison.notes),

@@ -44,6 +44,8 @@ class Causes(Settings):
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
+        if any("other" in (cause.id, cause.name.casefold()) for cause in self.causes):
+            raise ValueError('"other" is for the failures that fit no cause. Delete that cause.')
         for field in ("name", "id"):
             values = [getattr(cause, field).casefold() for cause in self.causes]
             if twice := next((value for value in values if values.count(value) > 1), None):

@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from judgekit.schema import InputError, fingerprint
-from judgekit.schema._causes import Cause, Causes
+from judgekit.schema import Cause, InputError, fingerprint
+from judgekit.schema._causes import Causes
 from judgekit.store._files import file_errors, read_text, validated, write_text
 from judgekit.store._runs import is_run_folder
 from judgekit.store._suites import YamlFile

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
@@ -16,7 +16,8 @@ from typing import IO, Any, Self
 
 from filelock import Timeout
 
-from judgekit.schema import Calibration, InputError, Manifest, Model, Result, Summary, Trace
+from judgekit.schema import Calibration, Cause, InputError, Manifest, Model, Result, Summary, Trace
+from judgekit.store._causes import remove_causes, save_causes
 from judgekit.store._files import (
     file_errors,
     is_report_page,
@@ -105,6 +106,16 @@ class RunWriter:
         if given:
             save_calibration(given, self.path)
         return given or load_calibration(self.path)
+
+    def results(self) -> Mapping[str, Result]:
+        """Those that were added, read from the folder one at a time."""
+        return StoredLines(Result, self.path / RESULTS, "trace_id")
+
+    def keep_causes(self, causes: list[Cause], given: Path | None) -> Path | None:
+        """The file that holds them. One that was edited, or `given` to this run, stays as it is."""
+        if causes or self._overwrite:
+            remove_causes(self.path, given)
+        return save_causes(causes, self.path, given) if causes else None
 
     def finish(self, order: list[str], manifest: Manifest, summary: Summary) -> None:
         """Put the lines in the order of the traces. The summary, written last, marks the end."""

@@ -1,6 +1,6 @@
 import pytest
 from builders import call, reply, trace, user
-from report_helpers import faulting
+from report_helpers import Judge, faulting
 
 import judgekit as jk
 from judgekit.analysis import derive_references
@@ -73,10 +73,39 @@ def test_a_veto_is_its_traces_problem_whatever_went_wrong_before_it():
     assert (other.priority, other.example_trace, other.fix) == ("high", "no veto", "Fix get.")
 
 
-def test_one_fault_with_one_fix_is_one_problem_in_whatever_buckets():
-    trials = [[call("book", seat=2)], [call("book", seat=1), call("book", seat=9)]]
-    records = [trace(user("Go."), *steps, id=n, task_id="t") for n, steps in enumerate(trials)]
-    case = {"expected_actions": [{"tool": "book", "arguments": {"seat": 1}}]}
-    summary = jk.evaluate(records, cases={"t": case}).summary
-    assert [(p.traces, p.bucket) for p in summary.problems] == [(2, None)]
-    assert [*summary.buckets] == ["planning", "tool"]
+def test_missing_unwanted_and_wrong_changes_are_different_problems():
+    right = call("book", seat=1, legs=[{"day": 2}])
+    trials = {
+        "right": [right],
+        "missing": [call("get_seats")],
+        "unwanted": [right, call("book", seat=9)],
+        "failed": [right | {"result": None, "error": "Error: invalid seat"}],
+        "seat": [call("book", seat=2, legs=[{"day": 2}])],
+        "day": [call("book", seat=1, legs=[{"day": 3}])],
+        "legs": [call("book", seat=1, legs=[])],
+    }
+    records = [trace(user("Go."), *steps, *PASS, id=n, task_id="t") for n, steps in trials.items()]
+    case = {"expected_actions": [{"tool": "book", "arguments": right["arguments"]}]}
+    problems = jk.evaluate(records, cases={"t": case}).summary.problems
+    assert {p.title: p.trace_ids for p in problems if p.trace_ids != ["failed"]} == {
+        "Wrong argument legs (book)": ["day", "legs"],
+        "Wrong argument seat (book)": ["seat"],
+        "Missing change (book)": ["missing"],
+        "Unwanted change (book)": ["unwanted"],
+    }
+    assert len({p.fix for p in problems}) == 5
+
+
+def test_a_problem_has_the_judges_fix_only_if_all_its_traces_have():
+    def fixes(*suggested):
+        def answer(brief):
+            own = {"fix_target": "prompt", "fix": suggested[int(brief.trace.id)]}
+            return faulting(2, "no", **own).judge(brief)
+
+        records = [trace(user("Go."), *FAIL, id=n) for n in range(len(suggested))]
+        return [p.fix for p in jk.evaluate(records, judge=Judge(answer)).summary.problems]
+
+    assert fixes("Count them.", "Count them.") == ["Count them."]
+    assert fixes("Count them.", "Ask first.") == [
+        "Say in the prompt what the agent got wrong here."
+    ]
