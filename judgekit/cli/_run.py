@@ -53,6 +53,9 @@ class RunFlags:
         Literal["veto", "failure"] | None,
         option(None, "Exit with 1 if one is found, or if a check for it could not be made."),
     ] = None
+    causes: Annotated[
+        Path | None, option("FILE", "An earlier run's causes.yaml, to count failures under.")
+    ] = None
     overwrite: common.Overwrite = False
 
     second_judge: Annotated[
@@ -88,6 +91,9 @@ class RunFlags:
     skip_failed: Annotated[
         bool, switch("--skip-failed", "Do not send a trace to the model if rules failed it.", COST)
     ] = False
+    no_causes: Annotated[
+        bool, switch("--no-causes", "Do not ask the model for the failures' causes.", COST)
+    ] = False
 
     def arguments(self, judge: JudgeFlags, limits: LimitFlags) -> dict[str, Any]:
         """The arguments of `evaluate`."""
@@ -102,6 +108,9 @@ class RunFlags:
         arguments = named(
             self, "out suite cases rubric level overwrite repeats calibration probe skip_failed"
         )
+        if self.causes and self.no_causes:
+            raise InputError("give --causes or --no-causes, not both.")
+        arguments["causes"] = False if self.no_causes else self.causes
         arguments["judge"] = judge.make(limits)
         if self.second_judge or self.second_api_base:
             key_in(self.second_api_key_env, "--second-api-key-env")
@@ -183,15 +192,20 @@ def batch(
         show_list(stdout(), kind, first_lines(lines, "more"), "bold yellow")
     if not done.requests:
         _finish(done.run, flags)
-    show_spend(done.run.summary.spend, stdout())
-    pending = sum(result.status == "pending" for result in done.run)
-    echo(f"Pending: {pending:,} of {count(len(done.run), 'trace')}.", "bold")
+    summary = done.run.summary
+    if only_causes := summary.causes and summary.causes.status == "pending":
+        _show(done.run, flags)
+        echo("\nThe decisions are final. Only the failures' causes are pending.", "bold")
+    else:
+        show_spend(summary.spend, stdout())
+        pending = sum(result.status == "pending" for result in done.run)
+        echo(f"Pending: {pending:,} of {count(len(done.run), 'trace')}.", "bold")
     for path, requests in done.requests.items():
         echo(f"  {path}: {count(requests, 'request')}")
     step = "If you have not yet, submit those" if done.repeated else "Submit those"
     order = " one after another" if max_batch_tokens and len(done.requests) > 1 else ""
     echo(f"{step}{order}, then run this command again with --answers FILE.")
-    raise typer.Exit(Exit.INCOMPLETE)
+    raise typer.Exit(exit_code(summary, flags.fail_on) if only_causes else Exit.INCOMPLETE)
 
 
 def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
@@ -208,12 +222,16 @@ def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
 
 
 def _finish(finished: Run, flags: RunFlags) -> NoReturn:
+    _show(finished, flags)
+    raise typer.Exit(exit_code(finished.summary, flags.fail_on))
+
+
+def _show(finished: Run, flags: RunFlags) -> None:
     show_summary(finished.summary, stdout())
     echo(f"\nThe report: {flags.out / REPORT}")
     echo(f"One trace: judgekit show {flags.out} TRACE_ID")
     if finished.summary.needs_review:
         echo(f"The traces in doubt: judgekit review {flags.out}")
-    raise typer.Exit(exit_code(finished.summary, flags.fail_on))
 
 
 def exit_code(summary: Summary, fail_on: str | None = None) -> Exit:

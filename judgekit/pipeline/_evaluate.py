@@ -85,6 +85,8 @@ async def aevaluate(settings: RunSettings) -> Run:
         repeats: Have the first judge judge each trace this many times, and take the median.
         calibration: This judge's calibration: the result of `calibrate`, or its file.
         probe: This judge's probe, for the trust card: the result of `probe`, or its folder.
+        causes: An earlier run's `causes.yaml`, or a list, to count failures under. With `False`,
+            the model is not asked for causes.
         skip_failed: Do not ask the model about a trace that rules have already failed.
         offline: Answer from the cache alone. A trace that it lacks is pending.
         max_cost: The most US dollars to spend. The traces that are left are pending.

@@ -10,7 +10,7 @@ from functools import partial
 from inspect import isasyncgenfunction, iscoroutinefunction
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pydantic_core import to_jsonable_python
 
@@ -19,6 +19,7 @@ from judgekit.formats import load_traces
 from judgekit.graders import GraderFunction
 from judgekit.judges import BaseJudge, JudgeLike, LLMJudge, as_judge
 from judgekit.llm import Batch, CostLimit, RunContext
+from judgekit.pipeline._causes import CauseStage
 from judgekit.pipeline._code_hash import code_hash
 from judgekit.pipeline._dask import cluster
 from judgekit.pipeline._inputs import Inputs, Level
@@ -47,6 +48,7 @@ from judgekit.schema import (
 from judgekit.store import (
     REPORT,
     CasesLike,
+    CausesLike,
     ProbeLike,
     RubricLike,
     RunWriter,
@@ -88,6 +90,7 @@ class RunSettings:
     repeats: int = 1
     calibration: CalibrationLike = None
     probe: ProbeLike | None = None
+    causes: CausesLike | Literal[False] | None = None
     skip_failed: bool = False
     offline: bool = False
     max_cost: float | None = None
@@ -136,6 +139,7 @@ class Runner:
             settings.skip_failed,
         )
         self._judges = [self.judging.judge, *filter(None, [self.judging.second_judge])]
+        self._causes = CauseStage(self.judging, settings.causes)
         suite = suite.model_copy(update={"cases": cases})
         self.inputs = Inputs(traces, suite, settings.level, settings.tags)
 
@@ -144,7 +148,7 @@ class Runner:
         manifest = _manifest(self.judging, inputs)
         out = None if settings.out is None else Path(settings.out).expanduser()
         writer = RunWriter(out, manifest, settings.overwrite) if out else None
-        builder = SummaryBuilder(self.judging, inputs)
+        builder = SummaryBuilder(self.judging, inputs, self._causes)
         kept: dict[str, tuple[Trace, Result]] = {}
 
         def receive(trace: Trace, result: Result) -> None:
@@ -153,6 +157,7 @@ class Runner:
             else:
                 kept[trace.id] = trace, result
             builder.add(result)
+            self._causes.add(trace, result)
             if settings.on_result:
                 settings.on_result(result)
 
@@ -161,12 +166,14 @@ class Runner:
         with writer or nullcontext(), context.active():
             async with cluster(settings.workers, settings.scheduler) as context.remote:
                 await self._judge_all(receive, limit)
+                stored = writer.results() if writer else {k: r for k, (_, r) in kept.items()}
+                await self._causes.run(stored, writer)
             agents = {"agents": sorted(inputs.agents), "agent_models": sorted(inputs.agent_models)}
             (agents,) = self.judging.grading.redactor(Case()).redact(agents)
             manifest = manifest.model_copy(update=agents | {"case_hashes": inputs.case_hashes})
             if writer:
                 calibration = writer.keep_calibration(calibration)
-            summary = builder.summary(context, manifest, calibration, self._probe)
+            summary = builder.summary(context, manifest, calibration, self._probe, stored)
             if writer:
                 writer.finish(inputs.order, manifest, summary)
                 run = Run.open(writer.path)
@@ -178,10 +185,16 @@ class Runner:
 
     async def estimate(self) -> Spend:
         context, errors = RunContext(dry_run=True), set[str | None]()
+
+        def receive(trace: Trace, result: Result) -> None:
+            errors.add(result.error)
+            self._causes.add(trace, result)
+
         with context.active(), ExitStack() as stack:
             for judge in self._judges:
                 stack.enter_context(judge.dry_running())
-            await self._judge_all(lambda trace, result: errors.add(result.error), None)
+            await self._judge_all(receive, None)
+            await self._causes.estimate()
         if context.spend == Spend() and (error := min(filter(None, errors), default=None)):
             raise InputError(f"the dry run counted no request. {error}")
         return context.spend

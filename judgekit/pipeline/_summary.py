@@ -1,25 +1,32 @@
 """A run's summary: its figures, and all that a reader must know beside them."""
 
+from collections.abc import Mapping
+
 from judgekit.agreement import crosscheck, probe_note, trust
-from judgekit.analysis import AdviceTotals, ResultTotals
+from judgekit.analysis import AdviceTotals, ProblemRanking, ResultTotals
 from judgekit.llm import RunContext
+from judgekit.pipeline._causes import CauseStage
 from judgekit.pipeline._inputs import Inputs
 from judgekit.pipeline._judging import NOT_COMPARED, Judging
-from judgekit.schema import Calibration, Manifest, Probe, Result, Summary, count
+from judgekit.schema import Calibration, Manifest, Probe, ProblemCluster, Result, Summary, count
 
 
 class SummaryBuilder:
-    def __init__(self, judging: Judging, inputs: Inputs) -> None:
+    def __init__(self, judging: Judging, inputs: Inputs, causes: CauseStage) -> None:
+        self._causes = causes
         self._judging = judging
         self._inputs = inputs
         self._totals = ResultTotals(judging.judge.name, judging.grading.rubric)
         self._judged_twice: dict[str, tuple[Result, Result]] = {}
         self._skipped = 0
+        self._failed: list[str] = []
         self._advice = AdviceTotals()
 
     def add(self, result: Result) -> None:
         self._totals.add(result)
         self._advice.add(result)
+        if result.passed is False:
+            self._failed.append(result.trace_id)
         self._skipped += result.judge != self._judging.judge.name
         if (second := result.second_opinion) is not None:
             self._judged_twice[result.trace_id] = result.model_copy(update=NOT_COMPARED), second
@@ -30,6 +37,7 @@ class SummaryBuilder:
         manifest: Manifest,
         calibration: Calibration | None,
         probe: Probe | None,
+        results: Mapping[str, Result],
     ) -> Summary:
         summary = self._totals.summary()
         pairs = [pair for _, pair in sorted(self._judged_twice.items())]
@@ -39,13 +47,21 @@ class SummaryBuilder:
                 "crosscheck": crosscheck(*zip(*pairs, strict=True)) if pairs else None,
                 "trust": trust(manifest, calibration).model_copy(update={"probe": note}),
                 "spend": run.spend,
-                "notes": sorted(run.notes) + self._notes(manifest),
+                "notes": sorted(run.notes) + self._notes(manifest) + self._causes.notes,
                 "notices": self._inputs.notices(),
                 "has_safety_rule": self._inputs.has_safety_rule,
                 "gaps": _gaps(summary, self._inputs, manifest.rubric.name == "coding"),
+                "problems": self._by_cause(results, summary.traces) or summary.problems,
+                "causes": self._causes.search,
                 "advice": self._advice.ranked(),
             }
         )
+
+    def _by_cause(self, results: Mapping[str, Result], traces: int) -> list[ProblemCluster]:
+        ranking = ProblemRanking(self._causes.by_trace)
+        for trace_id in self._failed if self._causes.by_trace else ():
+            ranking.add(results[trace_id])
+        return ranking.ranked(traces)
 
     def _notes(self, manifest: Manifest) -> list[str]:
         notes = []
