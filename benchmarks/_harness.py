@@ -130,11 +130,8 @@ def show_ratio(title: str, over: list[Figures], under: list[Figures], figure: st
 def tokens_of(body: dict) -> list[int]:
     """A request in GPT-4o's tokens: its schema first, then its messages."""
     schema = json.dumps(body["response_format"], separators=(",", ":"))
-    return encode("\n".join([schema, *(message["content"] for message in body["messages"])]))
-
-
-def encode(text: str) -> list[int]:
-    return _tokenizer().encode_ordinary(text)
+    texts = [schema, *(message["content"] for message in body["messages"])]
+    return _tokenizer().encode_ordinary("\n".join(texts))
 
 
 @cache

@@ -20,16 +20,30 @@ def first_runs(airline: bench.Airline, peer, rounds: int) -> None:
         with bench.serving(delay=0.2) as url:
             return client(url=url) | bench.fetch(f"{url}/pace")
 
+    def command(url: str) -> bench.Figures:
+        """With default settings. It fails unless every trace is judged."""
+        run = ["run", airline.traces, "--suite", airline.suite, "--out", "run"]
+        judge = ["--judge", "openai/judge", "--api-base", url, "--cache-dir", "cache"]
+        return bench.process(
+            sys.executable, "-m", "judgekit", *run, *judge, folder=bench.new_folder()
+        )
+
     clients = {
         "agentevals": partial(peer, "agentevals"),
         "pydantic-evals": partial(peer, "pydantic_evals"),
         "whole": partial(airline.judge, strategy="whole"),
         "segments": airline.judge,
+        "judgekit run": command,
     }
     sides = {name: partial(served, client) for name, client in clients.items()}
-    for name, runs in bench.by_turns(rounds, **sides).items():
-        figures = ("judged", "requests", "seconds", "cpu", "process_seconds", "megabytes")
-        print(f"{name}:", ", ".join(f"{bench.middle(runs, f):.4g} {f}" for f in figures))
+    runs = bench.by_turns(rounds, **sides)
+    figures = ("judged", "requests", "seconds", "cpu", "process_seconds", "megabytes")
+    for name, own in runs.items():
+        shown = (f"{bench.middle(own, each):.4g} {each}" for each in figures if each in own[0])
+        print(f"{name}:", ", ".join(shown))
+    for name in ("judgekit run", "segments"):
+        title = f"Whole process, {name} over agentevals"
+        bench.show_ratio(title, runs[name], runs["agentevals"], "process_seconds")
 
 
 def cached_reruns(airline: bench.Airline, peer, rounds: int) -> None:
@@ -64,8 +78,10 @@ if __name__ == "__main__":
     parser = bench.parser(__doc__)
     parser.add_argument("python", type=Path, help="of the environment that has the peers")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--first-runs-only", action="store_true", help="leave out the reruns")
     arguments = parser.parse_args()
     airline = bench.Airline(arguments.clone)
     peer = partial(bench.client, python=arguments.python.absolute(), traces=airline.traces)
-    cached_reruns(airline, peer, arguments.rounds)
     first_runs(airline, peer, arguments.rounds)
+    if not arguments.first_runs_only:
+        cached_reruns(airline, peer, arguments.rounds)

@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from judgekit.graders._context import GradingContext, RuleCheck, unclear_name, unknown_result
 from judgekit.schema import (
     CREDENTIAL,
+    CREDENTIAL_MARKS,
     PLACEHOLDER,
     ForbiddenArgument,
     Once,
@@ -323,7 +324,8 @@ def _no_secrets(ctx: GradingContext, hide_secrets: HideSecrets | None) -> None:
     if check.declared and hide_secrets:
         ctx = GradingContext(hide_secrets(_without_examples(ctx.trace)), ctx.case, ctx.suite)
     for step, text in ctx.visible_texts:
-        if CREDENTIAL.search(text) or _HIDDEN_SECRET.search(text):
+        is_marked = any(mark in text for mark in CREDENTIAL_MARKS)  # far quicker than the pattern
+        if (is_marked and CREDENTIAL.search(text)) or _HIDDEN_SECRET.search(text):
             _leak(check, step, "no_secrets")
 
 

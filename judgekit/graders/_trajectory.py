@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
@@ -267,7 +268,7 @@ def _entities(ctx: GradingContext) -> None:
         return
     check = ctx.check("unknown_entity", "trajectory", declared=False)
     definitions = [as_text(tool.parameters) + (tool.description or "") for tool in ctx.trace.tools]
-    given = _words("\n".join([ctx.trace.instructions or "", *definitions]))
+    given = set(_shared_words("\n".join([ctx.trace.instructions or "", *definitions])))
     was_given: dict[str, bool] = {}
     for step in ctx.trace.steps[: max(used)]:
         for entity in sorted(used.get(step.index, set()) - was_given.keys()):
@@ -298,6 +299,12 @@ def _words(text: str, with_parts: bool = True) -> set[str]:
     words = set(_WORD.findall(text.replace("\\n", " ").lower()))
     joined = (word for word in words if with_parts and not word.isalnum())
     return words | {part for word in joined for part in word.replace("-", "_").split("_")}
+
+
+@lru_cache(maxsize=4)
+def _shared_words(text: str) -> frozenset[str]:
+    """An agent's instructions and tools are the same in most of its traces."""
+    return frozenset(_words(text))
 
 
 def _received(step: Step) -> str:

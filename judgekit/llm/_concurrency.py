@@ -92,7 +92,9 @@ class AdaptiveSlots(Slots):
         """The requests that are still out show how many the server takes."""
         error.among_others = others > 0
         self._rejections += 1
-        if self._rejections > max(1, _TOLERATED_REJECTIONS * self.limit):
+        # One that names a pause stops every request, so even a few cost too much.
+        tolerated = 0 if error.retry_after else _TOLERATED_REJECTIONS * self.limit
+        if self._rejections > max(1, tolerated):
             self._back_off(others, ceiling=max(others, self._last_limit / 2))
 
     def _back_off(self, limit: float, ceiling: float) -> None:

@@ -97,8 +97,9 @@ class Reply:
         read, written = self.spend.input_tokens, self.spend.output_tokens
         if read == 0 or read >= _SMALL_COUNT:
             return read > 0
-        fewest = max(_SHORTEST_ANSWER_TOKENS, 0.9 * len(_PIECE.findall(self.text)))
-        return written >= fewest and bool(read % 10 or written % 10)
+        if written < _SHORTEST_ANSWER_TOKENS or read % 10 == written % 10 == 0:
+            return False
+        return written >= 0.9 * len(_PIECE.findall(self.text))
 
     def require_whole(self, request: Request, model: str) -> None:
         """`ContextOverflowError` if the model saw only a part of the request."""

@@ -37,30 +37,37 @@ class Outcome:
     most_at_once: int = 0
 
 
-def simulate(server, requests, start=3, timeout=180, seed=1):
+def simulate(server, requests, start=3, timeout=180, seed=1, cpu=0):
+    """`cpu` is the seconds that the client works on each request, one at a time."""
     selector, outcome, lots = _Jumping(), Outcome(), random.Random(seed)
     loop = asyncio.SelectorEventLoop(selector)
     loop.time = lambda: selector.now
     slots, busy = AdaptiveSlots(start, timeout, loop.time), asyncio.Semaphore(server.slots)
-    free_at, out, served = 0, 0, []
+    free_at, out, served, client = 0, 0, [], asyncio.Lock()
 
     async def serve():
         async with busy:  # a server finishes a request that its client has given up
             seconds = server.seconds
             await asyncio.sleep(seconds(lots, loop.time()) if callable(seconds) else seconds)
 
+    async def work():
+        async with client:
+            await asyncio.sleep(cpu / 2)
+
     async def send():
         nonlocal free_at
+        await work()
         await asyncio.sleep(0.01)
         if (busy.locked() and not server.queues) or lots.random() < server.rejects_at_random:
             outcome.rejections += 1
             free_at = loop.time() + server.pause
-            raise TransientError("429", overloaded=True)
+            raise TransientError("429", server.pause or None, overloaded=True)
         served.append(task := loop.create_task(serve()))
         await asyncio.sleep(0)
         if not (await asyncio.wait([task], timeout=timeout))[0]:
             outcome.timeouts += 1
             raise TransientError("no reply", timed_out=True)
+        await work()
 
     async def ask():
         nonlocal out
@@ -98,6 +105,10 @@ def test_server_that_rejects_beyond_its_limit_is_kept_busy(slots, pause):
     outcome = simulate(Server(slots, pause=pause), 16 * slots)
     assert outcome.seconds <= 1.5 * 16
     assert outcome.rejections <= 4 * slots
+
+
+def test_busy_client_does_not_run_into_a_pause_with_every_wave():
+    assert simulate(Server(64, pause=1), 3200, cpu=0.016).seconds <= 1.3 * 50
 
 
 @pytest.mark.parametrize("pause", [0, 1, 2])
