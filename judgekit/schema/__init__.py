@@ -69,6 +69,7 @@ from judgekit.schema._guidelines import (
     Example,
     Guideline,
     Guidelines,
+    NowPassed,
     SuspectLabel,
 )
 from judgekit.schema._items import CHECKLIST, ITEM_PREFIX, is_item, item_field
@@ -200,6 +201,7 @@ __all__ = [
     "MetricChange",
     "Model",
     "Notice",
+    "NowPassed",
     "Once",
     "PendingError",
     "Position",
