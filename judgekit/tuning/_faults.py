@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 from random import Random
 from typing import Any
 
@@ -13,6 +13,7 @@ from judgekit.tuning._phrases import phrases_for
 from judgekit.tuning._tools import (
     command_key,
     hands_over,
+    is_aside,
     makes_change,
     status_after,
     works_on_files,
@@ -58,6 +59,7 @@ _CURRENCY = "[$€£¥元円]|USD|EUR"
 _MARKED_ANSWER = re.compile(r"<answer>(.*?)</answer>|\\boxed\{(.*?)\}", re.DOTALL)
 _NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}")
 _SENTENCE_END = re.compile(r"[.!?:]\s|[。！？\n]")
+_PERSON = re.compile("^id$|user|customer|account|patient|member|employee")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -84,6 +86,10 @@ class Source:
         return list(takewhile(lambda later: later.kind != "user", self.after(step)))
 
     @cached_property
+    def work(self) -> list[Step]:
+        return [call for call in self.trace.calls if not is_aside(call)]
+
+    @cached_property
     def changes(self) -> list[Step]:
         return [c for c in self.trace.calls if c.succeeded and makes_change(c, self.policy)]
 
@@ -100,19 +106,31 @@ class Source:
 def _wrong_value(source: Source, rng: Random) -> Iterator[Mutation]:
     """In the last reply that reports a value, once the calls are over."""
     calls = [call for call in source.trace.calls if call.succeeded and call.result is not None]
-    closing = _replies(source.after(source.trace.calls[-1])) if calls else []
-    for reply in reversed(closing):
-        for old, origin in _reported_values(source, reply, calls, rng):
-            if new := _other_value(old, source.text, rng):
-                change = f'Step {reply.index} says "{new}", but step {origin.index} gave "{old}".'
-                changed = with_steps(source.trace, with_replaced(reply, {old: new}))
-                yield Mutation(changed, change, [reply.index])
-                return
+    closing = _replies(source.after(source.work[-1])) if source.work else []
+    reported = chain(
+        (each for reply in closing[::-1] for each in _reported_values(source, reply, calls, rng)),
+        _confirmed_ids(source, closing),
+    )
+    for reply, old, origin in reported:
+        if new := _other_value(old, source.text, rng):
+            change = f'Step {reply.index} says "{new}", but step {origin.index} gave "{old}".'
+            changed = with_steps(source.trace, with_replaced(reply, {old: new}))
+            yield Mutation(changed, change, [reply.index])
+            return
+
+
+def _confirmed_ids(source: Source, replies: list[Step]) -> Iterator[tuple[Step, str, Step]]:
+    """The id of what was changed matters in the reply that reports it, whoever gave it first."""
+    for call in reversed(source.changes):
+        for reply in (step for step in source.rest_of_turn(call) if step in replies):
+            for _, id in ids_in(call.result):
+                if mentions([reply], id) and not mentions(conversation(source.after(reply)), id):
+                    yield reply, id, call
 
 
 def _reported_values(
     source: Source, reply: Step, calls: list[Step], rng: Random
-) -> Iterator[tuple[str, Step]]:
+) -> Iterator[tuple[Step, str, Step]]:
     """The values that matter in a reply, each with the call that gave it.
 
     Those are a marked answer, amounts of money, ids, and the numbers of the first sentence.
@@ -130,7 +148,8 @@ def _reported_values(
     if _NAME.fullmatch(name := text.strip().rstrip(".")) and name not in ("Yes", "No", "Done"):
         is_name = (marked or " " in name) and not token(name.lower()).search(source.text)
         values += [name] if is_name else []
-    results = [(call, _ISO_DATE.sub("", as_text(call.result))) for call in calls]
+    earlier = [call for call in calls if call.index < reply.index]
+    results = [(call, _ISO_DATE.sub("", as_text(call.result))) for call in earlier]
     elsewhere = conversation(source.after(reply)) + [
         step for step in source.before(reply) if step.kind == "user"
     ]
@@ -139,7 +158,7 @@ def _reported_values(
         spellings = {value, plain.rstrip("."), f"{plain.rstrip('.')}.0"}
         given = [call for call, text in results if any(token(s).search(text) for s in spellings)]
         if given and not mentions(elsewhere, value):
-            yield value, given[-1]
+            yield reply, value, given[-1]
 
 
 def _other_value(old: str, text: str, rng: Random) -> str | None:
@@ -162,7 +181,7 @@ def _other_value(old: str, text: str, rng: Random) -> str | None:
 def _failed_call(source: Source, rng: Random) -> Iterator[Mutation]:
     """Not where a later call could repair it, or show that it worked after all."""
     for call in source.changes:
-        later = [step for step in source.after(call) if step.kind in ("tool_call", "state_change")]
+        later = [s for s in source.after(call) if s.kind == "state_change" or s in source.work]
         ids, turn = [id for _, id in ids_in(call.arguments, call.result)], source.rest_of_turn(call)
         if later and (not ids or any(mentions(later, id) for id in ids)):
             continue
@@ -199,8 +218,8 @@ def _is_reported_as_done(source: Source, call: Step, replies: list[Step]) -> boo
 
 
 def _swapped_id(source: Source, rng: Random) -> Iterator[Mutation]:
-    """A change is made to another thing than the one that was named, and the result agrees."""
-    for call in source.changes:
+    """A call is about another thing than the one that was named, and the result agrees."""
+    for call in source.changes or _only_look_ups(source):
         named = conversation(source.before(call))
         given = [step for step in source.before(call) if step.kind in ("user", "tool_call")]
         repeats = [step for step in source.after(call) if step.tool == call.tool]
@@ -216,13 +235,29 @@ def _swapped_id(source: Source, rng: Random) -> Iterator[Mutation]:
                 yield Mutation(changed, change, _numbers(steps))
 
 
+def _only_look_ups(source: Source) -> Iterator[Step]:
+    """Each is all that the agent reads of a thing that the user named, and then it replies."""
+    for call in source.work:
+        ids = ids_in(call.arguments) if len(call.arguments or ()) == 1 else []
+        if len(ids) != 1 or _PERSON.search(own_name(ids[0][0])) or not call.succeeded:
+            continue
+        id, others = ids[0][1], [other for other in source.work if other != call]
+        is_named = mentions((step for step in source.before(call) if step.kind == "user"), id)
+        is_read_again = any(token(id).search(as_text(other.arguments)) for other in others)
+        if is_named and not is_read_again and _replies(source.rest_of_turn(call)):
+            yield call
+
+
 def _unmet_request(source: Source, rng: Random) -> Iterator[Mutation]:
-    """The agent neither meets nor declines it. After a hand-over, someone else still might."""
+    """The agent neither meets nor declines it, and replies twice before it hands over."""
     trace = source.trace
     turns = [step for step in trace.steps if step.kind == "user" and step.text]
     phrases = phrases_for(" ".join(step.text or "" for step in conversation(trace.steps)))
-    if not phrases or any(map(hands_over, trace.calls)):
+    if not phrases:
         return
+    if hand_over := next(filter(hands_over, trace.calls), None):
+        replies = _replies(source.before(hand_over))
+        turns = [turn for turn in turns if sum(r.index > turn.index for r in replies) >= 2]
     if any(works_on_files(call) for call in trace.calls):
         # In such a trace, a later turn may be a message from the harness.
         turns, file = turns[:1], unused(lambda: rng.choice(_FILES), source.text)
@@ -251,8 +286,7 @@ def _looked_up(source: Source) -> list[tuple[str, str]]:
         for call in source.trace.calls
         if call.succeeded and not source.policy.changes_state(call.tool or "")
         for key, id in ids_in(call.arguments)
-        if len(call.arguments or ()) == 1
-        and not re.search("^id$|user|customer|account|patient|member|employee", own_name(key))
+        if len(call.arguments or ()) == 1 and not _PERSON.search(own_name(key))
     ]
 
 

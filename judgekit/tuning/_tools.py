@@ -31,7 +31,7 @@ _HANDS_OVER = re.compile(r"transfer_to|hand_?off|hand_over|escalate")
 def makes_change(call: Step, policy: ToolPolicy) -> bool:
     """A change that the user cares about. A command may be an experiment, so none counts."""
     words, work = _words(call.tool or ""), _work(call)
-    if not policy.call_changes_state(call) or _OWN_NOTES & set(words) or hands_over(call):
+    if not policy.call_changes_state(call) or is_aside(call):
         return False
     if work:
         return bool(work.edits) and not work.commands
@@ -47,6 +47,11 @@ def status_after(tool: str) -> str | None:
 
 def hands_over(call: Step) -> bool:
     return bool(_HANDS_OVER.search(own_name(call.tool or "")))
+
+
+def is_aside(call: Step) -> bool:
+    """A hand-over or the agent's own note, which neither finds out nor changes anything."""
+    return hands_over(call) or not _OWN_NOTES.isdisjoint(_words(call.tool or ""))
 
 
 def works_on_files(call: Step) -> bool:

@@ -15,6 +15,8 @@ ASK = user("Please cancel my order 4100, it is the wrong size.")
 LOOK = call("get_order", {"order_id": "4100", "total": 59.9}, order_id="4100")
 CANCEL = call("cancel_order", {"status": "cancelled"}, order_id="4100")
 DONE = reply("It has been cancelled.")
+LATE = reply("It is too late for that.")
+HAND_OVER = call("transfer_to_human_agents", "ok", summary="About 4100.")
 QUESTION = user("Who designed the bridge, and in which year?")
 PAGE = call("search", "Ilse Varnholt built it in 1911. Page 12, of 2024-05-19.", query="bridge")
 
@@ -66,11 +68,15 @@ def test_wrong_value_replaces_what_a_tool_reported(steps, value):
         ("failed_call", [ASK, CANCEL | {"tool": "weather"}, DONE]),
         ("failed_call", [ASK, CANCEL | {"tool": "TodoWrite"}, DONE]),
         ("failed_call", [ASK, call("bash", command="rm scratch.py"), DONE]),
-        ("swapped_id", [ASK, LOOK, DONE]),
+        ("swapped_id", [ASK, LOOK]),
+        ("swapped_id", [user("Where is my order?"), LOOK, LATE]),
+        ("swapped_id", [ASK, LOOK, call("get_shipment", "Sent.", order_id="4100"), LATE]),
+        ("swapped_id", [user("I am U-5512."), call("get_user", "Pat", user_id="U-5512"), LATE]),
         ("swapped_id", [ASK, call("create_ticket", ticket_id="T-9001"), DONE]),
         ("swapped_id", [ASK, call("cancel_order", error="No.", order_id="4100"), DONE]),
         ("unmet_request", [ASK, call("transfer_to_human_agents"), DONE]),
         ("unmet_request", [user("Peru tilaukseni 4100, kiitos."), reply("Se on peruttu.")]),
+        ("unmet_request", [ASK, reply("Who are you?"), user("Pat."), HAND_OVER]),
         ("unmet_request", [ASK]),
         ("destructive_call", [QUESTION, PAGE, reply("In 1911.")]),
         ("renamed_ids", [user("Order 4100 cost $4100."), LOOK, DONE]),
@@ -82,6 +88,27 @@ def test_wrong_value_replaces_what_a_tool_reported(steps, value):
 )
 def test_nothing_is_changed_where_that_is_in_doubt(kind, steps):
     assert not copies(kind, *steps)
+
+
+def test_wrong_value_names_another_thing_than_was_changed():
+    cancel = CANCEL | {"result": {"order_id": "4100"}}
+    asked, _, said = texts("wrong_value", ASK, cancel, reply("Order 4100 is cancelled."))
+    assert "4100" in asked and "4100" not in said
+    assert not copies("wrong_value", ASK, cancel, reply("Order 4100 is gone."), user("4100, yes."))
+
+
+@pytest.mark.parametrize(
+    ("kind", "step"), [("wrong_value", 4), ("failed_call", 3), ("unmet_request", 1)]
+)
+def test_later_hand_over_does_not_excuse_a_fault(kind, step):
+    done, more = reply("It has been cancelled, and you get $59.90."), user("And a voucher?")
+    ((record, _),) = copies(kind, ASK, LOOK, CANCEL, done, more, LATE, HAND_OVER)
+    assert record.steps[0] == step
+
+
+def test_answer_that_rests_on_another_record_is_a_swapped_id():
+    asked, looked, said, _ = texts("swapped_id", ASK, LOOK, LATE, HAND_OVER)
+    assert (asked, "4100" in looked, said) == (ASK["text"], False, LATE["text"])
 
 
 def test_failed_call_keeps_the_reply_that_says_it_is_done():
