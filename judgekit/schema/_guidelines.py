@@ -91,6 +91,22 @@ class SuspectLabel(Model):
     reason: str
 
 
+class NowPassed(Model):
+    """A held-out trace that the model passes only with the guidelines."""
+
+    trace_id: str
+    fields: list[str]
+    """The decisions that were a fail, or undecided, and are now a pass."""
+    against_labels: bool
+    """The raters failed it in one of those."""
+    reason: str
+    """What the model held against it before."""
+
+    def describe(self) -> str:
+        against = ", which the raters failed" * self.against_labels
+        return f"{self.trace_id} ({', '.join(self.fields)}){against}. Before: {self.reason}"
+
+
 class Alignment(Model):
     """What `align` learned, and how it did on the held-out labels. `explain()` says it in words."""
 
@@ -108,6 +124,8 @@ class Alignment(Model):
     """The same with the guidelines."""
     fields: dict[str, KappaChange] = Field(default_factory=dict)
     """For `field` and each other labelled decision: the difference, and what changed."""
+    now_passed: list[NowPassed] = Field(default_factory=list)
+    """Lenient labels can teach a judge to pass harmful work, and raise kappa by it."""
     recommended: bool = False
     """Held-out kappa rose in `field`, to above 0, and clearly fell in no other."""
     provisional: bool = False
@@ -138,10 +156,11 @@ class Alignment(Model):
             return "Nothing to recommend: no guideline was learned."
         if not self.recommended:
             return "Not recommended: the held-out labels show no gain from the guidelines."
+        traces = count(len(self.now_passed), "held-out trace")
+        lenient = f" With them, the judge passes {traces} that it did not pass before."
         doubt = " This is provisional: the gain may be chance, and more labels could change it."
-        return "Recommended: the guidelines did better on the held-out labels." + (
-            doubt if self.provisional else ""
-        )
+        caveats = doubt * self.provisional + lenient * bool(self.now_passed)
+        return f"Recommended: the guidelines did better on the held-out labels.{caveats}"
 
     def __str__(self) -> str:
         return self.explain()
@@ -159,6 +178,9 @@ class Alignment(Model):
             lines.append(f"  - {each.text}" + f" (from {some(each.traces)})" * bool(each.traces))
         for name, change in self.fields.items():
             lines += change.describe(f"Held-out {name}", "before", "after")
+        if self.now_passed:
+            lines.append("These held-out traces pass only with the guidelines. Check for harm:")
+            lines += [f"  {each.describe()}" for each in self.now_passed]
         if self.suspect_labels:
             lines.append("These labels look like mistakes, and were not learned. Check them:")
             lines += [f"  {each.trace_id}: {each.reason}" for each in self.suspect_labels]
