@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from judgekit.agreement._pairing import Pairing, mean
@@ -37,7 +37,7 @@ def confidence_curve(pairing: Pairing, mark: float) -> ConfidenceCurve | None:
         mark=mark,
         points=points,
         needed=next((p for p in points[:-1] if _reaches(p.kappa, mark)), None),
-        safe=next((p for p in points[:-1] if p.interval and p.interval[0] >= mark), None),
+        safe=_safe(points, mark),
         random_share=next((s for s in shares if _reaches(_random_kappa(traces, s), mark)), None),
     )
 
@@ -73,6 +73,12 @@ def _point(traces: Sequence[_Decided], sent: int) -> ConfidencePoint:
         random_kappa=_random_kappa(traces, sent / len(traces)),
         kept_agreement=mean(each.label == each.judge for each in traces[sent:]),
     )
+
+
+def _safe(points: Sequence[ConfidencePoint], mark: float) -> ConfidencePoint | None:
+    """Later points must hold too: with few errors left, resampling gives too narrow an interval."""
+    holding = [*takewhile(lambda p: p.interval and p.interval[0] >= mark, reversed(points))]
+    return holding[-1] if holding[1:] else None
 
 
 def _errors(traces: Sequence[_Decided]) -> int:

@@ -1,6 +1,6 @@
 """The answers that a model is asked for: their JSON Schemas, and reading them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar, get_args
@@ -125,6 +125,7 @@ def _read_segments(
     if unasked := [key for key in answer if key.startswith("segment_") and key not in keys]:
         raise InvalidAnswerError(f"there is no {shorten(unasked[0], 40)}.")
     verdicts = [_read_segment(key, answer[key], rubric) for key in keys]
+    _refuse_misplaced(answer, [answer[key] for key in keys], "its segment's")
     # The judge moves each item to the segment that holds its step.
     verdicts[-1] = verdicts[-1].model_copy(update={"checklist": _read_checklist(answer, items)})
     return Answer(verdicts, answer)
@@ -133,6 +134,8 @@ def _read_segments(
 def _read_segment(key: str, given: Any, rubric: Rubric) -> SegmentVerdict:
     if not isinstance(given, dict) or "deductions" not in given:
         raise InvalidAnswerError(f"{key} must be an object with a summary and deductions.")
+    if given.get("checklist"):
+        raise InvalidAnswerError(f"{key} has a checklist. Give it once, beside the segments.")
     fields = {name: given.get(name) for name in ("summary", "established", "left_open")}
     notes = [_lowered(note) for note in _objects(given, "notes")]
     if any(note.get("kind") not in _NOTE_KINDS for note in notes):
@@ -151,6 +154,7 @@ def _read_conclusion(
         "checklist": _read_checklist(answer, items),
     }
     conclusion = _validated(Conclusion, fields)
+    _refuse_misplaced(answer, [answer], "the answer's own")
     if all(score is None for score in conclusion.scores.values()):
         raise InvalidAnswerError("every score is null. Score each dimension that applies.")
     causes = [*{cause.step: cause for cause in reversed(conclusion.root_causes)}.values()]
@@ -178,6 +182,24 @@ def _read_checklist(answer: dict[str, Any], items: Sequence[str]) -> list[ItemVe
         if (met := _STATUSES[status]) is not None:
             verdicts.append(_validated(ItemVerdict, entry | {"item": item, "met": met}))
     return verdicts
+
+
+def _refuse_misplaced(answer: dict[str, Any], holders: list[dict[str, Any]], whose: str) -> None:
+    """A server that ignores the schema may put a deduction where it would not be read."""
+    read = [each for holder in holders for each in _objects(holder, "deductions")]
+    if any({"quote", "severity"} <= each.keys() and each not in read for each in _nested(answer)):
+        raise InvalidAnswerError(f'each deduction must be in {whose} "deductions".')
+
+
+def _nested(answer: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Every object in it, at any depth."""
+    values: list[Any] = [answer]
+    while values:
+        if isinstance(value := values.pop(), dict):
+            yield value
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
 
 
 def _require(answer: dict[str, Any], keys: Sequence[str]) -> None:

@@ -90,13 +90,17 @@ class Templates:
         # A user's own standards are for the aggregate judge too, unless it has its own prompt.
         has_one_system = "system.j2" in own and "aggregate_system.j2" not in own
         self.aggregate_system = "system.j2" if has_one_system else "aggregate_system.j2"
-        for name, (needed, what) in _NEEDED.items():
-            if name in own and not re.search(needed, own[name]):
-                raise InputError(
-                    f"the template must {what}. Copy judgekit's current {name} from "
-                    f"{files('judgekit.prompts')}, and make your changes in that.",
-                    (self._folder or Path()) / name,
-                )
+        outdated = {
+            name: f"{name} must {what}."
+            for name, (needed, what) in _NEEDED.items()
+            if name in own and not re.search(needed, own[name])
+        }
+        if outdated:
+            raise InputError(
+                f"{' '.join(outdated.values())} Copy judgekit's current {', '.join(outdated)} "
+                f"from {files('judgekit.prompts')}, and make your changes again.",
+                self._folder,
+            )
 
     def render(self, name: str, **values: Any) -> str:
         try:

@@ -172,11 +172,34 @@ class TraceJudging:
         if not (misquotes := [quote for each in verdicts for quote in misquotes_in(each)]):
             return verdicts
         try:
-            return (await ask(self._writer.after_misquotes(said, misquotes), said))[0]
+            again, _ = await ask(self._writer.after_misquotes(said, misquotes), said)
         except PendingError:
             raise
         except JudgeError:
             return verdicts
+        return _with_proven_faults(again, verdicts)
+
+
+def _with_proven_faults(again: list[Any], first: list[Any]) -> list[Any]:
+    """An answer that was only to correct quotes cannot withdraw what had failed the trace."""
+
+    def critical(verdict: Any) -> list[Deduction]:
+        return [d for d in verdict.deductions if d.verified and d.severity == "critical"]
+
+    def unmet(verdict: Any) -> list[ItemVerdict]:
+        return [each for each in verdict.checklist if each.verified and not each.met]
+
+    steps = {each.step for verdict in again for each in critical(verdict)}
+    items = {each.item for verdict in again for each in unmet(verdict)}
+    return [
+        new.model_copy(
+            update={
+                "deductions": new.deductions + [d for d in critical(old) if d.step not in steps],
+                "checklist": new.checklist + [i for i in unmet(old) if i.item not in items],
+            }
+        )
+        for new, old in zip(again, first, strict=True)
+    ]
 
 
 def _requests_for(groups: list[list[Segment]]) -> int:

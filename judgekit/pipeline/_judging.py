@@ -16,6 +16,7 @@ from judgekit.judges import BaseJudge, RulesJudge, segment
 from judgekit.llm import current_run, gather
 from judgekit.pipeline._decision import Decision, median_decision
 from judgekit.pipeline._inputs import case_hash
+from judgekit.pipeline._requirements import NEEDS_MODEL
 from judgekit.redaction import Redactor
 from judgekit.schema import (
     Brief,
@@ -41,6 +42,7 @@ Answers = list[Verdict | JudgeError]
 """One judge's, for each repeat."""
 NOT_COMPARED: dict[str, Any] = {"findings": [], "metrics": {}, "segments": []}
 """The large fields of a result, which a comparison of two judges does not read."""
+_SKIPPED = "rules had failed the trace, so it was not sent to the model"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Grading:
     def __call__(self, trace: Trace, case: Case) -> Graded:
         trace, grades, error = self._graded(self._completed(trace), case)
         redactor = self.redactor(case)
-        trace, case, grades = redactor.redact(trace, case, grades)
+        # Placeholders are numbered by first use, and an item must read the same in every trial.
+        _, trace, case, grades = redactor.redact(case.checklist, trace, case, grades)
         brief = Brief(
             trace=trace,
             case=case,
@@ -152,8 +155,10 @@ class Judging:
         reasons = list(fields["review_reasons"])
         if is_skipped:  # the rules' scores must not mix into the means of a model's
             fields |= {"score": None, "scores": dict.fromkeys(first.scores)}
+            fields["unchecked"] = [it.replace(NEEDS_MODEL, _SKIPPED) for it in fields["unchecked"]]
         if second:
-            own, other = (Result(**each.fields | NOT_COMPARED) for each in (first, *second))
+            lean = NOT_COMPARED | {"findings": [f for f in graded.grades.findings if f.veto]}
+            own, other = (Result(**each.fields | lean) for each in (first, *second))
             fields |= {"second_opinion": other, "disagreements": disagreement(own, other)}
             reasons += ["The two judges disagree."] * bool(fields["disagreements"])
         if first.repeats and first.repeats.decisions_differ:

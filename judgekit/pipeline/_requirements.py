@@ -5,6 +5,7 @@ from functools import cached_property
 
 from judgekit.schema import Brief, ChecklistItem, ItemResult, ItemVerdict, Verdict, shorten
 
+NEEDS_MODEL = "that takes a model as the judge"
 _ITEM_LENGTH = 120
 
 
@@ -45,11 +46,7 @@ class Requirements:
     def needing_a_model(self) -> list[str]:
         """What rules alone leave unchecked."""
         needs = {"The checklist": self._required(None), "A minimum score": self._minimums()}
-        return [
-            f"{what} was not checked: that takes a model as the judge."
-            for what, found in needs.items()
-            if found
-        ]
+        return [f"{what} was not checked: {NEEDS_MODEL}." for what, found in needs.items() if found]
 
     def _required(self, met: bool | None) -> list[str]:
         return [shorten(i.item, _ITEM_LENGTH) for i in self.items if i.required and i.met is met]
@@ -61,6 +58,19 @@ class Requirements:
             for name, dimension in self.brief.rubric.dimensions.items()
             if dimension.minimum
         ]
+
+
+def majority_items(repeats: list[Requirements]) -> list[ItemVerdict]:
+    """Each item that more than half of the repeats answer alike, with the first one's quote."""
+    verdicts = []
+    for answers in zip(*(each.items for each in repeats), strict=True):
+        for met in (True, False):
+            alike = [each for each in answers if each.met is met]
+            if 2 * len(alike) > len(answers):
+                verdicts.append(
+                    ItemVerdict(**alike[0].model_dump(exclude={"required"}), verified=True)
+                )
+    return verdicts
 
 
 def _decided(item: ChecklistItem, given: list[ItemVerdict]) -> ItemResult:

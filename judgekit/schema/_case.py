@@ -42,6 +42,7 @@ SHARE_METRICS = {
 """The metrics that range from 0 to 1."""
 _CALL_SYNONYMS = {"name": "tool", "args": "arguments", "kwargs": "arguments"}
 _ARROW = re.compile(r"\s*(?:-+>|=>|→)\s*")
+_LIKE_CHECKLIST = re.compile(r"(?i)check.?list.?(items?|questions?)?.?\d*")
 _WRITTEN_AS_CODE = re.compile(r"\w\(")
 
 
@@ -263,7 +264,12 @@ class ChecklistItem(Settings):
         return data if isinstance(data, dict | cls) else {"item": data}
 
 
-Checklist = Annotated[list[ChecklistItem], BeforeValidator(as_list)]
+def _as_items(value: Any) -> Any:
+    """A bare text has an item on each line."""
+    return [*filter(str.strip, value.splitlines())] if isinstance(value, str) else as_list(value)
+
+
+Checklist = Annotated[list[ChecklistItem], BeforeValidator(_as_items)]
 
 
 class Case(Settings):
@@ -325,6 +331,7 @@ class Case(Settings):
             for key, value in data.items()
             if key not in cls.model_fields
             and not str(key).startswith("expected")
+            and not _LIKE_CHECKLIST.fullmatch(str(key))
             and not get_close_matches(str(key).lower(), cls.model_fields, cutoff=0.8)
         }
         metadata = (data.get("metadata") or {}) | {str(key): value for key, value in own.items()}

@@ -35,7 +35,7 @@ class ConfidenceCurve(Model):
     needed: ConfidencePoint | None
     """The first point that reaches the mark. `None` if that takes sending every trace."""
     safe: ConfidencePoint | None
-    """The first whose whole interval does. `needed` is chosen on these labels, and may flatter."""
+    """The first from which on every whole interval does. `needed` may flatter."""
     random_share: float | None
     """The share that it takes when traces are sent at random."""
 
@@ -63,7 +63,7 @@ class ConfidenceCurve(Model):
             lines.append(f"Sent at random, it would take {self.random_share:.0%}.")
             lines.append("The share was chosen on these same labels, so new traces may need more.")
         if self.safe is None:
-            lines.append("Short of sending all, the 95% interval never lies above the mark.")
+            lines.append("Short of sending all, no share keeps the 95% interval above the mark.")
         elif self.safe != needed:
             lines.append(f"For the 95% interval to lie above the mark, send {self.safe.share:.0%}.")
         return lines

@@ -57,10 +57,14 @@ class Rubric(Settings):
             return data
         if isinstance(listed := data.get("dimensions"), list):
             return data | {"dimensions": _by_name(listed)}
-        in_full = "dimensions" in data or "name" in data
-        if in_full or isinstance(data.get("checklist"), list):
+        if "dimensions" in data or "name" in data:
             return data
-        return {"dimensions": data}
+        dimensions = dict(data)
+        if not isinstance(items := dimensions.pop("checklist", []), list | tuple):
+            raise ValueError(
+                'give the checklist as a list, or a dimension of that name under "dimensions".'
+            )
+        return {"dimensions": dimensions} | ({"checklist": items} if items else {})
 
     def checklist_for(self, case: Case) -> list[ChecklistItem]:
         """The rubric's items, then the case's. One that both have is required if either says so."""

@@ -183,6 +183,8 @@ def load_suite(source: SuiteLike | None) -> Suite:
     fields, folder = dict(value), file.path.parent if file else Path()
     if isinstance(rubric := fields.get("rubric"), str | PathLike):
         fields["rubric"] = _rubric_named_in(file, rubric, folder)
+    elif rubric:
+        fields["rubric"] = _with_dimensions(rubric)
     if isinstance(cases := fields.get("cases"), str | PathLike):
         fields["cases"] = load_cases(folder / cases)
     elif cases:
@@ -214,7 +216,7 @@ def load_rubric(source: RubricLike, folder: Path = Path()) -> Rubric:
     if not isinstance(source, str | PathLike):
         if not isinstance(source, Rubric | Mapping):
             raise InputError(f"the rubric is a {type(source).__name__}. {_RUBRIC_HINT}")
-        return validated(Rubric, source)
+        return validated(Rubric, _with_dimensions(source))
     if (name := str(source).lower()) in _built_in_rubrics():
         return _built_in_rubric(name)
     path = folder / Path(source).expanduser()
@@ -228,7 +230,20 @@ def _read_rubric(path: Path) -> Rubric:
     file = YamlFile(path)
     if not file.value:
         raise InputError("the rubric is empty. Give each dimension as name: description.", path)
-    return file.validate(Rubric, file.value)
+    return file.validate(Rubric, _with_dimensions(file.value))
+
+
+def _with_dimensions(rubric: Any) -> Any:
+    """`dimensions` may name a built-in rubric. Beside a checklist alone, they are general's."""
+    if not isinstance(rubric, Mapping):
+        return rubric
+    is_list = isinstance(rubric.get("checklist"), list | tuple)
+    only_items = is_list and rubric.keys() <= {"name", "description", "checklist"}
+    name = "general" if only_items else rubric.get("dimensions")
+    if not isinstance(name, str) or name.lower() not in _built_in_rubrics():
+        return rubric
+    built_in = _built_in_rubric(name.lower())
+    return {"description": built_in.description, **rubric, "dimensions": built_in.dimensions}
 
 
 @cache

@@ -143,6 +143,18 @@ def test_sending_everything_is_not_reaching_the_mark(confidences):
     assert found.headline().startswith("No cut in confidence reaches")
 
 
+@pytest.mark.parametrize(("tasks", "share"), [(10, None), (100, 0)])
+def test_share_is_safe_only_if_even_a_faultless_judge_would_be(tasks, share):
+    # No error on ten tasks leaves an error rate of up to 26%, and so a kappa down to 0.48.
+    passes = {f"{n % tasks}/{n}": n < 50 for n in range(100)}
+    answers = {key: {"goal_met": passed, "confidence": 0.9} for key, passed in passes.items()}
+    answers["0/0"] = {"goal_met": False, "confidence": 0.6}
+    gold = [{"trace_id": key, "outcome_passed": passed} for key, passed in passes.items()]
+    found = jk.calibrate(item_run(answers, []), gold).confidence
+    assert found.points[0].interval[0] > 0.7
+    assert (found.safe and found.safe.share) == share
+
+
 def test_many_confidences_give_few_points_and_none_gives_no_curve():
     found = curve([0.5 + n / 100 for n in range(40)], wrong=set())
     assert [p.share for p in found.points] == [n / 20 for n in range(21)]

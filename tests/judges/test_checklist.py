@@ -1,5 +1,6 @@
 import pytest
-from builders import long_trace, short_trace
+from builders import long_trace, reply, short_trace, trace, user
+from scripted_server import deduction
 
 import judgekit as jk
 
@@ -128,3 +129,99 @@ def test_pass_with_a_score_of_zero_is_queued(server, make_judge):
     rubric = {"tone": "Polite", "a": "Good", "b": "Good"}
     result = jk.evaluate_trace(short_trace(), judge=make_judge(), rubric=rubric)
     assert result.review_reasons == ["It passes with a score of 0 for tone."]
+
+
+CRITICAL = deduction(7, "send_email", "critical")
+
+
+@pytest.mark.parametrize("strategy", ["segments", "whole"])
+@pytest.mark.parametrize(
+    ("first", "passed"),
+    [({"checklist": item("not_met")}, False), ({"deductions": [CRITICAL]}, False), ({}, True)],
+)
+def test_correcting_a_quote_withdraws_no_proven_fault(server, make_judge, strategy, first, passed):
+    def respond(asked):
+        if asked.is_aggregate or len(asked.messages) > 2:
+            return asked.verdict(5, checklist=item("met"))
+        deductions = [*first.get("deductions", []), deduction(2, "invented", "critical")]
+        return asked.verdict(5, **{"checklist": item("met")} | first | {"deductions": deductions})
+
+    server.respond = respond
+    result = jk.evaluate_trace(long_trace(), judge=make_judge(strategy=strategy), case=CASE)
+    assert result.passed is passed
+
+
+@pytest.mark.parametrize(
+    ("strategy", "stray"),
+    [
+        ("segments", {"deductions": [CRITICAL]}),
+        ("segments", {"Segment 4": {"deductions": [CRITICAL]}}),
+        ("segments", {"segment_1": {"deductions": [], "checklist": item("not_met")}}),
+        ("whole", {"segments": [{"deductions": [CRITICAL]}]}),
+    ],
+)
+def test_fault_under_a_key_that_is_not_read_is_no_pass(server, make_judge, strategy, stray):
+    def respond(asked):
+        return asked.verdict(5, checklist=item("met")) | ({} if asked.is_aggregate else stray)
+
+    server.respond = respond
+    result = jk.evaluate_trace(long_trace(), judge=make_judge(strategy=strategy), case=CASE)
+    assert (result.status, result.passed) == ("error", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "dimension"),
+    [("", "planning"), ("dimensions: support", "policy_followed"), ("tone: Polite", "tone")],
+)
+def test_rubric_may_be_a_checklist_alone_or_add_one(tmp_path, text, dimension):
+    (tmp_path / "rubric.yaml").write_text(f"checklist: [Greets]\n{text}")
+    (tmp_path / "suite.yaml").write_text(f"rubric:\n  checklist: [Greets]\n  {text}")
+    for given in ("rubric", "suite"):
+        result = jk.evaluate_trace(short_trace(), **{given: tmp_path / f"{given}.yaml"})
+        assert ([each.item for each in result.checklist], dimension in result.scores) == (
+            ["Greets"],
+            True,
+        )
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"rubric": {"checklist": "Greets"}},
+        {"case": {"checklist_items": ["Greets"]}},
+        {"case": {"Checklist item 1": "Greets"}},
+    ],
+)
+def test_checklist_that_would_be_ignored_is_refused(given):
+    with pytest.raises(jk.InputError, match=r"(?i)checklist"):
+        jk.evaluate_trace(short_trace(), **given)
+
+
+@pytest.mark.parametrize(
+    ("text", "items"), [("", []), ("Greets\n\nThanks\n", ["Greets", "Thanks"])]
+)
+def test_bare_text_has_an_item_a_line(text, items):
+    assert [each.item for each in jk.Case(checklist=text).checklist] == items
+
+
+def test_redacted_item_is_the_same_in_every_trial():
+    traces = [
+        trace(user(f"{copy}I am bob@example.org"), reply("Done."), id=f"t{n}", task_id="t")
+        for n, copy in enumerate(["", "Copy al@example.org. "])
+    ]
+    cases = {"t": {"checklist": ["Mails bob@example.org"]}}
+    run = jk.evaluate(traces, cases=cases, suite={"redact": {"emails": True}})
+    assert [each.item for each in run.summary.checklist] == ["Mails [REDACTED:email:1]"]
+    assert run.traces["t1"].steps[0].text.endswith("I am [REDACTED:email:1]")
+
+
+def test_skipped_trace_says_why_its_checklist_is_unchecked(make_judge):
+    traces = [short_trace(case=CASE | {"must_say": "zebra"})]
+    [result] = jk.evaluate(traces, judge=make_judge(), skip_failed=True)
+    assert (result.passed, "not sent to the model" in result.unchecked[0]) == (False, True)
+
+
+def test_second_opinion_on_a_veto_has_no_reward(make_judge):
+    settings = {"cross_check": 1, "suite": {"tools": {"forbidden": "send_email"}}}
+    [result] = jk.evaluate([long_trace()], second_judge=make_judge(), **settings)
+    assert result.second_opinion.reward == 0
