@@ -7,7 +7,7 @@ from statistics import mean, median
 from typing import Any
 
 from judgekit.judges import BaseJudge, misquotes_in
-from judgekit.pipeline._requirements import Requirements
+from judgekit.pipeline._requirements import Requirements, majority_items
 from judgekit.schema import (
     Brief,
     Bucket,
@@ -71,6 +71,8 @@ class Decision:
     repeats: Repeats | None = None
     is_split: bool = False
     """Some repeats have a view of the goal, but no view has a majority."""
+    lacks_majority: bool = False
+    """The process would pass, but no majority of the repeats passes it."""
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -127,7 +129,8 @@ class Decision:
         """The process as the model alone saw it."""
         if self._model_failures:
             return False
-        return True if self.model_verdict and not self._requirements.doubts else None
+        is_open = self._requirements.doubts or self.lacks_majority
+        return True if self.model_verdict and not is_open else None
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
@@ -203,6 +206,8 @@ class Decision:
         deductions = self.model_verdict.deductions if self.model_verdict else []
         if any(each.severity == "critical" and not each.verified for each in deductions):
             doubts.append("The judge reports a critical fault, but its quote was not found.")
+        if self.lacks_majority:
+            doubts.append("No majority of the judge's repeats passes the process.")
         return doubts + self._requirements.doubts
 
     @cached_property
@@ -265,9 +270,13 @@ def median_decision(repeats: list[Decision]) -> Decision:
     assert isinstance(typical.answer, Verdict)
     update: dict[str, Any] = {"scores": scores, "goal_met": None if is_tied else goal_met}
     update["confidence"] = None if is_tied else _mean_confidence(repeats, goal_met)
+    update["checklist"] = majority_items([each._requirements for each in repeats])
     answer = typical.answer.model_copy(update=update)
     is_split = answer.goal_met is None and any(view is not None for view in views)
-    return replace(typical, answer=answer, repeats=_spread(repeats, views), is_split=is_split)
+    decision = replace(typical, answer=answer, repeats=_spread(repeats, views), is_split=is_split)
+    passing = sum(bool(each.judge_process) for each in repeats)
+    lacks_majority = bool(decision.judge_process) and 2 * passing <= len(repeats)
+    return replace(decision, lacks_majority=lacks_majority)
 
 
 def _mean_confidence(repeats: list[Decision], goal_met: bool | None) -> float | None:

@@ -189,3 +189,31 @@ def test_flags(cli, server, tmp_path):
         assert text in done.out
     for bad in (("--cross-check", 1), (*second, "--cross-check", 10), ("--repeats", 0)):
         assert cli(*run, "c", *bad).code == 2
+
+
+@pytest.mark.parametrize(
+    ("answers", "met", "passed"),
+    [
+        (["yy", "ny"], None, None),
+        (["yy", "?y"], None, None),
+        (["yy", "ny", "?y"], None, None),
+        (["yy", "ny", "yn"], True, None),
+        (["ny", "yy", "yy"], True, True),
+        (["yy", "ny", "ny"], False, False),
+    ],
+)
+def test_items_and_a_pass_need_a_majority_of_the_repeats(answers, met, passed):
+    class Own:
+        name = "own"
+
+        def judge(self, brief):
+            items = [
+                {"item": item, "met": said == "y", "step": 3, "quote": "Refunded."}
+                for item, said in zip("AB", answers[brief.repeat], strict=True)
+                if said != "?"
+            ]
+            return jk.Verdict(goal_met=True, checklist=items)
+
+    rubric = {"checklist": ["A", "B"]}
+    [result] = jk.evaluate(traces(1), judge=Own(), rubric=rubric, repeats=len(answers))
+    assert (result.checklist[0].met, result.passed, result.needs_review) == (met, passed, True)
