@@ -30,6 +30,7 @@ from judgekit.store import CaseMapper
 Level = Literal["trace", "thread"]
 _SIMILARITY = 0.85
 _ADDED_UP = (
+    "checklist",
     "reference",
     "expected_actions",
     "must_say",

@@ -62,3 +62,12 @@ def test_call_is_checked_against_the_tool_of_its_own_turn(argument, passed):
     first = turn("a", call("search", **{argument: "x"}), tools=tools("query"))
     second = turn("b", call("search", sql="x"), tools=tools("sql"))
     assert judged([first, second], {"valid_arguments": True}).passed is passed
+
+
+def test_thread_is_held_to_the_checklists_of_all_its_turns():
+    cases = {"checklist": ["A"]}, {"checklist": ["B", {"item": "A", "required": False}]}
+    turns = [
+        trace(user(f"Do {n}."), reply("Done."), id=f"{n}", thread_id="th", case=case)
+        for n, case in enumerate(cases)
+    ]
+    assert [(it.item, it.required) for it in judged(turns).checklist] == [("A", True), ("B", True)]
