@@ -25,6 +25,7 @@ from judgekit.analysis._item_changes import (
     Pairs,
     is_rate,
     item_notes,
+    ordinary_items,
     unknown_reasons,
     unpaired_falls,
     with_items,
@@ -42,6 +43,8 @@ from judgekit.schema import (
     Violation,
     count,
     in_tier,
+    shorten,
+    some,
 )
 
 _MIN_ALPHA, _MAX_ALPHA = 0.001, 0.5  # the test has too few permutations for a smaller one
@@ -99,10 +102,16 @@ def compare(
             "both the same way, or compare anyway with --allow-different (allow_different=True)."
         )
     tested = metric_changes(pairs, limits, alpha)
-    metrics = {name: metric for name, metric in tested.items() if not name.startswith(KNOWN)}
     undecided = _check_undecided(pairs, tested, limits, alpha)
+    ordinary = ordinary_items(pairs, of_items)
+    quiet = [name for name in tested if name in ordinary and tested[name].verdict == "alert"]
+    tested |= {name: tested[name].model_copy(update={"verdict": "ok"}) for name in quiet}
+    metrics = {name: metric for name, metric in tested.items() if not name.startswith(KNOWN)}
     gaps = [*after.gaps, *_missing_evidence(old, after, pairs, trials), *undecided.gaps]
     notes = [*undecided.notes, *_notes(old, new, different, metrics), *item_notes(pairs, of_items)]
+    if fell := [name for name in quiet if name in metrics]:
+        text = "Past the threshold, but no more than noise gives among so many items"
+        notes.append(Remark(text=f"{text}: {some(shorten(name, 80) for name in fell)}."))
     if before.made_up_ids:  # nothing says which of those the new run lacks
         gaps += before.gaps
     else:
@@ -113,7 +122,7 @@ def compare(
     reasons = {level: [*_reasons(level, metrics, broken)] for level in _STANDINGS}
     reasons["inconclusive"] += unknown_reasons(tested, ["regression", "inconclusive"])
     reasons["alert"] += undecided.alerts + unknown_reasons(tested, ["alert"])
-    reasons["alert"] += unpaired_falls(pairs, limits, tested)
+    reasons["alert"] += unpaired_falls(pairs, limits, tested, ordinary)
     lacking = bool(gaps or reasons["inconclusive"])
     flipped = _flips(pairs, after.failed_traces)
     causes, of_causes = cause_changes(_pair_tasks(old, new), old.causes, after.problems)

@@ -19,12 +19,15 @@ from judgekit.schema import (
     shorten,
     some,
 )
+from judgekit.stats import paired_test
 
 Pairs = dict[str, tuple[BaselineTask, BaselineTask]]
 """By task: its figures in the baseline, and in the new run."""
 KNOWN = "known in "
 _FEWEST_TASKS = 5
 _MOST_ITEMS = 100
+_ALERT_LEVEL = 0.2
+_SETBACKS = ("n", "?", "n?")
 
 
 def is_rate(metric: str) -> bool:
@@ -81,6 +84,40 @@ def _share(answers: Sequence[str], counted: str, among: str) -> float | None:
     return sum(answer in counted for answer in answers) / total if total else None
 
 
+def ordinary_items(pairs: Pairs, metrics: Sequence[str]) -> set[str]:
+    """The metrics of the items whose fall, if any, is no more than noise gives to one of so many.
+
+    Runs in which no answer got better show no noise, so there every fall counts.
+    """
+    items = [name.removeprefix(ITEM_PREFIX) for name in metrics if is_item(name)]
+    if not items:
+        return set()
+
+    def rows(task: BaselineTask, shared: list[str]) -> list[list[float | None]]:
+        answers = [task.checklist[it] if it in shared else "-" * task.trials for it in items]
+        return [
+            [_share(answer, kind, "yn?") for answer in trial for kind in _SETBACKS]
+            for trial in zip(*answers, strict=True)
+        ]
+
+    if not any(
+        _fall(now.checklist[item], was.checklist[item]) > 0
+        for was, now in pairs.values()
+        for item in _shared(was, now)
+    ):
+        return set()
+    tasks = [
+        (rows(was, _shared(was, now)), rows(now, _shared(was, now))) for was, now in pairs.values()
+    ]
+    p_values, each = paired_test(tasks, _ALERT_LEVEL).p_values, len(_SETBACKS)
+    return {
+        prefix + ITEM_PREFIX + item
+        for n, item in enumerate(items)
+        if min(p_values[n * each : (n + 1) * each]) > _ALERT_LEVEL
+        for prefix in ("", KNOWN)
+    }
+
+
 def unknown_reasons(metrics: Mapping[str, MetricChange], verdicts: Sequence[str]) -> list[str]:
     """Where more answers are unknown than before, which may hide items that are not met."""
     return [
@@ -92,7 +129,10 @@ def unknown_reasons(metrics: Mapping[str, MetricChange], verdicts: Sequence[str]
 
 
 def unpaired_falls(
-    pairs: Pairs, thresholds: Mapping[str, float], tested: Mapping[str, MetricChange]
+    pairs: Pairs,
+    thresholds: Mapping[str, float],
+    tested: Mapping[str, MetricChange],
+    ordinary: set[str],
 ) -> Iterator[str]:
     """The test pairs only known answers, so it misses those that went from unknown to not met."""
     for name in filter(is_item, thresholds):
@@ -100,7 +140,7 @@ def unpaired_falls(
             [mean for pair in pairs.values() if (mean := pair[side].mean(name)) is not None]
             for side in (0, 1)
         )
-        is_seen = name in tested and tested[name].verdict != "ok"
+        is_seen = name in ordinary or (name in tested and tested[name].verdict != "ok")
         if old and new and not is_seen and fmean(new) < fmean(old) * (1 - thresholds[name]):
             yield (
                 f"{shorten(name, 120)} fell from {fmean(old):.1%} to {fmean(new):.1%}, counting "

@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 
 import pytest
 from item_runs import RECEIPT, item_run, said
@@ -103,3 +104,34 @@ def test_many_items_bring_no_more_false_alarms():
         return any(each.verdict in ("regression", "inconclusive") for each in changes)
 
     assert sum(fails() for _ in range(40)) <= 5  # 20 separate tests would fail about 20
+
+
+def noisy_run(draw, broken=()):
+    """Eight items, each met four times in five. The first is not met on the tasks in `broken`."""
+    items = [f"Item {n}" for n in range(8)]
+    answers = {
+        str(task): {"items": {it: draw.choices([True, False, None], [16, 3, 1])[0] for it in items}}
+        for task in range(30)
+    }
+    for task in broken:
+        answers[str(task)]["items"][items[0]] = False
+    return item_run(answers, [{"item": item, "required": False} for item in items])
+
+
+def test_noise_seldom_brings_an_alert_for_one_of_many_items():
+    draw = random.Random(0)
+    runs = [noisy_run(draw) for _ in range(11)]
+    comparisons = [jk.compare(old, new) for old, new in pairwise(runs)]
+    assert sum("Item" in " ".join(each.reasons) for each in comparisons) <= 4
+    assert all("among so many items" in str(each.notes) for each in comparisons)
+    assert "Item 0 fell" in " ".join(jk.compare(runs[0], noisy_run(draw, range(20))).reasons)
+
+
+def test_one_fall_among_many_items_is_an_alert_where_nothing_else_moves():
+    def run(fallen):
+        items = [f"Item {n}" for n in range(8)]
+        answers = {f"{n}": {"items": dict.fromkeys(items, True)} for n in range(30)}
+        answers["0"]["items"]["Item 0"] = not fallen
+        return item_run(answers, [{"item": item, "required": False} for item in items])
+
+    assert [jk.compare(run(False), run(it)).verdict for it in (True, False)] == ["alert", "ok"]
