@@ -181,7 +181,7 @@ def _scan(reply: str) -> Iterator[tuple[str, Any]]:
 def _read_object(reply: str, start: int) -> tuple[Any, int]:
     """The object at `start` and its end. Syntax is repaired only where the braces balance."""
     try:
-        return json.JSONDecoder(strict=False).raw_decode(reply, start)
+        return json.JSONDecoder(strict=False, object_pairs_hook=_as_dict).raw_decode(reply, start)
     except RecursionError:
         raise InvalidAnswerError("the JSON is nested too deeply.") from None
     except ValueError:
@@ -191,3 +191,12 @@ def _read_object(reply: str, start: int) -> tuple[Any, int]:
             if depth == 0:
                 return json_repair.loads(reply[start : token.end()]), token.end()
         return None, start + 1
+
+
+def _as_dict(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of a key that is given twice, JSON would keep only the last value."""
+    found = dict(pairs)
+    for key, value in pairs:
+        if found[key] is not value and found[key] != value:
+            raise InvalidAnswerError(f'the key "{key:.40}" is given twice.')
+    return found

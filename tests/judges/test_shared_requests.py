@@ -136,3 +136,15 @@ def test_no_schema_has_more_unions_than_anthropic_allows(server, make_judge, dim
     assert (result.scores["d0"], result.score) == (None, 4)
     for asked in server.requests:
         assert len(re.findall(r'"anyOf"|"type": \[', json.dumps(asked.schema))) <= 16
+
+
+@pytest.mark.parametrize(("again", "status"), [({"summary": "Other."}, "error"), ({}, "ok")])
+def test_segment_given_twice_loses_nothing(server, make_judge, again, status):
+    def respond(asked):
+        if not asked.is_segment:
+            return asked.verdict()
+        first = json.dumps(asked.verdict()["segment_1"] | again)
+        return f'{{"segment_1": {first}, {json.dumps(asked.verdict())[1:]}'
+
+    server.respond = respond
+    assert jk.evaluate_trace(long_trace(), judge=make_judge()).status == status
