@@ -9,7 +9,15 @@ from pydantic import ValidationError
 from judgekit.analysis._problems import OTHER
 from judgekit.judges import LLMJudge
 from judgekit.llm import AnswerFormat, InvalidAnswerError, object_schema
-from judgekit.schema import Cause, FixTarget, describe_invalid, shorten, some, well_formed
+from judgekit.schema import (
+    MOST_CAUSES,
+    Cause,
+    FixTarget,
+    describe_invalid,
+    shorten,
+    some,
+    well_formed,
+)
 
 _TARGETS = list(get_args(FixTarget))
 _LENGTHS = {"name": 120, "definition": 500, "fix": 500}
@@ -34,7 +42,8 @@ async def name_causes(
 ) -> Named:
     def read(answer: dict[str, Any]) -> Named:
         causes = [_cause(each) for each in _objects(answer, "causes")]
-        if len(causes) > most:
+        # A few more than were asked for cost less than asking again.
+        if len(causes) > min(2 * most, MOST_CAUSES - len(known)):
             raise InvalidAnswerError(f'"causes" has {len(causes)} entries. Give at most {most}.')
         taken = [OTHER, *known]
         for cause in causes:

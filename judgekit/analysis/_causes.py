@@ -6,13 +6,14 @@ rerun makes the same requests and finds them in the cache.
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from judgekit.analysis._cause_questions import assign_causes, listed, name_causes
 from judgekit.analysis._problems import OTHER, main_deduction
 from judgekit.judges import LLMJudge, count_tokens
-from judgekit.llm import gather
+from judgekit.llm import current_run, gather
 from judgekit.schema import (
     MOST_CAUSES,
     Cause,
@@ -80,6 +81,7 @@ class CauseFinder:
         self._prices: dict[str, int] = {}
         """By a hash of the trace, since copies of one are answered from the cache."""
         self._failures: dict[str, _Failure] = {}
+        self._texts_of_dry_run: dict[str, str] = {}
         self.failures = 0
 
     def add(self, trace: Trace, result: Result) -> None:
@@ -95,6 +97,8 @@ class CauseFinder:
         if text := failure_text(result):
             _count(self._failures, text, result.trace_id)
             self.failures += 1
+            if current_run().dry_run:  # it has no folder to read them from
+                self._texts_of_dry_run[result.trace_id] = text
 
     @property
     def price(self) -> int:
@@ -105,13 +109,19 @@ class CauseFinder:
         """Raises `JudgeError` if the causes are pending, too costly, or not to be had."""
         return await self._search(self._failures, lambda key: failure_text(results[key]) or "")
 
-    async def suppose_all_fail(self) -> None:
-        """For a dry run, which cannot know the failures."""
-        failures: dict[str, _Failure] = {}
-        for key in self._prices:
-            _count(failures, f"{key} {_USUAL_FAILURE}", key)
-        if len(failures) >= FEWEST_FAILURES:
-            await self._search(failures, lambda key: f"{key} {_USUAL_FAILURE}")
+    async def estimate(self) -> None:
+        """For a dry run. Unless every verdict was in the cache, it takes every trace to fail."""
+        texts, failures = self._texts_of_dry_run, dict[str, _Failure]()
+
+        def text_of(key: str) -> str:
+            return texts.get(key) or f"{key} {_USUAL_FAILURE}"
+
+        keys = self._prices if current_run().estimated else texts
+        for key in keys:
+            _count(failures, text_of(key), key)
+        if len(keys) >= FEWEST_FAILURES:
+            with suppress(JudgeError):
+                await self._search(failures, text_of)
 
     async def _search(
         self, by_hash: dict[str, _Failure], text_of: Callable[[str], str]

@@ -1,19 +1,17 @@
 """A run's last stage, which finds the causes of its failures. No result depends on it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Literal
 
 from judgekit.analysis import FEWEST_FAILURES, CauseFinder, TooCostlyError
 from judgekit.judges import LLMJudge
 from judgekit.llm import current_run
-from judgekit.pipeline._judging import NOT_COMPARED, Judging
+from judgekit.pipeline._judging import Judging
 from judgekit.schema import (
     Case,
     Cause,
     CauseSearch,
     InputError,
-    JudgeError,
     JudgekitError,
     PendingError,
     Result,
@@ -39,7 +37,6 @@ class CauseStage:
             self._finder = CauseFinder(judge, self._given, judging.repeats)
         self._has_model = isinstance(judge, LLMJudge)
         self._has_pending = False
-        self._of_dry_run: dict[str, Result] = {}
         self.search: CauseSearch | None = None
         self.by_trace: dict[str, Cause] = {}
         self.notes: list[str] = []
@@ -52,8 +49,6 @@ class CauseStage:
                 result.status,
                 None if second is None else second.status,
             )
-            if current_run().dry_run and result.passed is False:
-                self._of_dry_run[result.trace_id] = result.model_copy(update=NOT_COMPARED)
 
     async def run(self, results: Mapping[str, Result], writer: RunWriter | None) -> None:
         causes: list[Cause] = []
@@ -64,12 +59,8 @@ class CauseStage:
             self.notes.append(f"{CAUSES} is left as it was. This run's causes are in {path.name}.")
 
     async def estimate(self) -> None:
-        """Exact where every verdict is in the cache. Otherwise, as if every trace failed."""
-        if self._finder and current_run().estimated:
-            with suppress(JudgeError):
-                await self._finder.suppose_all_fail()
-        else:
-            await self._find(self._of_dry_run)
+        if self._finder:
+            await self._finder.estimate()
 
     async def _find(self, results: Mapping[str, Result]) -> tuple[_Status, list[Cause]]:
         if not self._finder or self._has_pending:
