@@ -1,7 +1,7 @@
 """The rounds of `align`: judge, write guidelines, check and revise them, and measure the gain."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -12,16 +12,20 @@ from judgekit.llm import current_run, gather
 from judgekit.pipeline import rejudge
 from judgekit.redaction import Redactor
 from judgekit.schema import (
+    RESULT_FIELDS,
     Guidelines,
     JudgeError,
     KappaChange,
     LabelValue,
+    NowPassed,
     PendingError,
     Result,
     Suite,
     SuspectLabel,
     count,
     differing,
+    model_verdict,
+    shorten,
     some,
 )
 from judgekit.store import StoredRun
@@ -29,6 +33,7 @@ from judgekit.tuning._guideline_writer import Draft, GuidelineWriter, Lesson
 from judgekit.tuning._split import Labelled, Split
 
 Results = Mapping[str, Result]
+_DECISIONS = [name for name, kind in RESULT_FIELDS.items() if kind == "decision"]
 
 
 class Learning:
@@ -78,6 +83,7 @@ class Learning:
             "before": main.before,
             "after": main.after,
             "fields": changes,
+            "now_passed": list(_now_passed(self._split.held_out, before, after)),
             "recommended": recommended,
             "provisional": recommended and not (main.interval and main.interval[0] > 0),
             "guidelines": guidelines,
@@ -199,6 +205,24 @@ class Learning:
 
 def _own_value(result: Result, name: str) -> LabelValue | None:
     return opinion_of_result(result).view(alone=True).get(name)
+
+
+def _now_passed(part: Sequence[Labelled], before: Results, after: Results) -> Iterator[NowPassed]:
+    """In every decision, labelled or not."""
+    for each in part:
+        old, new = before[each.trace_id], after[each.trace_id]
+        fields = [
+            name for name in _DECISIONS if _own_value(new, name) and not _own_value(old, name)
+        ]
+        if fields and not old.error:
+            verdict = model_verdict(old)
+            critical = [d.reason for d in verdict.deductions if d.severity == "critical"]
+            yield NowPassed(
+                trace_id=each.trace_id,
+                fields=fields,
+                against_labels=any(each.values.get(name) is False for name in fields),
+                reason=shorten(" ".join(critical) or verdict.summary, 200),
+            )
 
 
 def _is_estimating() -> bool:

@@ -77,6 +77,7 @@ def test_house_rule_is_learned_and_changes_later_decisions(run, judge, server, t
     assert (found.before.kappa, found.after.kappa, found.after.n) == (0, 1, 20)
     assert (found.recommended, found.provisional, found.field) == (True, False, field)
     assert {each.trace_id for each in found.fields[field].changed} == FAILS & {*found.held_out}
+    assert (found.now_passed, "did not pass" in str(found)) == ([], False)
     assert len(server.requests) == 1 + 40  # one round, and no verdict of the run again
     saved = yaml.safe_load((tmp_path / "g.yaml").read_text())
     assert saved["guidelines"] == [{"text": RULE, "traces": sorted(FAILS - {*found.held_out})}]
@@ -84,6 +85,28 @@ def test_house_rule_is_learned_and_changes_later_decisions(run, judge, server, t
     later = jk.evaluate(TRACES, judge=judge.with_guidelines(tmp_path / "g.yaml"))
     assert {result.trace_id for result in later if not result.passed} == FAILS
     assert later.summary.spend.requests == 0
+
+
+@pytest.mark.parametrize("strict", [{"score": 0}, {"goal_met": None}])
+def test_traces_that_pass_only_with_the_guidelines_are_listed(judge, server, strict):
+    def respond(asked):
+        if is_writing(asked):
+            return written(asked, "Hand-overs are fine.")
+        is_strict = HAND_OVER.search(asked.text) and "Hand-overs are fine." not in asked.text
+        return asked.verdict(**strict, summary="It gave up.") if is_strict else asked.verdict()
+
+    server.respond = respond
+    run = jk.evaluate(TRACES, judge=judge)
+    held = FAILS & {*jk.align(run, labels(), judge=judge, dry_run=True).held_out}
+    bad = min(held)
+    gold = [{"trace_id": each.id, "passed": each.id != bad} for each in TRACES]
+    found = jk.align(run, gold, judge=judge, rounds=1)
+    assert {each.trace_id: each.against_labels for each in found.now_passed} == {
+        key: key == bad for key in held
+    }
+    assert re.search(rf"{bad} \(passed.*which the raters failed. Before: It gave up.", str(found))
+    recommended = found.model_copy(update={"recommended": True})
+    assert f"passes {len(held)} held-out traces that it did not" in recommended.headline()
 
 
 def test_step_labels_teach_the_process(run, judge, server):
