@@ -1,6 +1,7 @@
 """Read and write a file of guidelines."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from judgekit.store._suites import YamlFile
 
 GuidelinesLike = Guidelines | str | PathLike[str] | Mapping[str, Any] | Sequence[str]
 _CHECKSUM = "# checksum: "
+_CUT = re.compile(r" #\w")
 
 
 def load_guidelines(source: GuidelinesLike) -> Guidelines:
@@ -22,7 +24,18 @@ def load_guidelines(source: GuidelinesLike) -> Guidelines:
     file = YamlFile(Path(source).expanduser())
     if not isinstance(file.value, dict | list):
         raise InputError('it holds no guidelines. Start each with "- " on a new line.', file.path)
+    _require_whole_sentences(file.path)
     return file.validate(Guidelines, file.value)
+
+
+def _require_whole_sentences(path: Path) -> None:
+    """To YAML, "It may skip check #2 only if asked" ends after "check"."""
+    text = read_text(path)
+    for token in yaml.scan(text):
+        is_plain = isinstance(token, yaml.ScalarToken) and token.plain
+        if is_plain and _CUT.match(text, token.end_mark.index):
+            cause = 'YAML reads the text from " #" on as a comment. Put the sentence in quotes.'
+            raise InputError(cause, path, token.end_mark.line + 1)
 
 
 def save_guidelines(

@@ -54,6 +54,7 @@ def test_the_manuals_file_loads(tmp_path):
         ("Hand-overs fail.", "holds no guidelines"),
         ("guideline:\n- A.", 'line 1: unknown key "guideline"'),
         ("guidelines:\n- A.\n- Tone: be polite.", "line 3: .*quotes"),
+        ("- A.  # ours\n- It may skip check #2 only if asked.", "line 2: .*comment.*quotes"),
     ],
 )
 def test_file_that_cannot_be_followed_is_refused(tmp_path, text, message):
