@@ -1,5 +1,6 @@
 """Mutation testing for judges: judge the user's traces, then copies with a known change each."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -20,6 +21,7 @@ from judgekit.schema import (
     InputError,
     Notice,
     Probe,
+    Result,
     Spend,
     Trace,
     count,
@@ -47,6 +49,7 @@ from judgekit.tuning._outcomes import View, conclusion, flips, outcome_of, rate,
 DEFAULT_MARK, DEFAULT_SAMPLE = 0.8, 20
 ORIGINALS, COPIES = "originals", "copies"
 """The two runs in a probe's folder."""
+_COST_LIMIT = re.compile(r"cost limit of \$\S*\d")
 
 
 def probe(
@@ -252,7 +255,7 @@ class Prober:
     ) -> Probe:
         faults, kind = [copy for copy in copies if copy.steps], attrgetter("kind")
         results = [result for run in runs for result in run]
-        errors = Counter(result.error or "" for result in results if result.status != "ok")
+        errors = Counter(self._cause(result) for result in results if result.status != "ok")
         is_pending = any(map(_is_pending, runs))
         gap = self._gap(views, errors.total(), is_pending)
         status, why = conclusion(faults, self.mark, gap, is_pending)
@@ -291,6 +294,10 @@ class Prober:
             identity=judge_identity(runs[0].manifest.model_copy(update={"level": self.level})),
             created_at=datetime.now(UTC),
         )
+
+    def _cause(self, result: Result) -> str:
+        """The copies' run knows only the part of the limit that the originals left."""
+        return _COST_LIMIT.sub(lambda _: f"cost limit of ${self.max_cost}", result.error or "")
 
     def _gap(self, views: dict[str, View], unjudged: int, is_pending: bool) -> str | None:
         if is_pending:

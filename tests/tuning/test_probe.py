@@ -207,7 +207,8 @@ def test_estimate_limit_and_cache(command, server, tmp_path):
     price, each = ("--price", 0, 100, "--max-answer-tokens", 10), 0.001
     estimate = json.loads(command(*price, "--dry-run", "--json").out)
     assert not server.requests and not (tmp_path / "probe").exists()
-    assert command(*price, "--max-cost", 10.5 * each).code == 3
+    stopped = command(*price, "--max-cost", 0.0105)
+    assert stopped.code == 3 and "cost limit of $0.0105." in stopped.out
     assert len(server.requests) == 10  # the 4 originals count towards it
     done = command(*price)
     assert done.code == 0 and "caught 20 of 20 planted faults" in done.out
