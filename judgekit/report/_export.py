@@ -138,7 +138,7 @@ def _decisions(result: Result, reviews: Reviews) -> dict[str, object]:
         "vetoed": result.vetoed,
         "score": result.score,
         "confidence": result.confidence,
-        "reward": result.reward,
+        "reward": reviews.reward(result),
         "quadrant": result.quadrant,
         "first_divergence": divergence.step if divergence else None,
         "root_causes": " | ".join(f"step {each.step}" for each in result.root_causes) or None,

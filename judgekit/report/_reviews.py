@@ -30,6 +30,11 @@ class Reviews:
         is_settled = result.trace_id in self.decisions
         return result.trace_id in self.ties or (result.needs_review and not is_settled)
 
+    def reward(self, result: Result) -> float | None:
+        """By people's decision, where there is one."""
+        passed = self.decisions.get(result.trace_id, result.passed)
+        return result.model_copy(update={"passed": passed}).reward
+
     def word(self, trace_id: str) -> str | None:
         if trace_id in self.decisions:
             return "passed" if self.decisions[trace_id] else "failed"

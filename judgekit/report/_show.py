@@ -33,7 +33,7 @@ def show_traces(run: StoredRun, reviews: Reviews, console: Console) -> None:
     def row(result: Result) -> tuple[str, ...]:
         people = [reviews.word(result.trace_id) or ""] * is_reviewed
         score = "" if result.score is None else f"{result.score:.1f}"
-        reward = "" if result.reward is None else f"{result.reward:.2f}"
+        reward = "" if (earned := reviews.reward(result)) is None else f"{earned:.2f}"
         why = fault.reason if (fault := main_fault(result)) else result.error or ""
         if reviews.is_waiting(result):
             doubt = " ".join(result.review_reasons) or "The raters are tied."
@@ -102,7 +102,8 @@ def _advice(result: Result, problem: ProblemCluster | None, reviews: Reviews) ->
         lines.append(f"Problem: {problem.title}")
     if fix := wording.fix(result, problem):
         lines.append(fix)
-    return lines + ([] if result.reward is None else [f"Reward: {result.reward:.2f}."])
+    reward = reviews.reward(result)
+    return lines + ([] if reward is None else [f"Reward: {reward:.2f}."])
 
 
 def _item_line(item: ItemResult) -> str:

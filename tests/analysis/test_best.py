@@ -37,3 +37,11 @@ def test_command_lists_each_task(cli, tmp_path):
     run = item_run(ANSWERS, out=tmp_path / "run")
     assert "A trial passed in 1 of 3 tasks." in cli("best", run.path).out
     assert json.loads(cli("best", run.path, "--json").out)["tasks"]["c"]["trace_id"] is None
+
+
+def test_reward_follows_peoples_decision_in_every_output(cli, tmp_path):
+    run = item_run({"a/1": said(score=5), "a/drop": said(score=5)}, out=tmp_path / "run")
+    (run.path / "labels.csv").write_text("trace_id,passed\na/1,no\na/drop,yes\n")
+    assert list(run.to_pandas()["reward"]) == [0.4, 0]
+    assert "Reward: 0.40." in cli("show", run.path, "a/1").out
+    assert "0.40" in cli("show", run.path).out
