@@ -322,11 +322,12 @@ def _attribution(decision: Decision) -> dict[str, Any]:
     """The result's fields that name the earliest error that was not repaired."""
     model, trace = decision.model_verdict, decision.brief.trace
     causes = _rule_causes(decision.grades.findings, trace, with_advice=model is None)
-    if model and (own := _model_cause(model, trace)):
+    unmet = [each for each in decision._requirements.items if each.required and each.met is False]
+    own = _model_cause(model, trace) if model else None
+    if own and not (unmet and decision.outcome and own.kind == "goal_not_met"):
         # At one step, a veto or a rule about that very call says more than an opinion does.
         exact = [cause for cause in causes if cause.tool and cause.step == own.step]
         causes = [*exact, own, *causes]
-    unmet = (each for each in decision._requirements.items if each.required and each.met is False)
     causes += [
         _Cause(each.step, "checklist", f"Not met: {each.item}", "planning") for each in unmet
     ]

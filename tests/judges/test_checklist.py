@@ -42,8 +42,9 @@ def test_required_item_decides_only_with_its_quote(server, make_judge, settings,
     assert RECEIPT in result.explain()
 
 
-def test_unmet_item_is_the_problem_of_the_failure(server, make_judge):
-    answering(server, item("not_met"))
+@pytest.mark.parametrize("causes", [[], [{"step": 2, "link": "It began here."}]])
+def test_unmet_item_is_the_problem_of_the_failure(server, make_judge, causes):
+    server.respond = lambda a: a.verdict(5, checklist=item("not_met"), root_causes=causes)
     result = jk.evaluate_trace(long_trace(), judge=make_judge(), case=CASE)
     assert (result.problem.kind, result.first_divergence.step) == ("checklist", 7)
     assert result.reasons == [f'The checklist item "{RECEIPT}" is not met.']
