@@ -88,6 +88,8 @@ class OpinionSource:
     """The hash of each trace, if known. Results without their run have none."""
     generated: dict[str, Result] = field(default_factory=dict)
     """The results whose id judgekit made up."""
+    marked_aligned: list[str] = field(default_factory=list)
+    """The results that say themselves that their judge was aligned on them."""
     queue_labels: int = 0
     all_sampled: bool = False
     respelled: dict[str, str] = field(default_factory=dict)
@@ -109,10 +111,10 @@ class OpinionSource:
 
     @property
     def aligned_on(self) -> AlignedOn:
-        """What the judge's guidelines were learned from. Only a run records that."""
+        """What the judge's guidelines were learned from."""
         recorded = self.manifest.judge.get("guidelines") if self.manifest else None
         found = recorded.get("aligned_on") if isinstance(recorded, dict) else None
-        return AlignedOn.model_validate(found or {})
+        return AlignedOn.model_validate(found or {}) | AlignedOn(traces=self.marked_aligned)
 
     def read_sheet(self, fields: Mapping[str, FieldKind], other: "OpinionSource") -> None:
         """Turn the labels into opinions, except those of traces that `other` did not judge."""
@@ -190,6 +192,7 @@ def _source_of_results(results: Iterable[Result], run: StoredRun | None) -> Opin
     manifest = with_cases(run) if run is not None else None
     opinions: dict[str, Opinion] = {}
     generated: dict[str, Result] = {}
+    aligned: list[str] = []
     judges = dict.fromkeys([manifest.judge["name"]] if manifest else [])
     dimensions = dict.fromkeys(manifest.rubric.dimensions if manifest else [])
     for result in results:
@@ -200,6 +203,7 @@ def _source_of_results(results: Iterable[Result], run: StoredRun | None) -> Opin
         opinions[result.trace_id] = opinion_of_result(result)
         if result.id_generated if run is None else has_generated_id(result, run):
             generated[result.trace_id] = result
+        aligned += [result.trace_id] * result.aligned_on
         judges[result.judge] = None
         dimensions.update(dict.fromkeys(result.scores))
     if len(judges) > 1 and RULES_JUDGE in judges:
@@ -207,7 +211,7 @@ def _source_of_results(results: Iterable[Result], run: StoredRun | None) -> Opin
         del judges[RULES_JUDGE]
         opinions = {key: replace(each, alone=each.alone or {}) for key, each in opinions.items()}
     source = OpinionSource(" and ".join(judges), opinions, manifest, list(dimensions))
-    source.generated = generated
+    source.generated, source.marked_aligned = generated, aligned
     return source if run is None else replace(source, hashes=TraceHashes(run.traces))
 
 

@@ -1,6 +1,6 @@
 """The judges, and the segmenter and quote check that they share."""
 
-from judgekit.judges._custom_judge import JudgeLike, as_judge
+from judgekit.judges._custom_judge import JudgeLike, aligned_on, as_judge
 from judgekit.judges._evidence import misquotes_in
 from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, Excerpt, clip, count_tokens, fit
 from judgekit.judges._judge import BaseJudge, Judge, RulesJudge
@@ -17,6 +17,7 @@ __all__ = [
     "JudgeLike",
     "LLMJudge",
     "RulesJudge",
+    "aligned_on",
     "as_judge",
     "clip",
     "count_tokens",

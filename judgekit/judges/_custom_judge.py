@@ -12,6 +12,7 @@ from judgekit.judges._llm_judge import LLMJudge
 from judgekit.llm import current_run
 from judgekit.schema import (
     RULES_JUDGE,
+    AlignedOn,
     Brief,
     InputError,
     JudgeError,
@@ -34,6 +35,14 @@ def as_judge(given: JudgeLike) -> BaseJudge:
     if isinstance(given, str):
         return LLMJudge(given)
     return given if isinstance(given, BaseJudge) and _is_unchanged(given) else CustomJudge(given)
+
+
+def aligned_on(judge: BaseJudge) -> AlignedOn:
+    """What its guidelines were learned from, and those of the models in a user's own judge."""
+    found = AlignedOn()
+    for model in _model_judges_of(judge.user_object or judge):
+        found |= model.guidelines.sources() if model.guidelines else AlignedOn()
+    return found
 
 
 def _is_unchanged(judge: BaseJudge) -> bool:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,13 +12,14 @@ from pydantic_core import to_jsonable_python
 from judgekit.agreement import disagreement
 from judgekit.formats import mark_failures
 from judgekit.graders import GraderFunction, grade
-from judgekit.judges import BaseJudge, RulesJudge, segment
+from judgekit.judges import BaseJudge, RulesJudge, aligned_on, segment
 from judgekit.llm import current_run, gather
 from judgekit.pipeline._decision import Decision, median_decision
 from judgekit.pipeline._inputs import case_hash
 from judgekit.pipeline._requirements import NEEDS_MODEL
 from judgekit.redaction import Redactor
 from judgekit.schema import (
+    AlignedOn,
     Brief,
     Case,
     Finding,
@@ -165,6 +166,8 @@ class Judging:
             reasons.append("The judge's repeats reach different decisions.")
         fields |= {
             "case": graded.brief.case if case != Case() else None,
+            "aligned_on": trace.id in self._aligned_on.traces
+            or trace.task_id in self._aligned_on.tasks,
             "case_hash": case_hash(case, trace),
             "notes": list(graded.notes),
             "segments": fields["segments"] or segment(redacted, self.grading.suite.tools),
@@ -172,6 +175,10 @@ class Judging:
             "review_reasons": reasons,
         }
         return redacted, Result(**fields)
+
+    @cached_property
+    def _aligned_on(self) -> AlignedOn:
+        return aligned_on(self.judge)
 
     def _skips(self, graded: Graded) -> bool:
         """With its outcome left open, a failure would drop out of the pass rate and raise it."""

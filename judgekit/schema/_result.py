@@ -82,6 +82,8 @@ class Result(Model):
     """Tells the gate when the task's case has changed."""
     judge: str
     """The name of the judge, or "rules"."""
+    aligned_on: bool = False
+    """The guidelines came from this trace or task, so `calibrate` leaves it out."""
     status: Status = "ok"
     """`error` if the judge failed, and `pending` while its answer is still to come."""
     error: str | None = None
