@@ -346,6 +346,8 @@ def test_calibrate_leaves_out_the_tasks_that_taught_the_judge(run, judge):
     assert sorted(calibration.aligned_on) == found.learned_from
     assert (calibration.judge_fields["passed"].n, calibration.acceptable) == (20, True)
     assert "aligned on: 20" in str(calibration)
+    assert sorted(jk.calibrate(list(later), labels()).aligned_on) == found.learned_from
+    assert jk.calibrate(list(run), labels()).aligned_on == []
     assert calibration.changes["passed"].interval == found.fields["passed"].interval
     assert jk.calibrate(run, labels(), against=later).changes["passed"].after.n == 20
     with pytest.raises(jk.InputError, match="Label traces of other tasks"):
@@ -357,6 +359,21 @@ def test_calibrate_leaves_out_the_tasks_that_taught_the_judge(run, judge):
         gold = [{"trace_id": each.id, "passed": True} for each in traces]
         left_out = jk.calibrate(jk.evaluate(traces, judge=taught), gold).aligned_on
         assert len(left_out) == len(traces) // 2
+
+
+def test_calibrate_leaves_them_out_for_a_users_judge_that_holds_the_model(judge):
+    class Own:
+        name = "own"
+
+        def __init__(self):
+            guidelines = {"guidelines": [RULE], "aligned_on": {"tasks": ["task-0"]}}
+            self.model = judge.with_guidelines(guidelines)
+
+        async def judge(self, brief):
+            return await self.model.judge(brief)
+
+    run = jk.evaluate(TRACES[:6], judge=Own())
+    assert jk.calibrate(run, labels(traces=TRACES[:6])).aligned_on == ["t0-0", "t0-1"]
 
 
 def test_dry_run_counts_every_round_and_spends_nothing(run, judge, server, tmp_path):
