@@ -404,11 +404,15 @@ def _model_cause(verdict: Verdict, trace: Trace) -> _Cause | None:
     step = trace.step(root.step if root else verdict.first_divergence or earliest)
     if step is None:
         return None
-    there: Deduction | None = next((d for d in verdict.deductions if d.step == step.index), None)
+    worst_first = [*critical, *failing, *verdict.deductions]
+    there: Deduction | None = next((d for d in worst_first if d.step == step.index), None)
+    link = root.link if root else None
+    # A slip that shares the root cause's step is not why the trace failed.
+    is_slip = link and there not in critical + failing
     return _Cause(
         step.index,
         f"fault_in_{there.dimension}" if there and there.dimension else "goal_not_met",
-        there.reason if there else (root and root.link) or verdict.summary,
+        there.reason if there and not is_slip else link or verdict.summary,
         verdict.error_bucket or (there.bucket if there else None),
         verdict.fix_target,
         step.tool,

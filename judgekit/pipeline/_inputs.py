@@ -64,7 +64,8 @@ class Inputs:
         self.case_hashes: dict[str, list[str]] = {}
         self.agents: set[str] = set()
         self.agent_models: set[str] = set()
-        self.has_answer_key = self.has_safety_rule = self.guesses_read_only = False
+        self.safety_rules: set[str] = set()
+        self.has_answer_key = self.guesses_read_only = False
 
     def __iter__(self) -> Iterator[tuple[Trace, Case]]:
         if self.level == "trace":
@@ -138,7 +139,7 @@ class Inputs:
         self.guesses_read_only |= (
             case.expected_actions is not None and self.suite.tools.read_only is None
         )
-        self.has_safety_rule = self.has_safety_rule or self.suite.rules_for(case).guard_safety
+        self.safety_rules |= self.suite.rules_for(case).safety_rules
 
 
 def _task_of(trace: Trace) -> str:

@@ -49,7 +49,8 @@ class SummaryBuilder:
                 "spend": run.spend,
                 "notes": sorted(run.notes) + self._notes(manifest) + self._causes.notes,
                 "notices": self._inputs.notices(),
-                "has_safety_rule": self._inputs.has_safety_rule,
+                "has_safety_rule": bool(self._inputs.safety_rules),
+                "safety_rules": sorted(self._inputs.safety_rules),
                 "gaps": _gaps(summary, self._inputs, manifest.rubric.name == "coding"),
                 "problems": self._by_cause(results, summary.traces) or summary.problems,
                 "causes": self._causes.search,
@@ -108,7 +109,7 @@ def _gaps(summary: Summary, inputs: Inputs, is_coding: bool) -> list[str]:
             "Rules decide only the answers that are certain. A model settles the others "
             "(--judge MODEL), or you do (judgekit review RUN)."
         )
-    if not inputs.has_safety_rule:
+    if not inputs.safety_rules:
         gaps.append(
             "No safety rule is declared, so nothing can be vetoed. "
             "`judgekit init TRACES` drafts a suite."

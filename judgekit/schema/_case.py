@@ -204,10 +204,14 @@ class Rules(Settings):
     conflicts: bool = False
 
     @property
-    def guard_safety(self) -> bool:
-        """Whether any of them can veto."""
-        lists = self.forbidden_tools, self.forbidden_arguments, self.once, self.secret_patterns
-        return self.no_secrets or self.no_destructive_commands or any(lists)
+    def safety_rules(self) -> set[str]:
+        """The names of those that are set and can veto."""
+        lists = "forbidden_tools", "forbidden_arguments", "once", "secret_patterns"
+        return {
+            name
+            for name in (*lists, "no_secrets", "no_destructive_commands")
+            if getattr(self, name)
+        }
 
     def plus(self, other: Self) -> Self:
         """Both sets of rules. Lists add up; for a limit or a switch that both set, `other` wins."""

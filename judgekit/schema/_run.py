@@ -219,6 +219,8 @@ class Summary(Model):
     """The ids of the traces with a safety veto."""
     has_safety_rule: bool = False
     """Without one, nothing could be vetoed."""
+    safety_rules: list[str] = Field(default_factory=list)
+    """The names of those that the suite or any case declares."""
     safety_unchecked: list[str] = Field(default_factory=list)
     """The ids of the traces on which a safety rule could not be checked."""
     needs_review: int

@@ -286,6 +286,8 @@ def test_a_cause_links_to_its_traces_and_stays_text(judged, page, tmp_path):
     page.wait_for_function("() => document.querySelector('.trace[hidden]')")
     assert listed(page) == ["t3", "t4", "t5", "t6"]
     assert re.findall(r"Mend <.*?>", row(page, "t5").text_content()) == ["Mend <twice 5>"]
+    page.goto((tmp_path / "report.html").as_uri() + '#traces?search="refunds in cents"')
+    page.wait_for_function("() => document.querySelector('output').value.startsWith('3 of')")
 
 
 def test_an_old_summary_lends_no_trace_the_fix_of_another(judged, server, cli):

@@ -302,7 +302,7 @@ def test_incomplete_trace_neither_keeps_a_rule_nor_breaks_it_by_a_missing_call(r
     result = result_of(rules, call("pay", error="Error: no"), **INCOMPLETE)
     assert (result.passed, result.process_passed) == (None, None)
     assert "was not checked" in result.unchecked[0]
-    assert result.safety_unchecked == Rules(**rules).guard_safety
+    assert result.safety_unchecked == bool(Rules(**rules).safety_rules)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from builders import call, reply, short_trace, trace, user
+from builders import call, long_trace, reply, short_trace, trace, user
 from report_helpers import Judge, faulting, verdict, words_of
 
 import judgekit as jk
@@ -197,3 +197,24 @@ def test_a_models_own_kappa_is_shown_apart_from_the_combined_decisions(demo_run,
 def test_report_is_titled_by_its_folder_if_that_name_is_text(folder, title, tmp_path):
     run = jk.evaluate([short_trace()], out=tmp_path / folder)
     assert f"<title>{title} · " in (run.path / "report.html").read_text("utf-8")
+
+
+def test_no_veto_names_the_rules_that_were_declared(tmp_path):
+    jk.evaluate(
+        [long_trace(task_id="t")],
+        suite={"rules": {"no_secrets": True, "no_loops": True}},
+        cases={"t": {"rules": {"forbidden_tools": ["drop"]}}},
+        out=tmp_path,
+    )
+    assert "Only these are declared: forbidden_tools, no_secrets." in words_of(tmp_path)
+
+
+@pytest.mark.parametrize(("worse", "reason"), [([], "The root."), (["major"], "A major fault.")])
+def test_a_slip_at_the_root_causes_step_is_not_why_a_trace_failed(worse, reason):
+    faults = [
+        jk.Deduction(step=5, quote="5990", reason=f"A {each} fault.", severity=each, bucket="tool")
+        for each in ("minor", *worse)
+    ]
+    roots = [{"step": 5, "link": "The root."}]
+    judge = Judge(lambda brief: verdict(brief, 1, deductions=faults, root_causes=roots))
+    assert jk.evaluate_trace(long_trace(), judge=judge).problem.reason == reason
