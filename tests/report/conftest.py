@@ -5,6 +5,7 @@ import pytest
 import judgekit as jk
 
 DEMO = files("judgekit.demo")
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
 
 
 @pytest.fixture
@@ -37,8 +38,17 @@ def visit(page):
     assert troubles == []
 
 
+@pytest.fixture
+def fits(page):
+    """For a test whose steps do not depend on the width: its last state fits both."""
+    yield
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert page.evaluate(OVERFLOW) <= 0
+
+
 @pytest.fixture(params=[1280, 390], ids=["desktop", "phone"])
 def width(request, page):
     page.set_viewport_size({"width": request.param, "height": 720})
     yield request.param
-    assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0
+    assert page.evaluate(OVERFLOW) <= 0

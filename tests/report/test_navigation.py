@@ -1,5 +1,7 @@
 """Moving around in the report, and sharing a place in it, in real Chromium."""
 
+from urllib.parse import quote
+
 import pytest
 from builders import call, long_trace, reply, short_trace, trace, user
 from playwright.sync_api import expect
@@ -8,7 +10,7 @@ from report_helpers import HOSTILE, Judge, faulting, listed, row, verdict
 import judgekit as jk
 from judgekit.report import _html
 
-pytestmark = pytest.mark.usefixtures("width")
+pytestmark = pytest.mark.usefixtures("fits")
 
 
 @pytest.fixture(params=["plain", "compressed"])
@@ -52,7 +54,7 @@ def test_a_reload_and_back_keep_the_list_and_its_controls_together(demo_run, vis
     assert listed(page) == at_first
 
 
-def test_a_closed_trace_stays_closed_and_a_section_keeps_the_filters(demo_run, visit):
+def test_a_closed_trace_stays_closed_and_a_section_keeps_the_filters(demo_run, visit, width):
     page = visit(demo_run.path)
     page.get_by_label("Error bucket").select_option("engineering")
     row(page, "logs-payments-a").locator("> summary").click()
@@ -65,7 +67,7 @@ def test_a_closed_trace_stays_closed_and_a_section_keeps_the_filters(demo_run, v
     assert set(listed(page)) == {"logs-payments-a", "logs-payments-b"}
 
 
-def test_a_copied_link_opens_a_passed_trace_for_someone_else(either_page, demo_run, visit):
+def test_a_copied_link_opens_a_passed_trace_for_someone_else(either_page, demo_run, visit, width):
     page = visit(demo_run.path, "#traces?decision=passed")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     trace = row(page, "cancel-2177-a")
@@ -80,7 +82,7 @@ def test_a_copied_link_opens_a_passed_trace_for_someone_else(either_page, demo_r
     assert page.get_by_label("Decision").input_value() == "all"
 
 
-def test_an_example_opens_at_its_step_and_space_scrolls(either_page, visit, tmp_path):
+def test_an_example_opens_at_its_step_and_space_scrolls(either_page, visit, width, tmp_path):
     steps = [call("get", f"row {n}", page=n) for n in range(150)]
     page = visit(jk.evaluate([trace(*steps)], judge=faulting(44, "row 43"), out=tmp_path).path)
     page.click("#fix >> text=step 44")
@@ -94,7 +96,44 @@ def test_an_example_opens_at_its_step_and_space_scrolls(either_page, visit, tmp_
     expect(opened(page)).to_have_count(1)
 
 
-def test_a_dead_link_says_so(demo_run, visit):
+def test_deep_in_a_trace_its_row_stays_in_view_and_closes_it_there(visit, tmp_path):
+    steps = [call("get", f"row {n}", page=n) for n in range(60)]
+    traces = [trace(*steps, id=f"t{n}") for n in range(30)]
+    page = visit(jk.evaluate(traces, judge=faulting(44, "row 43"), out=tmp_path).path)
+    page.click("#fix >> text=step 44")
+    expect(row(page, "t0").locator(".diverges")).to_be_in_viewport()
+    head = row(page, "t0").locator("> summary")
+    expect(head).to_be_in_viewport(ratio=1)
+    page.mouse.click(640, head.bounding_box()["y"] + 20)
+    expect(opened(page)).to_have_count(0)
+    expect(head).to_be_in_viewport()
+
+
+def test_a_link_to_a_list_closes_the_open_trace_and_back_opens_it(demo_run, visit):
+    page = visit(demo_run.path)
+    page.click("#safety a")
+    page.click(".trace[open] a[href*=problem]")
+    expect(opened(page)).to_have_count(0)
+    page.go_back()
+    expect(opened(page)).to_have_text(["disk-build2-a"])
+
+
+def test_markup_in_the_address_stays_text(demo_run, visit):
+    markup = quote(HOSTILE, safe="")
+    for link in (f"#{markup}", f"#traces?problem={markup}", f"#traces?search={markup}"):
+        page = visit(demo_run.path, link)
+        assert not page.locator("img, [onmouseover]").count()
+    expect(page.get_by_label("Search")).to_have_value(HOSTILE)
+
+
+def test_search_finds_a_checklist_item(visit, tmp_path):
+    cases = {"a": {"checklist": ["Offers a voucher"]}, "b": {"checklist": ["Apologises"]}}
+    traces = [trace(user("Go."), reply("No."), id=key, task_id=key) for key in cases]
+    page = visit(jk.evaluate(traces, cases=cases, judge=Judge(verdict), out=tmp_path).path)
+    assert search(page, "voucher") == ["a"]
+
+
+def test_a_dead_link_says_so(demo_run, visit, width):
     page = visit(demo_run.path)
     alive = page.get_attribute("#safety a", "href")
     for link, what in (

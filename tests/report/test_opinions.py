@@ -7,7 +7,7 @@ from report_helpers import HOSTILE, Judge, faulting, listed, row, verdict
 import judgekit as jk
 
 
-def test_every_dispute_is_marked_and_wrong_decisions_come_first(visit, width, tmp_path, cli):
+def test_every_dispute_is_marked_and_wrong_decisions_come_first(visit, fits, tmp_path, cli):
     judge = Judge(lambda brief: verdict(brief, 5 if brief.trace.id == "short-24" else 0))
     run = jk.evaluate([short_trace(n) for n in range(26)], judge=judge, out=tmp_path / "run")
     rows = [f"short-{n},fail,pass,5" for n in range(24)] + [
@@ -27,7 +27,7 @@ def test_every_dispute_is_marked_and_wrong_decisions_come_first(visit, width, tm
     assert listed(page)[-1] == "short-24"
 
 
-def test_a_second_judges_deduction_stands_beside_its_step(visit, width, tmp_path, cli):
+def test_a_second_judges_deduction_stands_beside_its_step(visit, fits, tmp_path, cli):
     second = faulting(5, "5990", "Cents, not euros.")
     second.name = "other"
     run = jk.evaluate(
@@ -57,7 +57,7 @@ def reviewed(tmp_path, cli):
     return run
 
 
-def test_the_page_shows_what_a_review_settled_tied_and_noted(reviewed, visit, width):
+def test_the_page_shows_what_a_review_settled_tied_and_noted(reviewed, visit, fits):
     page = visit(reviewed.path)
     assert "Raters are tied on 1 trace" in page.inner_text("#passed")
     page.click("#trust >> text=2 traces")

@@ -177,10 +177,15 @@ addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (row && !row.open) record(`#${row.id}${query()}`);
   else if (row && row === addressed) record(`#traces${query()}`, true);
+  // A row that is closed from far down its trace would leave the screen.
+  if (row?.open) requestAnimationFrame(() => row.scrollIntoView({ block: "nearest" }));
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (link.matches(".share")) return share(link);
-  record(link.hash.includes("?") ? link.hash : link.hash + query());
+  const isList = link.hash.includes("?");
+  record(isList ? link.hash : link.hash + query());
+  // One long open trace would hide the rest of the list.
+  if (isList) for (const trace of traces) trace.open = false;
   follow();
 });
 addEventListener("keydown", (event) => {
