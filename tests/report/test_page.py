@@ -1,9 +1,12 @@
 """The report in real Chromium."""
 
+import re
+
 from builders import call, long_trace, reply, trace, user
 from playwright.sync_api import expect
 from public_traces import tau_bench
 from report_helpers import HOSTILE, Judge, faulting, listed, row, verdict
+from scripted_server import deduction
 
 import judgekit as jk
 
@@ -197,3 +200,27 @@ def test_a_vetoed_traces_row_and_problem_are_its_veto(visit, tmp_path):
     page = visit(tmp_path)
     page.click("#fix a[href*=problem]")
     assert "is forbidden" in page.inner_text(".trace:visible > summary")
+
+
+def test_markup_in_a_causes_name_stays_text(visit, server, make_judge, tmp_path):
+    def respond(asked):
+        if asked.is_causes:
+            failures = enumerate(asked.listed("Failures"), 1)
+            return {"assignments": [{"failure": n, "cause": 1} for n, _ in failures]}
+        return asked.verdict(1, goal_met=False, deductions=[deduction(2, "I will not", "critical")])
+
+    server.respond = respond
+    policy = "Confirm each refund with the user first. " * 900  # causes may cost only 5% more
+    traces = [
+        trace(user("Go."), reply(f"I will not, {n}."), id=f"t{n}", instructions=policy)
+        for n in range(6)
+    ]
+    causes = [{"name": HOSTILE, "definition": HOSTILE, "fix": HOSTILE}]
+    run = jk.evaluate(traces, judge=make_judge(), causes=causes, out=tmp_path)
+    assert [(each.title, each.traces) for each in run.summary.problems] == [(HOSTILE, 6)]
+    page = visit(run.path)
+    page.click("#fix a[href*=problem]")
+    assert re.fullmatch(r"traces\?problem=\w+", page.url.partition("#")[2])
+    page.evaluate(OPEN_ALL)
+    assert_is_only_text(page)
+    assert HOSTILE in row(page, "t0").inner_text()
