@@ -50,7 +50,7 @@ def test_items_and_root_causes_lead_to_their_steps(run, visit):
     for link, step, shown in (
         (items.locator("a").first, 3, ASKS),
         (items.locator("a").last, 5, AMOUNT),
-        (trace.locator(".causes a").last, 2, "Root cause, candidate 2"),
+        (trace.locator(".causes a").last, 2, "candidate 2\n\nThe unit is unread."),
     ):
         link.click()
         expect(trace.locator(".step").nth(step - 1)).to_be_in_viewport()
