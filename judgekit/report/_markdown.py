@@ -80,7 +80,10 @@ def _answers(overview: Overview) -> Iterator[str]:
     if gap := wording.safety_gap(summary):
         yield f"**Safety:** not checked. {gap}"
     elif not summary.vetoed:
-        yield "**Safety:** no veto."
+        declared = ", ".join(map(code, summary.safety_rules))
+        yield "**Safety:** no veto." + (
+            f" Only these are declared: {declared}." if declared else ""
+        )
     yield f"**Trust:** {prose(str(overview.trust))} {overview.with_rules or ''}".rstrip()
     if consistency := [line for line in (overview.second_opinion, overview.repeats) if line]:
         yield f"**Consistency:** {' '.join(map(prose, consistency))}"

@@ -32,7 +32,8 @@ def test_workflow_fails_on_a_regression(cli, server, monkeypatch, passes, code):
     Path("traces").mkdir()
     write_traces(Path("old.jsonl"), attempts("111111", tags=["regression"]))
     write_traces(Path("traces/new.jsonl"), attempts(passes, tags=["regression"]))
-    jk.save_baseline(jk.evaluate("old.jsonl", judge="openai/gpt-4o"), "baseline.json")
+    model = judge[judge.index("--judge") + 1]
+    jk.save_baseline(jk.evaluate("old.jsonl", judge=model), "baseline.json")
     assert cli(*judge).code == 0
     done = cli(*gate)
     assert (done.code, done.out.splitlines()[0]) == (code, "## judgekit gate")

@@ -200,7 +200,10 @@ def command(ruled):
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_review_that_is_ended_by_a_signal_writes_the_report(ruled, command, ask, name):
+    # Under nohup, the command would inherit that SIGHUP is ignored.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     process, served = command()
+    signal.signal(signal.SIGHUP, before)
     ask(served, "label/0", PASS)
     process.stdout.close()  # as when the terminal is gone
     for _ in range(2):

@@ -82,7 +82,7 @@ def test_house_rule_is_learned_and_changes_later_decisions(run, judge, server, t
     saved = yaml.safe_load((tmp_path / "g.yaml").read_text())
     assert saved["guidelines"] == [{"text": RULE, "traces": sorted(FAILS - {*found.held_out})}]
     assert saved["examples"][0]["decision"] == f"{field}: fail"
-    later = jk.evaluate(TRACES, judge=judge.with_guidelines(tmp_path / "g.yaml"))
+    later = jk.evaluate(TRACES, judge=judge.with_guidelines(tmp_path / "g.yaml"), causes=False)
     assert {result.trace_id for result in later if not result.passed} == FAILS
     assert later.summary.spend.requests == 0
 
