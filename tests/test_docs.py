@@ -9,14 +9,18 @@ from judgekit.schema import METRICS
 from judgekit.store import load_rubric, load_suite
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=name_of)
 def test_python_runs(page, cli, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_BASE", server.url)
     if "judgekit-demo" in page.read_text("utf-8"):
@@ -31,13 +35,13 @@ def test_python_runs(page, cli, server, monkeypatch):
 
 def test_suite_and_rubric_load(tmp_path):
     (tmp_path / "cases.jsonl").write_text('{"task_id": 1}')
-    (tmp_path / "suite.yaml").write_text(blocks(ROOT / "docs/rules.md", "yaml")[0])
-    (tmp_path / "rubric.yaml").write_text(blocks(ROOT / "docs/judges.md", "yaml")[0])
+    (tmp_path / "suite.yaml").write_text(blocks(ROOT / "docs/reference/rules.md", "yaml")[0])
+    (tmp_path / "rubric.yaml").write_text(blocks(ROOT / "docs/reference/judges.md", "yaml")[0])
     assert load_suite(tmp_path / "suite.yaml").budgets["hard"].calls == 30
     assert load_rubric(tmp_path / "rubric.yaml").dimensions["policy"].weight == 2
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -48,5 +52,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_metric_is_defined():
-    page = (ROOT / "docs/metrics.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/metrics.md").read_text("utf-8")
     assert [name for name in METRICS if f"`{name}`" not in page] == []

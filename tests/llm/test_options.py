@@ -191,7 +191,7 @@ def test_secret_written_in_a_suite_is_refused(run, provider, old, new):
 
 
 def test_suite_in_the_manual_loads(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/providers.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/providers.md").read_text("utf-8")
     (tmp_path / "suite.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
     suite = load_suite(tmp_path / "suite.yaml")
     assert (suite.judge.price, suite.second_judge.model[:9]) == ((2, 10), "anthropic")

@@ -145,7 +145,7 @@ def test_broken_promise_is_noticed(line, examples):
 
 
 def test_manual_lists_every_public_name():
-    page = (ROOT / "docs/api.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
     commands = [f"judgekit {name}" for name in COMMANDS]
     assert [name for name in [*jk.__all__, *commands] if f"`{name}`" not in page] == []
 
