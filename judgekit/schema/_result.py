@@ -1,13 +1,15 @@
 """A result: the decision on one trace, with everything that it rests on."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field, computed_field
 
 from judgekit.schema._base import RULES_JUDGE, SCHEMA_VERSION, Model, Text, Version
 from judgekit.schema._case import Case
+from judgekit.schema._fields import Metadata
 from judgekit.schema._text import display_html, shorten
-from judgekit.schema._trace import Trial
+from judgekit.schema._trace import Agent, Trial
 from judgekit.schema._verdict import Bucket, Finding, FixTarget, RootCause, Segment, Verdict
 
 Status = Literal["ok", "error", "pending"]
@@ -76,6 +78,12 @@ class Result(Model):
     task_id: Text | None = None
     trial: Trial | None = None
     tags: list[str] = Field(default_factory=list)
+    started_at: datetime | None = None
+    """When the trace started."""
+    agent: Agent = Field(default_factory=Agent)
+    """The agent's name, version and model, without its settings."""
+    metadata: Metadata = Field(default_factory=dict)
+    """Up to 50 short values of the trace's metadata, by dotted path, and no answer key."""
     case: Case | None = None
     """The case that the trace was judged against, redacted, for the people who review it."""
     case_hash: str | None = None
