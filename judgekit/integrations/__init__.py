@@ -1,5 +1,16 @@
 """judgekit inside other tools. Each needs its own extra."""
 
-from judgekit.integrations._inspect import inspect_scorer
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from judgekit.integrations._inspect import inspect_scorer
 
 __all__ = ["inspect_scorer"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "inspect_scorer":  # Only it needs Inspect, which is slow to import.
+        from judgekit.integrations._inspect import inspect_scorer
+
+        return inspect_scorer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
