@@ -19,6 +19,7 @@ from judgekit.pipeline._inputs import case_hash
 from judgekit.pipeline._requirements import NEEDS_MODEL
 from judgekit.redaction import Redactor
 from judgekit.schema import (
+    ANSWER_KEY,
     AlignedOn,
     Brief,
     Case,
@@ -34,6 +35,7 @@ from judgekit.schema import (
     Trace,
     Verdict,
     describe_invalid,
+    fields_from,
     fingerprint,
     shorten,
 )
@@ -164,7 +166,7 @@ class Judging:
             reasons += ["The two judges disagree."] * bool(fields["disagreements"])
         if first.repeats and first.repeats.decisions_differ:
             reasons.append("The judge's repeats reach different decisions.")
-        fields |= {
+        fields |= self._fields_from(redacted, case) | {
             "case": graded.brief.case if case != Case() else None,
             "aligned_on": trace.id in self._aligned_on.traces
             or trace.task_id in self._aligned_on.tasks,
@@ -175,6 +177,14 @@ class Judging:
             "review_reasons": reasons,
         }
         return redacted, Result(**fields)
+
+    def _fields_from(self, trace: Trace, case: Case) -> dict[str, Any]:
+        paths = self.grading.suite.case_fields
+        fields = fields_from(trace, [paths[name] for name in ANSWER_KEY if name in paths])
+        if name := trace.agent.name:  # a trace keeps names as they are, since steps refer to them
+            hidden = self.grading.redactor(case).text(name)
+            fields["agent"] = fields["agent"].model_copy(update={"name": hidden})
+        return fields
 
     @cached_property
     def _aligned_on(self) -> AlignedOn:

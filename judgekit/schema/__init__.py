@@ -50,6 +50,14 @@ from judgekit.schema._errors import (
     require_one_of,
     suggestion,
 )
+from judgekit.schema._fields import (
+    Metadata,
+    field_names,
+    field_values,
+    fields_from,
+    require_field,
+    unknown_field,
+)
 from judgekit.schema._gate import (
     Acceptance,
     Baseline,
@@ -198,6 +206,7 @@ __all__ = [
     "Label",
     "LabelValue",
     "Manifest",
+    "Metadata",
     "MetricChange",
     "Model",
     "Notice",
@@ -247,6 +256,9 @@ __all__ = [
     "describe_invalid",
     "differing",
     "differing_views",
+    "field_names",
+    "field_values",
+    "fields_from",
     "fingerprint",
     "format_near",
     "has_answer_key",
@@ -262,10 +274,12 @@ __all__ = [
     "overlaid",
     "own_name",
     "require_at_least",
+    "require_field",
     "require_one_of",
     "shorten",
     "some",
     "suggestion",
+    "unknown_field",
     "well_formed",
     "without_media",
 ]

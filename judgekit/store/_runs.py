@@ -5,22 +5,26 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Self, overload
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from judgekit.schema import (
+    Agent,
     Baseline,
     Calibration,
     InputError,
     Manifest,
+    Model,
     Result,
     Summary,
     Trace,
     describe_invalid,
+    fields_from,
     fingerprint,
     suggestion,
 )
@@ -67,7 +71,7 @@ class StoredRun(Sequence[Result]):
             raise InputError(f"not a run folder: it has no {MANIFEST} and {RESULTS}.", path)
         return cls(
             read_stored(Manifest, path / MANIFEST),
-            StoredLines(Result, path / RESULTS, "trace_id"),
+            _StoredResults(path),
             StoredLines(Trace, path / TRACES, "id"),
             read_stored(Summary, path / SUMMARY) if (path / SUMMARY).is_file() else None,
             path,
@@ -146,6 +150,29 @@ class StoredLines(Mapping[str, M], Generic[M]):
 
     def __len__(self) -> int:
         return len(self._offsets)
+
+
+class _TraceFields(Model):
+    started_at: datetime | None = None
+    agent: Agent = Field(default_factory=Agent)
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+
+class _StoredResults(StoredLines[Result]):
+    """Release 1.0.0 kept the start time, the agent and the metadata only in the traces."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(Result, folder / RESULTS, "trace_id")
+        self._traces: Mapping[str, _TraceFields] = StoredLines(_TraceFields, folder / TRACES, "id")
+
+    def __getitem__(self, key: str) -> Result:
+        result = super().__getitem__(key)
+        if "started_at" not in result.model_fields_set:
+            try:
+                return result.model_copy(update=fields_from(self._traces[key]))
+            except (InputError, KeyError):  # results can be read without their traces
+                self._traces = {}
+        return result
 
 
 def is_run_folder(path: str | PathLike[str]) -> bool:
