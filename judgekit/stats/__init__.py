@@ -9,8 +9,10 @@ from judgekit.stats._paired import (
     within_task_test,
 )
 from judgekit.stats._rates import clustered_mean, clustered_rate, pass_at_k, pass_hat_k
+from judgekit.stats._unpaired import Difference, holm, mean_difference, rate_difference
 
 __all__ = [
+    "Difference",
     "change_interval",
     "clustered_mean",
     "clustered_rate",
@@ -18,9 +20,12 @@ __all__ = [
     "corrected_rate",
     "detectable_change",
     "fewest_tasks",
+    "holm",
     "kappa_difference",
+    "mean_difference",
     "paired_test",
     "pass_at_k",
     "pass_hat_k",
+    "rate_difference",
     "within_task_test",
 ]
