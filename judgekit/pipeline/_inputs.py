@@ -236,6 +236,7 @@ def _joined_trace(members: list[Trace]) -> Trace:
         "final_state": reduce(dict.__or__, states) if states else None,
         "error": next((trace.error for trace in members if trace.error), None),
         "usage": Usage(**usage),
+        "origins": [origin for trace in members for origin in trace.origins],
         "started_at": first.started_at,
         "duration_seconds": _total(trace.duration_seconds for trace in members),
         "metadata": {"traces": [trace.id for trace in members]},

@@ -27,7 +27,7 @@ from judgekit.schema import fingerprint
 # A model's fields on which records are joined. They stay as they are.
 _JOIN_KEYS = frozenset(
     "id trace_id task_id trial thread_id source_id call_id parent_id "
-    "tool name agent rule dimension checked".split()
+    "tool name agent rule dimension checked origins".split()
 )
 _PATTERNS = ("pattern", "secret_patterns")
 _SCHEMA_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")

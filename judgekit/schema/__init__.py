@@ -118,7 +118,7 @@ from judgekit.schema._text import (
     without_media,
 )
 from judgekit.schema._tool_names import is_glob, is_named, matches_any, own_name
-from judgekit.schema._trace import Agent, Notice, Stage, Step, Tool, Trace, Usage
+from judgekit.schema._trace import Agent, Notice, Origin, Stage, Step, Tool, Trace, Usage
 from judgekit.schema._verdict import (
     Brief,
     Bucket,
@@ -212,6 +212,7 @@ __all__ = [
     "Notice",
     "NowPassed",
     "Once",
+    "Origin",
     "PendingError",
     "Position",
     "Probe",

@@ -170,6 +170,17 @@ class Agent(Model):
     """Temperature, seed, library versions and the like."""
 
 
+class Origin(Model):
+    """The place on a tracing platform from which a trace was pulled."""
+
+    platform: str
+    project: str
+    project_id: str
+    trace_id: str
+    keys: dict[str, str] = Field(default_factory=dict)
+    """What else the platform needs to find the trace."""
+
+
 class Trace(Model):
     """One run of an agent.
 
@@ -210,6 +221,8 @@ class Trace(Model):
     """Scores that another tool gave. No judge sees them."""
     metadata: dict[str, Any] = Field(default_factory=dict)
     """The record's other fields. No judge sees them."""
+    origins: list[Origin] = Field(default_factory=list)
+    """Where `push` sends the verdict. A thread has one for each of its pulled traces."""
 
     @model_validator(mode="after")
     def _steps_count_from_one(self) -> Self:

@@ -5,6 +5,7 @@ from judgekit.store._draft import default_rubric, draft_suite
 from judgekit.store._files import (
     file_errors,
     is_report_page,
+    locked,
     open_private,
     refuse_foreign,
     replacing,
@@ -21,6 +22,7 @@ from judgekit.store._label_items import as_pairs, field_of
 from judgekit.store._label_reader import (
     BEFORE_VERDICT,
     LABELS,
+    METADATA_COLUMNS,
     IdMatcher,
     LabelSheet,
     LabelsLike,
@@ -34,6 +36,7 @@ from judgekit.store._label_writer import (
     LabelFile,
     LabelKey,
     as_text_cell,
+    edited_rows,
     joined,
     outdated_note,
     reviewed_decisions,
@@ -43,7 +46,7 @@ from judgekit.store._probes import PROBE, ProbeLike, earlier_probe, load_probe
 from judgekit.store._prune import prune_runs
 from judgekit.store._record_fields import CaseMapper
 from judgekit.store._recorded_scores import recorded_labels
-from judgekit.store._run_writer import RequestFiles, RunWriter
+from judgekit.store._run_writer import LOCK, RequestFiles, RunWriter
 from judgekit.store._runs import (
     REPORT,
     RESULTS,
@@ -54,6 +57,7 @@ from judgekit.store._runs import (
     is_run_folder,
     load_calibration,
     read_baseline,
+    read_stored,
     save_calibration,
     trace_hash,
     write_baseline,
@@ -74,6 +78,8 @@ __all__ = [
     "BEFORE_VERDICT",
     "CAUSES",
     "LABELS",
+    "LOCK",
+    "METADATA_COLUMNS",
     "PROBE",
     "REPORT",
     "RESULTS",
@@ -105,6 +111,7 @@ __all__ = [
     "default_rubric",
     "draft_suite",
     "earlier_probe",
+    "edited_rows",
     "field_of",
     "file_errors",
     "has_generated_id",
@@ -118,11 +125,13 @@ __all__ = [
     "load_probe",
     "load_rubric",
     "load_suite",
+    "locked",
     "open_private",
     "outdated_note",
     "prune_runs",
     "rater_of",
     "read_baseline",
+    "read_stored",
     "recorded_labels",
     "refuse_foreign",
     "replacing",

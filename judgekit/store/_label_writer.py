@@ -197,6 +197,15 @@ def _rows_with_hashes(path: Path, folder: Path) -> list[dict[str, str]] | None:
 
 
 @contextmanager
+def edited_rows(path: Path) -> Iterator[list[dict[str, str]]]:
+    """A label file's rows as text. The caller changes the list, which is then written back."""
+    with _locked_writer(path) as write:
+        rows = [row.cells for row in label_rows(path)] if path.exists() else []
+        yield rows
+        write(rows)
+
+
+@contextmanager
 def _locked_writer(path: Path) -> Iterator[Callable[[list[dict[str, str]]], None]]:
     """Holds the file's lock, and yields a function that writes its rows."""
     # A new file is open to the same people as the run's labels, or else its results.

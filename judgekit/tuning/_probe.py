@@ -190,8 +190,9 @@ class Prober:
         graded = evaluate(traces, suite=self._suite, level=self.level, **given)
         ids = sampled(graded.traces.values(), self.sample, self.seed)
         # A recorded final state would contradict a planted call, so no trace has one.
+        # Nor has it an origin: the verdict on an altered copy must never be pushed.
         return [
-            trace.model_copy(update={"case": graded[id].case, "final_state": None})
+            trace.model_copy(update={"case": graded[id].case, "final_state": None, "origins": []})
             for id, trace in graded.traces.items()
             if id in ids
         ], loaded.notices
