@@ -63,6 +63,13 @@ class Span:
     """How to make this tracer record messages."""
     page: Page | None = None
 
+    @property
+    def is_other_work(self) -> bool:
+        """Whether nothing in it shows an agent at work."""
+        has_messages = self.kind == "note" and (self.history or self.replies)
+        is_plain = self.kind in ("other", "note") and self.output is None
+        return is_plain and not (self.error or self.unread or has_messages)
+
     def fill(self, **values: Any) -> None:
         """Set those attributes that have no value yet."""
         for name, value in values.items():
