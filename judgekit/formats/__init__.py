@@ -8,12 +8,16 @@ from judgekit.formats._failures import mark_failures
 from judgekit.formats._load import Traces, load_traces, lost_records
 from judgekit.formats._records import read_records
 from judgekit.formats._unread import incomplete_reasons
+from judgekit.formats.spans._pulled import PUSHED_PREFIX, is_other_work, pulled_record
 
 __all__ = [
+    "PUSHED_PREFIX",
     "Traces",
     "incomplete_reasons",
+    "is_other_work",
     "load_traces",
     "lost_records",
     "mark_failures",
+    "pulled_record",
     "read_records",
 ]

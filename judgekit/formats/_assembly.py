@@ -91,16 +91,7 @@ class FragmentGroup:
     @property
     def is_unrelated(self) -> bool:
         """Spans of the application's other work, such as a health check."""
-        return self.build is from_spans and all(
-            span.kind in ("other", "note")
-            and span.output is None
-            and not (
-                span.error
-                or span.unread
-                or (span.kind == "note" and (span.history or span.replies))
-            )
-            for span in self.values
-        )
+        return self.build is from_spans and all(span.is_other_work for span in self.values)
 
     @property
     def lacks_root(self) -> bool:

@@ -33,6 +33,7 @@ from judgekit.formats.spans import (
     _mlflow,
     _otel,
     _phoenix,
+    _pulled,
 )
 from judgekit.schema import InputError, suggestion
 
@@ -56,6 +57,7 @@ _AGENTS_SDK = ("agents_sdk", "openai_responses")
 
 # The first format that recognises a record reads it, so the most specific come first.
 FORMATS = (
+    Format(tuple(_pulled.READERS), _pulled.is_pulled, _pulled.read_pulled),
     Format(("swe_agent",), _swe_agent.is_swe_agent, _swe_agent.read_swe_agent),
     Format(_MINI, _mini_swe_agent.is_mini_swe_agent, _mini_swe_agent.read_mini_swe_agent),
     Format(_MINI, _mini_swe_agent.is_response, _mini_swe_agent.read_response),
