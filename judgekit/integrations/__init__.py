@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from judgekit.integrations._pull import Pulled, pull
+from judgekit.integrations._push import Pushed, push
+
 if TYPE_CHECKING:
     from judgekit.integrations._inspect import inspect_scorer
 
-__all__ = ["inspect_scorer"]
+__all__ = ["Pulled", "Pushed", "inspect_scorer", "pull", "push"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import tenacity
 
-from judgekit.schema import JudgekitError, ProviderError, shorten
+from judgekit.formats import PUSHED_PREFIX
+from judgekit.redaction import Redactor
+from judgekit.schema import JudgekitError, ProviderError, Redaction, shorten
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
-PREFIX = "judgekit_"
-"""Starts the name of every score that judgekit pushes."""
+PREFIX = PUSHED_PREFIX
 BATCH = 50
 """The most traces that one call of `fetch`, `annotations` or `push` is given."""
 
@@ -103,9 +104,9 @@ def request(send: Callable[[], T]) -> T:
         raise
     except Exception as error:  # Each client has error types of its own.
         status = _status(error)
-        said = shorten(" ".join(str(error).split()), 300) or type(error).__name__
+        said = Redactor(Redaction()).text(" ".join(str(error).split()) or type(error).__name__)
         what = f"answered with status {status}" if status else "gave no usable answer"
-        raise PlatformError(f"the platform {what}: {said}", status) from error
+        raise PlatformError(f"the platform {what}: {shorten(said, 300)}", status) from error
 
 
 def pages(get: Callable[[str | None], tuple[Iterable[T], str | None]]) -> Iterator[T]:

@@ -158,6 +158,6 @@ def test_bad_setting_stops_the_task_before_it_starts(settings, message):
 
 
 def test_without_inspect_the_extra_is_named():
-    code = "import sys; sys.modules['inspect_ai'] = None; import judgekit.integrations"
+    code = "import sys; sys.modules['inspect_ai'] = None; from judgekit.integrations import *"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "agent-judgekit[inspect]" in done.stderr
