@@ -1,5 +1,6 @@
 """Judge how AI agents do their work, with evidence, and learn how far to trust the judge."""
 
+from judgekit import integrations
 from judgekit.agreement import calibrate, crosscheck
 from judgekit.analysis import compare, save_baseline
 from judgekit.formats import load_traces
@@ -85,6 +86,7 @@ __all__ = [
     "dry_run",
     "evaluate",
     "evaluate_trace",
+    "integrations",
     "load_run",
     "load_traces",
     "probe",

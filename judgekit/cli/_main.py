@@ -15,6 +15,7 @@ from judgekit.cli._common import Exit, echo
 from judgekit.cli._demo import demo
 from judgekit.cli._files import convert, init, prune, reference
 from judgekit.cli._labels import calibrate, crosscheck, review
+from judgekit.cli._platforms import pull, push
 from judgekit.cli._probe import probe, probes
 from judgekit.cli._results import baseline, compare, report, show
 from judgekit.cli._run import batch, run
@@ -56,6 +57,8 @@ for command in (
     compare,
     baseline,
     review,
+    pull,
+    push,
     batch,
     init,
     convert,
