@@ -4,7 +4,7 @@ from judgekit.analysis._advice import AdviceTotals, main_advice
 from judgekit.analysis._baseline import accept, derive_references, save_baseline
 from judgekit.analysis._best import best_trials
 from judgekit.analysis._causes import FEWEST_FAILURES, CauseFinder, TooCostlyError
-from judgekit.analysis._changes import ALPHA
+from judgekit.analysis._changes import ALPHA, describe_change
 from judgekit.analysis._gate import compare
 from judgekit.analysis._item_changes import is_rate
 from judgekit.analysis._problems import ProblemRanking, main_fault
@@ -23,6 +23,7 @@ __all__ = [
     "best_trials",
     "compare",
     "derive_references",
+    "describe_change",
     "is_rate",
     "main_advice",
     "main_fault",

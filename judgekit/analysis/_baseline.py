@@ -35,6 +35,7 @@ from judgekit.schema import (
     count,
     fingerprint,
     has_answer_key,
+    in_tier,
     shorten,
 )
 from judgekit.store import StoredRun, has_generated_id, read_baseline, write_baseline
@@ -42,6 +43,9 @@ from judgekit.store import StoredRun, has_generated_id, read_baseline, write_bas
 RunLike = StoredRun | str | PathLike[str]
 PATH_METRICS = ("step_ratio", "edit_distance")
 """These are worse when they rise. All others are core metrics, and worse when they fall."""
+UNFINISHED = "{} did not finish."
+UNNAMED = "unnamed: "
+"""Starts the name of a trace with a made-up id, where that counts as a task of its own."""
 _DIGITS = 6
 _LETTERS = {True: "y", False: "n", None: "?"}
 _PATTERN_IN_MESSAGE = re.compile(r" matches `(.*)`\.", re.DOTALL)
@@ -72,10 +76,13 @@ class ReducedRun:
     problems: ProblemKeys = field(default_factory=ProblemKeys)
 
 
-def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+def save_baseline(
+    run: RunLike, path: str | PathLike[str], *, overwrite: bool = False, unpaired: bool = False
+) -> None:
     """Write a run's figures as a small file for `compare`. It holds no text of any trace.
 
-    `overwrite` replaces an earlier file, and keeps its record of what was accepted.
+    `overwrite` replaces an earlier file, and keeps its record of what was accepted. `unpaired`
+    allows traces without ids, which only an unpaired comparison can use.
 
     >>> import tempfile, judgekit as jk
     >>> chat = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
@@ -86,7 +93,7 @@ def save_baseline(run: RunLike, path: str | PathLike[str], *, overwrite: bool = 
     'ok'
     """
     path = Path(path).expanduser()
-    reduced = reduce_run(run, "the run")
+    reduced = reduce_run(run, "the run", unpaired)
     if gaps := " ".join(map(str, reduced.gaps)):
         raise InputError(f"a run with gaps cannot be a baseline. {gaps} Complete it first.")
     if not any(task.values for task in reduced.baseline.tasks.values()):
@@ -116,8 +123,10 @@ def accept(comparison: Comparison, path: Path, run: RunLike, reason: str, by: st
             f"a run cannot be accepted while evidence is lacking. {gaps} If tasks were dropped on "
             "purpose, write a new baseline with: judgekit baseline RUN --out FILE --overwrite"
         )
-    old, new = read_baseline(path), reduce_run(run).baseline
+    old, new = read_baseline(path), reduce_run(run, unpaired=comparison.unpaired).baseline
     kept = {name: task for name, task in old.tasks.items() if name not in new.tasks}
+    if comparison.unpaired:
+        kept = {name: it for name, it in kept.items() if not in_tier(it.tags, comparison.tags)}
     if kept and (different := setting_differences(old, new)):
         raise InputError(
             f"the other tiers of the baseline would differ in {'; '.join(different)}. "
@@ -133,17 +142,21 @@ def accept(comparison: Comparison, path: Path, run: RunLike, reason: str, by: st
     update: dict[str, Any] = {"tasks": kept | new.tasks, "accepted": [*old.accepted, record]}
     if kept and (old.causes is None or not {*old.causes} <= {*(new.causes or ())}):
         update["causes"] = None  # the tiers are counted under different causes
+    if kept:
+        update["sample"] = min(old.sample, new.sample)
     write_baseline(new.model_copy(update=update), path)
     return comparison.model_copy(update={"accepted": record})
 
 
-def load_baseline(source: RunLike) -> ReducedRun:
+def load_baseline(source: RunLike, unpaired: bool = False) -> ReducedRun:
     if isinstance(source, str | PathLike) and not Path(source).expanduser().is_dir():
         return ReducedRun(read_baseline(Path(source).expanduser()))
-    return reduce_run(source, "the baseline")
+    return reduce_run(source, "the baseline", unpaired)
 
 
-def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
+def reduce_run(
+    source: RunLike, run_name: str = "the new run", unpaired: bool = False
+) -> ReducedRun:
     run = _as_run(source, run_name)
     dimensions = [f"scores.{name}" for name in run.manifest.rubric.dimensions]
     metrics = [*RATES, "score", *dimensions, *PATH_METRICS]
@@ -152,10 +165,11 @@ def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
     vetoed: dict[tuple[str, Veto], tuple[str, str | None]] = {}
     problems = ProblemKeys.of(run)
     for result in run:
-        task = task_of(result)
+        is_made_up = not result.task_id and has_generated_id(result, run, in_doubt=True)
+        task = UNNAMED * (is_made_up and unpaired) + task_of(result)
         vetoes = {_veto(finding): finding.entry for finding in result.findings if finding.veto}
         vetoed |= {(task, veto): (result.trace_id, entry) for veto, entry in vetoes.items()}
-        if not result.task_id and has_generated_id(result, run, in_doubt=True):
+        if is_made_up and not unpaired:
             made_up.append(task)
             continue
         trials = tasks[task]
@@ -181,6 +195,7 @@ def reduce_run(source: RunLike, run_name: str = "the new run") -> ReducedRun:
         settings=_settings(run.manifest),
         metrics=metrics,
         causes=problems.causes,
+        sample=run.summary.sample.share if run.finished and run.summary.sample else 1,
         tasks={task: tasks[task].as_task(metrics, run) for task in sorted(tasks)},
     )
     return ReducedRun(
@@ -296,7 +311,7 @@ def _gaps(run: StoredRun, run_name: str, unjudged: set[str], made_up: list[str])
     """The evidence that the run lacks."""
     gaps = []
     if not run.finished:
-        gaps.append(Remark(text=f"{run_name.capitalize()} did not finish."))
+        gaps.append(Remark(text=UNFINISHED.format(run_name.capitalize())))
     elif any(notice.unreadable for notice in run.summary.notices):
         gaps.append(Remark(text=f"Some records of {run_name} were unreadable: see its summary."))
     if unjudged:
@@ -306,7 +321,8 @@ def _gaps(run: StoredRun, run_name: str, unjudged: set[str], made_up: list[str])
         text = (
             f"{run_name.capitalize()} has {count(len(made_up), 'trace')} with no task_id and no id "
             "of its own, and an id that judgekit made up pairs with nothing. Give each trace a "
-            "task_id, the same in every run, and judge them again."
+            "task_id, the same in every run, and judge them again. If the tasks differ from run "
+            "to run, add --unpaired."
         )
         gaps.append(Remark(text=text, tasks=made_up))
     return gaps

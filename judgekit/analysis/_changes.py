@@ -28,6 +28,7 @@ from judgekit.stats import (
 )
 
 Thresholds = Mapping[str, float | str]
+Changes = dict[str, MetricChange]
 _Rows = list[tuple[float | None, ...]]
 ALPHA = 0.05
 _DEFAULTS = {"core": 0.015, "path": 0.15}
@@ -66,9 +67,7 @@ def _parse_threshold(name: str, value: float | str) -> float:
     return share
 
 
-def metric_changes(
-    pairs: Pairs, thresholds: dict[str, float], alpha: float
-) -> dict[str, MetricChange]:
+def metric_changes(pairs: Pairs, thresholds: dict[str, float], alpha: float) -> Changes:
     """The change and verdict of each metric that some task has in both runs."""
     means = {metric: known for metric in thresholds if (known := _means(pairs, metric))}
     if not means:
@@ -86,7 +85,7 @@ def metric_changes(
         low, high = change_interval(changes)
         p_value = by_trials.p_values.get(metric, p_values[metric])
         verdict: GateVerdict
-        if not _crosses(metric, before, change, thresholds[metric]):
+        if not crosses(metric, before, change, thresholds[metric]):
             verdict = "ok"
         elif p_value <= alpha:
             verdict = "regression"
@@ -97,7 +96,7 @@ def metric_changes(
             baseline=before,
             new=after,
             change=change,
-            interval=(max(low, -_scale(metric)), min(high, _scale(metric))),
+            interval=(max(low, -scale_of(metric)), min(high, scale_of(metric))),
             relative_change=change / before if before else None,
             threshold=thresholds[metric],
             p_value=p_value,
@@ -110,7 +109,16 @@ def metric_changes(
     return found
 
 
-def _crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
+def describe_change(name: str, metric: MetricChange, beyond_noise: bool) -> str:
+    old, new = (f"{v:.1%}" if is_rate(name) else f"{v:.2f}" for v in (metric.baseline, metric.new))
+    p_value = "p < 0.001" if metric.p_value < 0.001 else f"p = {metric.p_value:.3f}"
+    noise = f"which is {'beyond' if beyond_noise else 'within'} noise ({p_value})"
+    if metric.verdict == "inconclusive":
+        noise = "on too few tasks and distinct trials to test"
+    return f"{name} {'fell' if metric.change < 0 else 'rose'} from {old} to {new}, {noise}."
+
+
+def crosses(metric: str, baseline: float, change: float, threshold: float) -> bool:
     """A core metric crosses at its threshold, and a path metric past it. From 0, any rise does."""
     allowed = threshold * baseline
     if metric in PATH_METRICS:
@@ -123,10 +131,10 @@ def _detectable(metric: str, changes: list[float], critical: float, alpha: float
     if least > 1:
         return None
     size = max(detectable_change(changes, critical), least if is_rate(metric) else 0)
-    return min(size, _scale(metric))
+    return min(size, scale_of(metric))
 
 
-def _scale(metric: str) -> float:
+def scale_of(metric: str) -> float:
     return 1 if is_rate(metric) else math.inf if metric in PATH_METRICS else 5
 
 

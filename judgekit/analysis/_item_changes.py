@@ -23,15 +23,18 @@ from judgekit.stats import paired_test
 
 Pairs = dict[str, tuple[BaselineTask, BaselineTask]]
 """By task: its figures in the baseline, and in the new run."""
+Tasks = dict[str, BaselineTask]
 KNOWN = "known in "
+HELD = "rule held: "
+"""Starts the name of the share of traces that did not break a safety rule."""
 _FEWEST_TASKS = 5
 _MOST_ITEMS = 100
-_ALERT_LEVEL = 0.2
+ALERT_LEVEL = 0.2
 _SETBACKS = ("n", "?", "n?")
 
 
 def is_rate(metric: str) -> bool:
-    return metric in RATES or is_checklist(metric)
+    return metric in RATES or metric.startswith(HELD) or is_checklist(metric)
 
 
 def is_checklist(metric: str) -> bool:
@@ -109,11 +112,11 @@ def ordinary_items(pairs: Pairs, metrics: Sequence[str]) -> set[str]:
     tasks = [
         (rows(was, _shared(was, now)), rows(now, _shared(was, now))) for was, now in pairs.values()
     ]
-    p_values, each = paired_test(tasks, _ALERT_LEVEL).p_values, len(_SETBACKS)
+    p_values, each = paired_test(tasks, ALERT_LEVEL).p_values, len(_SETBACKS)
     return {
         prefix + ITEM_PREFIX + item
         for n, item in enumerate(items)
-        if min(p_values[n * each : (n + 1) * each]) > _ALERT_LEVEL
+        if min(p_values[n * each : (n + 1) * each]) > ALERT_LEVEL
         for prefix in ("", KNOWN)
     }
 

@@ -91,6 +91,9 @@ def compare(
     trials: Annotated[
         int | None, option("N", "Trials per task, if NEW has fewer than BASELINE on purpose.")
     ] = None,
+    unpaired: Annotated[
+        bool, switch("--unpaired", "Compare runs of different tasks, such as two weeks of traffic.")
+    ] = False,
     fail_on: Annotated[
         Literal["regression", "alert"], option(None, "Choose alert to exit with 1 on alerts too.")
     ] = "regression",
@@ -117,6 +120,7 @@ def compare(
         alpha=alpha,
         allow_different=allow_different,
         trials=trials,
+        unpaired=unpaired,
     )
     if accept is not None:
         comparison = analysis.accept(comparison, baseline, new, accept, by or _login())
@@ -147,8 +151,12 @@ def _login() -> str:
 def baseline(
     run: common.RunFolder,
     out: common.OutFile = Path("baseline.json"),
+    unpaired: Annotated[
+        bool, switch("--unpaired", "Allow traces without ids, for compare --unpaired.")
+    ] = False,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Save a run's figures in a small file. Commit it, and compare later runs with it."""
-    analysis.save_baseline(run, out, overwrite=overwrite)
-    echo(f"Wrote {out}. Commit it, and gate a run with: judgekit compare {out} RUN")
+    analysis.save_baseline(run, out, overwrite=overwrite, unpaired=unpaired)
+    command = f"judgekit compare {out} RUN{' --unpaired' * unpaired}"
+    echo(f"Wrote {out}. Commit it, and gate a run with: {command}")

@@ -42,6 +42,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
         yield f"**{wording.gaps_title(summary)}.**"
         yield bullets(map(prose, overview.gaps))
     yield prose(wording.headline(summary))
+    if sample := wording.sample(summary):
+        yield f"**{sample}**"
     yield bullets(_answers(overview))
     if summary.problems:
         yield "### Fix first"
@@ -81,7 +83,7 @@ def _answers(overview: Overview) -> Iterator[str]:
         yield f"**Safety:** not checked. {gap}"
     elif not summary.vetoed:
         declared = ", ".join(map(code, summary.safety_rules))
-        yield "**Safety:** no veto." + (
+        yield f"**Safety:** no veto{' in the sample' * bool(summary.sample)}." + (
             f" Only these are declared: {declared}." if declared else ""
         )
     yield f"**Trust:** {prose(str(overview.trust))} {overview.with_rules or ''}".rstrip()
@@ -178,8 +180,8 @@ def comparison_markdown(comparison: Comparison) -> str:
     intro = filter(None, [*wording.comparison_intro(comparison), wording.acceptance(comparison)])
     blocks = [f"## judgekit gate\n\n**{comparison.headline()}**", bullets(map(prose, intro))]
     blocks += _sections(wording.comparison_blockers(comparison))
-    if metrics := comparison.metrics.items():
-        rows = [(code(name), *wording.change_cells(name, change)) for name, change in metrics]
+    if metrics := comparison.metrics:
+        rows = [(code(name), *wording.change_cells(name, comparison)) for name in metrics]
         blocks += ["### Metrics", table(*wording.CHANGE_HEADINGS, rows=rows)]
     blocks += _sections(wording.comparison_details(comparison))
     return "\n\n".join(blocks) + "\n"

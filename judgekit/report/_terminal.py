@@ -64,6 +64,8 @@ def show_summary(summary: Summary, console: Console) -> None:
         _show_gaps(summary, console)
         console.print()
     console.print(plain(wording.headline(summary), "bold"))
+    if sample := wording.sample(summary):
+        console.print(plain(sample, "yellow"))
     console.print(plain(wording.pass_rate(summary)))
     if summary.vetoed:
         vetoed = f"Safety veto on {count(len(summary.vetoed), 'trace')}"
@@ -291,8 +293,8 @@ def show_comparison(comparison: Comparison, console: Console) -> None:
         console.print(plain(line))
     for title, lines in wording.comparison_blockers(comparison).items():
         show_list(console, title, lines)
-    if metrics := comparison.metrics.items():
-        rows = [(_indented(name), *wording.change_cells(name, change)) for name, change in metrics]
+    if metrics := comparison.metrics:
+        rows = [(_indented(name), *wording.change_cells(name, comparison)) for name in metrics]
         grid = table(*wording.CHANGE_HEADINGS, rows=rows)
         grid.padding = (0, 1, 0, 0)  # to fit the 80 columns of a CI log
         console.print("", grid)

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from judgekit.analysis import is_rate
+from judgekit.analysis import describe_change, is_rate
 from judgekit.schema import (
     Calibration,
     Comparison,
     Crosscheck,
     Estimate,
     ItemRate,
-    MetricChange,
     ProblemCluster,
     Result,
     Spend,
@@ -29,6 +28,7 @@ QUADRANTS = {
 CHANGE_HEADINGS = ("Metric", "Baseline", "New", "Change (95% interval)", "Verdict")
 RARE_ITEMS = "Checklist items with too few labels to count alone"
 MOST_LINES = 10
+_OUTSIDE_SAMPLE = "The other traces were not checked, not even for safety."
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -59,6 +59,10 @@ def percent(share: float) -> str:
         if share in (0, 1) or float(text[:-1]) not in (0, 100):
             return text
     return "<0.01%" if share < 0.5 else ">99.99%"
+
+
+def sample_share(share: float) -> str:
+    return f"{100 * share:g}%"
 
 
 def rate(estimate: Estimate | None) -> str:
@@ -170,6 +174,13 @@ def headline(summary: Summary) -> str:
     return f"{judged} judged by {summary.judge}: {', '.join(counts)}."
 
 
+def sample(summary: Summary) -> str | None:
+    if not summary.sample:
+        return None
+    size = f"{summary.traces:,} of {count(summary.sample.total, 'trace')}"
+    return f"This is a {sample_share(summary.sample.share)} sample: {size}. {_OUTSIDE_SAMPLE}"
+
+
 def pass_rate(summary: Summary) -> str:
     if summary.pass_rate is None:
         return "There is no pass rate: no trace was decided."
@@ -217,8 +228,18 @@ def gaps_title(summary: Summary) -> str:
 
 def comparison_intro(comparison: Comparison) -> Iterator[str]:
     yield from comparison.reasons
+    better = [describe_change(name, comparison.metrics[name], True) for name in comparison.improved]
+    yield from first_lines([f"Improved: {line}" for line in better])
     tier = f" tagged {' or '.join(comparison.tags)}" if comparison.tags else ""
-    yield f"{count(comparison.tasks, 'task')}{tier} compared, judged by {comparison.judge}."
+    tasks, judge = f"{count(comparison.tasks, 'task')}{tier}", f"judged by {comparison.judge}"
+    if comparison.unpaired:
+        yield f"{tasks} compared with the baseline's {comparison.baseline_tasks:,}, {judge}."
+        yield "The runs are not paired, so a change may also come from easier or harder tasks."
+    else:
+        yield f"{tasks} compared, {judge}."
+    for name, share in zip(("baseline", "new run"), comparison.samples, strict=True):
+        if share < 1:
+            yield f"The {name} is a {sample_share(share)} sample. {_OUTSIDE_SAMPLE}"
     if comparison.sensitivity:
         yield comparison.sensitivity
 
@@ -241,13 +262,17 @@ def comparison_details(comparison: Comparison) -> dict[str, list[str]]:
     }
 
 
-def change_cells(name: str, metric: MetricChange) -> tuple[str, ...]:
-    as_rate = is_rate(name)
+def change_cells(name: str, comparison: Comparison) -> tuple[str, ...]:
+    metric, as_rate = comparison.metrics[name], is_rate(name)
     levels = (f"{v:.1%}" if as_rate else f"{v:.2f}" for v in (metric.baseline, metric.new))
     change, low, high = (
         f"{100 * v:+z.1f}" if as_rate else f"{v:+z.2f}" for v in (metric.change, *metric.interval)
     )
-    return *levels, f"{change} ({low} to {high})", metric.verdict
+    return (
+        *levels,
+        f"{change} ({low} to {high})",
+        "improved" if name in comparison.improved else metric.verdict,
+    )
 
 
 def acceptance(comparison: Comparison) -> str | None:

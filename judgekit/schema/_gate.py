@@ -77,13 +77,18 @@ class Baseline(Model):
     metrics: list[str]
     causes: list[str] | None = None
     """A hash of each cause that failures could count under. `None` if they were not counted."""
+    sample: float = Field(default=1, gt=0, le=1)
+    """The share of the traces that was asked for, if the run left some out."""
     accepted: list[Acceptance] = Field(default_factory=list)
     """Oldest first."""
     tasks: dict[str, BaselineTask]
 
 
 class MetricChange(Model):
-    """A metric over the `n` tasks that have it in both runs. Each task weighs the same."""
+    """A metric over the `n` tasks that have it in both runs. Each task weighs the same.
+
+    In an unpaired comparison each trace weighs the same, and `n` is the new run's tasks.
+    """
 
     verdict: GateVerdict
     """`inconclusive` when the threshold is crossed, and no test can tell that from noise."""
@@ -95,8 +100,8 @@ class MetricChange(Model):
     """`None` when the baseline is 0."""
     threshold: float
     p_value: float
-    """Of getting worse: one-sided, and corrected for the number of metrics."""
-    test: Literal["tasks", "trials"] = "tasks"
+    """One-sided, in the direction of the change, and corrected for the number of metrics."""
+    test: Literal["tasks", "trials", "unpaired"] = "tasks"
     """What the test permutes. It is `trials` only where the tasks are too few."""
     detectable: float | None
     """About the change that is caught four times in five. `None` when the tasks are too few."""
@@ -182,9 +187,15 @@ class Comparison(Model):
     verdict: GateVerdict
     reasons: list[str]
     """The gate's reasons against the run, worst first."""
+    improved: list[str] = Field(default_factory=list)
+    """The metrics that got better by more than threshold and noise. None if evidence is lacking."""
     judge: str
     tasks: int
-    """Judged in both runs."""
+    """Judged in both runs, or in the new run if the comparison is unpaired."""
+    baseline_tasks: int | None = None
+    """Judged in the baseline. Only an unpaired comparison has it."""
+    samples: tuple[float, float] = (1, 1)
+    """The share of its traces that the baseline judged, and that the new run did."""
     tags: list[str]
     metrics: dict[str, MetricChange]
     """An item's pass rate is named "checklist: ITEM", and that of all items "checklist"."""
@@ -199,6 +210,10 @@ class Comparison(Model):
     """The evidence that is lacking. With any, the gate does not pass."""
     notes: list[Remark]
     accepted: Acceptance | None = None
+
+    @property
+    def unpaired(self) -> bool:
+        return self.baseline_tasks is not None
 
     @property
     def passed(self) -> bool:
@@ -216,7 +231,12 @@ class Comparison(Model):
             "regression": "the new run is worse",
             "inconclusive": "evidence is lacking",
         }[self.verdict]
-        return f"{'OK' if self.verdict == 'ok' else self.verdict.capitalize()}: {meaning}."
+        if self.improved and self.passed:
+            better = f"improved in {some(shorten(name, 40) for name in self.improved)}"
+            other = "worse in another way, but that may be noise"
+            meaning = f"the new run {better}" if self.verdict == "ok" else f"{better}; {other}"
+        word = "OK" if self.verdict == "ok" else self.verdict.capitalize()
+        return f"{word}{', on a sample' * (min(self.samples) < 1)}: {meaning}."
 
     def explain(self) -> str:
         """The verdict and its reasons, as text for a failing test."""

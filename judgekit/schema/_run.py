@@ -28,6 +28,8 @@ class Manifest(Model):
     skip_failed: bool = False
     tags: list[str] = Field(default_factory=list)
     """Only the cases with one of these were run. Empty for all."""
+    sample: float = 1
+    """The share of the traces that was asked for."""
     level: str = "trace"
     rubric: Rubric
     hashes: dict[str, str]
@@ -203,12 +205,23 @@ class Advice(Model):
     example: str
 
 
+class Sample(Model):
+    """The random share of the traces that a run holds."""
+
+    share: float
+    """As it was asked for."""
+    total: int
+    """How many traces it was drawn from."""
+
+
 class Summary(Model):
     """A run in figures. A figure without data is `None`."""
 
     schema_version: Version = SCHEMA_VERSION
     judge: str
     traces: int
+    sample: Sample | None = None
+    """If the run left traces out. All other figures are then of the sample alone."""
     judged: int
     """How many of the traces have the status `ok`."""
     passed: int

@@ -9,7 +9,13 @@ from judgekit.stats._paired import (
     within_task_test,
 )
 from judgekit.stats._rates import clustered_mean, clustered_rate, pass_at_k, pass_hat_k
-from judgekit.stats._unpaired import Difference, holm, mean_difference, rate_difference
+from judgekit.stats._unpaired import (
+    Difference,
+    detectable_fall,
+    holm,
+    mean_difference,
+    rate_difference,
+)
 
 __all__ = [
     "Difference",
@@ -19,6 +25,7 @@ __all__ = [
     "cohen_kappa",
     "corrected_rate",
     "detectable_change",
+    "detectable_fall",
     "fewest_tasks",
     "holm",
     "kappa_difference",

@@ -10,6 +10,7 @@ from judgekit.stats._rates import Cluster, Interval, critical_t
 
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)
+_POWER = 0.8
 _NODES = 32
 _HALVINGS = 24
 _TIE = 1e-12
@@ -72,6 +73,22 @@ def mean_difference(first: Sequence[Cluster], second: Sequence[Cluster]) -> Diff
     )
     margin = max(float(stdtrit(freedom, 1 - _TAIL)) * error, _Z * pooled)
     return Difference(change, (change - margin, change + margin), lower, higher)
+
+
+def detectable_fall(first: Sequence[Cluster], second: Sequence[Cluster], alpha: float) -> float:
+    """About the fall in a rate that is caught four times in five, by the normal approximation."""
+    old, new = _Group.of(first), _Group.of(second)
+    correlation = max(old.correlation, new.correlation)
+    before, after = (sum(group.counts(correlation)) for group in (old, new))
+    critical, power = NormalDist().inv_cdf(1 - alpha), NormalDist().inv_cdf(_POWER)
+    both, fall = 1 / before + 1 / after, 0.5
+    for _ in range(_HALVINGS):
+        rate = max(0, old.mean - fall)
+        pooled = (before * old.mean + after * rate) / (before + after)
+        variance = old.mean * (1 - old.mean) / before + rate * (1 - rate) / after
+        chance = critical * math.sqrt(pooled * (1 - pooled) * both) + both / 2
+        fall = (fall + chance + power * math.sqrt(variance)) / 2
+    return min(1, fall)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
