@@ -29,6 +29,7 @@ from judgekit.formats.spans._tree import COMMON_KINDS, Span, SpanKind, ids_in
 
 _HINT = 'Export the observations with their input and output: ask for the "io" field group.'
 _KINDS: dict[str, SpanKind] = COMMON_KINDS | {"generation": "model"}
+_FROM_OTEL = ("attributes", "resourceAttributes", "scope")
 
 
 def is_langfuse(record: Json) -> bool:
@@ -89,7 +90,23 @@ def _observation(item: Json) -> Span:
     _read(span, item, _read_attributes(span, item))
     called = filter(None, map(as_name, as_list(item.get("toolCallNames"))))
     span.unread += [UnreadCall('the field "toolCallNames"', tool) for tool in called]
+    if item.get("isRootObservation") or item.get("is_root_observation") or not span.parent_id:
+        span.fields |= _trace_fields(item)
     return span
+
+
+def _trace_fields(root: Json) -> Json:
+    """Where there is no record of the trace itself, its root describes it."""
+    metadata = as_dict(parsed(root.get("metadata")))
+    own = {key: it for key, it in metadata.items() if key.split(".")[0] not in _FROM_OTEL}
+    own |= non_empty(
+        name=first(root, "traceName", "trace_name", "name"),
+        tags=root.get("tags"),
+        environment=root.get("environment"),
+        user_id=first(root, "userId", "user_id"),
+    )
+    version = as_name(first(root, "version", "release"))
+    return non_empty(metadata=own, agent=non_empty(version=version))
 
 
 def _read_attributes(span: Span, item: Json) -> SpanKind | None:

@@ -63,7 +63,8 @@ def _runs(run: Json, parent: Span | None) -> Iterator[Span]:
     parent_id = as_name(run.get("parent_run_id") or (ancestors[-1] if ancestors else None))
     root = as_name(run.get("trace_id") or line[0] or parent_id or run.get("id"))
     metadata = as_dict(dig(run, "extra", "metadata")) | as_dict(run.get("metadata"))
-    failed = "failed" if lowered(run.get("status")) == "error" else None
+    status = lowered(run.get("status"))
+    failed = {"error": "failed", "cancelled": "cancelled"}.get(status)
     span = Span(
         _KINDS.get(lowered(run.get("run_type")), "other"),
         trace_id=parent.trace_id if parent else root,
@@ -81,6 +82,13 @@ def _runs(run: Json, parent: Span | None) -> Iterator[Span]:
     )
     feedback = as_dict(run.get("feedback_stats"))
     span.fields |= non_empty(scores={name: dig(stats, "avg") for name, stats in feedback.items()})
+    span.fields = ids_in({"thread_id": run.get("thread_id")}) | span.fields
+    if span.parent_id is None:
+        span.fields |= non_empty(
+            metadata=metadata | non_empty(name=span.name, tags=run.get("tags")),
+            agent=non_empty(version=as_name(metadata.get("revision_id"))),
+            incomplete=["it was still running."] if status == "pending" else None,
+        )
     if span.kind == "model":
         _read_model(span, run, metadata)
     elif span.kind == "tool":
