@@ -7,12 +7,14 @@ from judgekit.formats import load_traces
 from judgekit.judges import Judge, LLMJudge, RulesJudge
 from judgekit.pipeline import (
     Run,
+    Trend,
     aevaluate,
     aevaluate_trace,
     dry_run,
     evaluate,
     evaluate_trace,
     load_run,
+    trend,
 )
 from judgekit.pipeline import package_version as _package_version
 from judgekit.recording import BlockedCallError, LeftRecordingError, Recorder, Replay, tool
@@ -76,6 +78,7 @@ __all__ = [
     "Suite",
     "Summary",
     "Trace",
+    "Trend",
     "Verdict",
     "aevaluate",
     "aevaluate_trace",
@@ -92,4 +95,5 @@ __all__ = [
     "probe",
     "save_baseline",
     "tool",
+    "trend",
 ]

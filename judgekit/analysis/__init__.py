@@ -9,6 +9,7 @@ from judgekit.analysis._gate import compare
 from judgekit.analysis._item_changes import is_rate
 from judgekit.analysis._problems import ProblemRanking, main_fault
 from judgekit.analysis._summary import RATES, ResultTotals
+from judgekit.analysis._trend import TrendBuilder, TrendRun
 
 __all__ = [
     "ALPHA",
@@ -19,6 +20,8 @@ __all__ = [
     "ProblemRanking",
     "ResultTotals",
     "TooCostlyError",
+    "TrendBuilder",
+    "TrendRun",
     "accept",
     "best_trials",
     "compare",

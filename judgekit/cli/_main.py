@@ -19,6 +19,7 @@ from judgekit.cli._platforms import pull, push
 from judgekit.cli._probe import probe, probes
 from judgekit.cli._results import baseline, compare, report, show
 from judgekit.cli._run import batch, run
+from judgekit.cli._trend import trend
 from judgekit.pipeline import package_version
 from judgekit.schema import JudgekitError
 
@@ -56,6 +57,7 @@ for command in (
     crosscheck,
     compare,
     baseline,
+    trend,
     review,
     pull,
     push,

@@ -13,9 +13,11 @@ from judgekit.pipeline._evaluate import (
 from judgekit.pipeline._rejudge import rejudge
 from judgekit.pipeline._run import Run, load_run, package_version
 from judgekit.pipeline._suite_judges import judge_for
+from judgekit.pipeline._trend import Trend, trend
 
 __all__ = [
     "Run",
+    "Trend",
     "aevaluate",
     "aevaluate_trace",
     "as_judge",
@@ -28,4 +30,5 @@ __all__ = [
     "package_version",
     "rejudge",
     "run_blocking",
+    "trend",
 ]

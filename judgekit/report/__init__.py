@@ -19,6 +19,7 @@ from judgekit.report._terminal import (
     show_summary,
     table,
 )
+from judgekit.report._trend import show_trend, trend_frame, trend_html, write_trend
 from judgekit.report._wording import first_lines
 
 __all__ = [
@@ -44,7 +45,11 @@ __all__ = [
     "show_summary",
     "show_trace",
     "show_traces",
+    "show_trend",
     "table",
+    "trend_frame",
+    "trend_html",
     "write_probe_report",
     "write_report",
+    "write_trend",
 ]

@@ -166,9 +166,17 @@ def _kappa(field: FieldAgreement) -> Estimate | None:
     return Estimate(estimate=field.kappa, interval=field.interval, n=field.n)
 
 
+def axis_up_to(most: float, figure: Callable[[float], str]) -> Axis:
+    """From zero to a round number that is at least `most`."""
+    end = _round_up(most or 1)
+    return Axis((0, end), figure, figure)
+
+
+def _round_up(most: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(most))
+    return next(unit * times for times in (1, 2, 5, 10, 20) if unit * times >= most)
+
+
 def _fitted_axis(mean: Estimate) -> Axis:
     """From zero to a round number past the interval."""
-    most = max(mean.estimate, *(mean.interval or ()), 1)
-    unit = 10 ** math.floor(math.log10(most))
-    end = next(unit * times for times in (1, 2, 5, 10) if unit * times >= most)
-    return Axis((0, end), "{:,.0f}".format)
+    return Axis((0, _round_up(max(mean.estimate, *(mean.interval or ()), 1))), "{:,.0f}".format)

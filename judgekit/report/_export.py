@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -38,7 +39,8 @@ _DECISIONS = (
     "checklist",
 )
 _FIGURES = ("score", "confidence", "reward", "scores", "metrics")
-_MOST_ITEM_COLUMNS = 200
+_AGENT_FIELDS = ("name", "version", "model")
+_MOST_ITEM_COLUMNS, _MOST_METADATA_COLUMNS = 200, 100
 
 
 def write_report(
@@ -84,11 +86,11 @@ def report_text(
     overview = Overview(run, calibration)
     if format == "html":
         return html_page(overview, most_traces, at_least)
-    return _csv_lines(overview) if format == "csv" else [run_markdown(overview)]
+    return csv_lines(_rows(overview)) if format == "csv" else [run_markdown(overview)]
 
 
-def _csv_lines(overview: Overview) -> Iterator[str]:
-    for number, row in enumerate(_rows(overview)):
+def csv_lines(rows: Iterable[dict[str, object]]) -> Iterator[str]:
+    for number, row in enumerate(rows):
         text = io.StringIO()
         writer = csv.writer(text)
         if number == 0:
@@ -104,13 +106,18 @@ def data_frame(run: StoredRun) -> Any:
     frame = pandas.DataFrame(_rows(Overview(run)))
     kinds = dict.fromkeys(_DECISIONS, "boolean") | dict.fromkeys(_FIGURES, "float64")
     types = {name: kind for name in frame if (kind := kinds.get(name.partition(".")[0]))}
+    frame["started_at"] = pandas.to_datetime(frame["started_at"], utc=True, errors="coerce")
     return frame.astype(types | {"first_divergence": "Int64"})
 
 
 def _rows(overview: Overview) -> Iterator[dict[str, object]]:
     dimensions = overview.run.manifest.rubric.dimensions
     hashes = TraceHashes(overview.run.traces)
-    items = Counter(each.item for result in overview.run for each in result.checklist)
+    items, keys = Counter[str](), Counter[str]()
+    for result in overview.run:
+        items.update(each.item for each in result.checklist)
+        keys.update(result.metadata.keys())
+    metadata = [key for key, _ in keys.most_common(_MOST_METADATA_COLUMNS)]
     columns = [item for item, _ in items.most_common(_MOST_ITEM_COLUMNS)]
     for result in overview.run:
         met = {each.item: each.met for each in result.checklist}
@@ -121,6 +128,9 @@ def _rows(overview: Overview) -> Iterator[dict[str, object]]:
             | {f"metrics.{name}": result.metrics.get(name) for name in METRICS}
             # If a user makes labels of this table, the hash ties them to these exact traces.
             | {"trace_hash": hashes.get(result.trace_id)}
+            | {"started_at": result.started_at}
+            | {f"agent.{name}": getattr(result.agent, name) for name in _AGENT_FIELDS}
+            | {f"metadata.{key}": _joined(result.metadata.get(key)) for key in metadata}
         )
 
 
@@ -157,7 +167,13 @@ def _decisions(result: Result, reviews: Reviews) -> dict[str, object]:
     }
 
 
+def _joined(value: object) -> object:
+    return ", ".join(value) if isinstance(value, list) else value
+
+
 def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):

@@ -119,6 +119,7 @@ from judgekit.schema._text import (
 )
 from judgekit.schema._tool_names import is_glob, is_named, matches_any, own_name
 from judgekit.schema._trace import Agent, Notice, Origin, Stage, Step, Tool, Trace, Usage
+from judgekit.schema._trend import Group, GroupCause, Mark, TrendFigures
 from judgekit.schema._verdict import (
     Brief,
     Bucket,
@@ -193,6 +194,8 @@ __all__ = [
     "GateVerdict",
     "Grader",
     "Grades",
+    "Group",
+    "GroupCause",
     "Guideline",
     "Guidelines",
     "InputError",
@@ -206,6 +209,7 @@ __all__ = [
     "Label",
     "LabelValue",
     "Manifest",
+    "Mark",
     "Metadata",
     "MetricChange",
     "Model",
@@ -244,6 +248,7 @@ __all__ = [
     "Tool",
     "ToolPolicy",
     "Trace",
+    "TrendFigures",
     "Trials",
     "Trust",
     "UnclearAnswer",

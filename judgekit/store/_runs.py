@@ -3,7 +3,7 @@
 import glob
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Self, overload
 
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from judgekit.schema import (
     Agent,
@@ -21,8 +21,10 @@ from judgekit.schema import (
     Manifest,
     Model,
     Result,
+    Segment,
     Summary,
     Trace,
+    Verdict,
     describe_invalid,
     fields_from,
     fingerprint,
@@ -70,7 +72,7 @@ class StoredRun(Sequence[Result]):
         if not is_run_folder(path):
             raise InputError(f"not a run folder: it has no {MANIFEST} and {RESULTS}.", path)
         return cls(
-            read_stored(Manifest, path / MANIFEST),
+            read_manifest(path),
             _StoredResults(path),
             StoredLines(Trace, path / TRACES, "id"),
             read_stored(Summary, path / SUMMARY) if (path / SUMMARY).is_file() else None,
@@ -110,6 +112,22 @@ class StoredRun(Sequence[Result]):
 
     def __len__(self) -> int:
         return len(self.results)
+
+    def skim(self) -> Iterator[Result]:
+        """The results at speed. Those of a folder come without their verdicts and segments."""
+        if self.finished and isinstance(self.results, _StoredResults):
+            return self.results.skim()
+        return iter(self)
+
+    @cached_property
+    def content_hashes(self) -> dict[str, int]:
+        """Tell apart traces with one id, far faster than `trace_hash`, but only in this process."""
+        traces: Iterable[Any] = self.traces.values()
+        if self.path and self.finished:
+            path = self.path / TRACES
+            traces = _each_line(_TraceContent, path) if path.is_file() else ()
+        steps = {"steps": {"__all__": set(_StepContent.model_fields)}}
+        return {trace.id: hash(trace.model_dump_json(include=steps)) for trace in traces}
 
     @cached_property
     def _ids(self) -> list[str]:
@@ -152,6 +170,27 @@ class StoredLines(Mapping[str, M], Generic[M]):
         return len(self._offsets)
 
 
+class _StepContent(Model):
+    text: str | None = None
+    tool: str | None = None
+    arguments: Any = None
+    result: Any = None
+
+
+class _TraceContent(Model):
+    id: str
+    steps: list[_StepContent]
+
+
+class _SkimmedResult(Result):
+    """No key has these aliases, so the large fields are passed over."""
+
+    model_config = ConfigDict(validate_by_name=False)
+    segments: list[Segment] = Field(default_factory=list, validation_alias="-")
+    verdict: Verdict | None = Field(default=None, validation_alias="-")
+    second_opinion: Result | None = Field(default=None, validation_alias="-")
+
+
 class _TraceFields(Model):
     started_at: datetime | None = None
     agent: Agent = Field(default_factory=Agent)
@@ -166,13 +205,30 @@ class _StoredResults(StoredLines[Result]):
         self._traces: Mapping[str, _TraceFields] = StoredLines(_TraceFields, folder / TRACES, "id")
 
     def __getitem__(self, key: str) -> Result:
-        result = super().__getitem__(key)
+        return self._completed(super().__getitem__(key))
+
+    def skim(self) -> Iterator[Result]:
+        return map(self._completed, _each_line(_SkimmedResult, self._path))
+
+    def _completed(self, result: Result) -> Result:
         if "started_at" not in result.model_fields_set:
             try:
-                return result.model_copy(update=fields_from(self._traces[key]))
+                return result.model_copy(update=fields_from(self._traces[result.trace_id]))
             except (InputError, KeyError):  # results can be read without their traces
                 self._traces = {}
         return result
+
+
+def _each_line(kind: type[M], path: Path) -> Iterator[M]:
+    """Of a finished run, which has one line for each id."""
+    with file_errors(path, "read"), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                yield _parse(kind, line, path, number)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return read_stored(Manifest, folder / MANIFEST)
 
 
 def is_run_folder(path: str | PathLike[str]) -> bool:
