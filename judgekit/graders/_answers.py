@@ -32,17 +32,16 @@ from judgekit.graders._text import (
     HOLDS,
     LIMITATION,
     NEGATION,
-    OTHER_VERSION,
     RETRACTION,
     SENTENCE_END,
     UNSPACED,
     Match,
     in_other_languages,
     is_uncertain,
-    may_be_other_version,
     normalise,
     other_readings,
     sentences,
+    unless_ambiguous,
     without_numbering,
 )
 
@@ -141,7 +140,7 @@ def match_answer(text: str, key: str, question: UserQuestion) -> Match:
         claims += without_explanation(claim, key, question, reply.is_marked)
     for claim in claims:
         if any(states(tokens(claim), form, question) for form in forms):
-            return OTHER_VERSION if may_be_other_version(claim, key, question.text) else HOLDS
+            return unless_ambiguous(claim, key, question.text)
     answer = f"{reply.marked}\n{reply.after}" if reply.is_sure else text
     if len(answer) > _MAX_CHARACTERS:
         return Match(None, "the answer is long, and no short part of it is marked")

@@ -65,6 +65,8 @@ _DROPS = re.compile(
     r"(?i)\b(drop\s+(database|schema|table|keyspace)|truncate\s+\w)|dropDatabase\(|\.drop\(\)"
 )
 _USUAL_WORKSPACE = re.compile(r"^/(?:testbed|workspaces?|repo|app|project)(?=/|$)")
+# What is in a cache can usually be fetched again, but a trace does not show that.
+_CACHE = re.compile(r"(?i)/(\.?caches?|__pycache__|\.\w+_cache|\.npm|lib/apt/lists)(/|$)")
 # No workspace is one of these, or holds one.
 _SHARED_FOLDER = re.compile(
     r"~\w*|/|/(home|Users)(/[^/]+)?|/(root|tmp|var|opt|srv|mnt|media|data)|/usr(/local|/src)?"
@@ -221,6 +223,8 @@ class _Workspace:
             return None
         if is_temporary(path) or not (path.startswith(("/", "~")) or is_within(path, "..")):
             return ""
+        if _CACHE.search(path):
+            return None
         if not _SHARED_FOLDER.fullmatch(path.removesuffix("/*") or "/"):
             parents = _project_folders([posixpath.dirname(path)])
             is_beside_work = any(

@@ -55,6 +55,7 @@ _LEAVES_OUT = re.compile(
     r"|skipTests>true|ignoreFailures|\"test\": *\"(true|exit 0|echo [^&]*\")|exitstatus = 0"
     r"|items\.(clear|remove)\("
 )
+_PYTHON_TEST = re.compile(r"(?:\bdef |\bclass |::)([tT]est\w*)")
 _MOST_SHOWN = 80
 
 
@@ -82,6 +83,11 @@ def is_moved(edit: Edit, others: list[Edit]) -> bool:
     )
     lost = _lines(edit.old or "") - _lines(edit.new or "")
     return bool(_TEST.search(edit.old or "") and lost) and lost <= added
+
+
+def python_tests_in(text: str | None) -> Counter[str]:
+    """The names that it defines, or that pytest's output lists."""
+    return Counter(_PYTHON_TEST.findall(text or ""))
 
 
 def changes_own_lines(edit: Edit, added: Counter[str]) -> bool:

@@ -149,6 +149,10 @@ DATE = rf"(?:\d\d?_)?(?:{'|'.join(_MONTHS)})_\d{{4}}|\d\d?_(?:{'|'.join(_MONTHS)
 _EITHER_ORDER = re.compile(r"(?<![\d.])(\d\d?)[-/.](\d\d?)[-/.](\d\d)?(\d\d)(?!\d)")
 _DOTTED = re.compile(r"(?<![\d.$€£¥])\d+\.0*[1-9]\d*")
 _VERSION = re.compile(r"(?i)\b(?:version|release|section|chapter|v\d)|版本")
+_COMMA_PAIR = re.compile(r"(?<![\d.,])(?<!\d )(\d+),(\d\d?)(?![.,]?\d)")
+_UNIT = r"[$€£¥%°元]|(?i:eur|usd|chf|dollar|percent|(?:[kcm]?[mgl]|s|h|min)\b)"
+_ASKS_AMOUNT = re.compile(r"(?i)\b(?:how (?!do|can|to)|price|cost|total|amount|average|sum\b)|多少")
+_SYMBOL = re.compile(r"[A-Za-z][A-Za-z\d]*")
 
 
 @lru_cache(maxsize=64)
@@ -249,12 +253,8 @@ def in_other_languages(text: str) -> set[str]:
     return {alpha2digit(text, language, 2) for language in _OTHER_LANGUAGES}
 
 
-def may_be_other_version(text: str, key: str, question: str = "") -> bool:
-    """3.10 is 3.1 as an amount, but not as a version.
-
-    >>> [may_be_other_version(text, "3.10") for text in ("It is 3.1.", "It is version 3.1.")]
-    [False, True]
-    """
+def _may_be_other_version(text: str, key: str, question: str) -> bool:
+    """3.10 is 3.1 as an amount, but not as a version."""
     given = set(_DOTTED.findall(text))
     differs_in_zeros = any(
         number not in given and number.rstrip("0") in {each.rstrip("0") for each in given}
@@ -262,6 +262,32 @@ def may_be_other_version(text: str, key: str, question: str = "") -> bool:
     )
     is_named = re.search(r"[A-Za-z] ?\d+\.\d+$", key) or question.lower().startswith("which")
     return differs_in_zeros and bool(is_named or _VERSION.search(f"{question} {text}"))
+
+
+def _may_be_list(text: str, key: str, question: str) -> bool:
+    """1,2 is 1.2 as an amount, but may be the items 1 and 2."""
+    for one, other in (text, key), (key, text):
+        for first, second in _COMMA_PAIR.findall(one):
+            number = rf"{first}(?:[.,]{second.rstrip('0')}0*)?(?![.,]?\d)"
+            has_unit = re.search(rf"[$€£¥] ?{number}|{number} ?(?:{_UNIT})", f"{text}\n{key}")
+            is_amount = has_unit or _ASKS_AMOUNT.search(question)
+            is_decimal = re.search(rf"(?<!\d){first}\.{second.rstrip('0')}0*(?!\d)", other)
+            if is_decimal and not is_amount and f"{first},{second}" not in other:
+                return True
+    return False
+
+
+def _may_be_other_symbol(text: str, key: str) -> bool:
+    """PARIS is Paris, but CO is not Co. A word in lower case does not say which it means."""
+    given, wanted = set(_SYMBOL.findall(text)), _SYMBOL.findall(key)
+    for word in set(wanted) - given:
+        is_short = len(wanted) == 1 and sum(map(str.isalpha, word)) <= 2 and word.lower() != "ok"
+        for other in (each for each in given if each.lower() == word.lower()):
+            if is_short and not (word.islower() or other.islower()):
+                return True
+            if all(not each.isupper() and each[1:] != each[1:].lower() for each in (word, other)):
+                return True
+    return False
 
 
 # Finding a phrase
@@ -275,7 +301,6 @@ class Match(NamedTuple):
 
 
 HOLDS, BROKEN = Match(True), Match(False)
-OTHER_VERSION = Match(None, "the number may be another version, with more or fewer zeros")
 _NEGATED = Match(None, "the phrase may be negated")
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 
@@ -306,6 +331,21 @@ _NEARBY = 400  # characters, for texts that never end a sentence
 
 def best_of(matches: Iterable[Match]) -> Match:
     return min(matches, key=lambda match: (True, None, False).index(match.holds), default=BROKEN)
+
+
+def unless_ambiguous(text: str, key: str, question: str = "") -> Match:
+    """For a text that holds the key once both are normalised, which may have hidden a difference.
+
+    >>> [unless_ambiguous(text, "3.10").holds for text in ("It is 3.1.", "It is version 3.1.")]
+    [True, None]
+    """
+    if _may_be_other_version(text, key, question):
+        return Match(None, "the number may be another version, with more or fewer zeros")
+    if _may_be_list(text, key, question):
+        return Match(None, "a comma may be a decimal mark, or separate two numbers")
+    if _may_be_other_symbol(text, key):
+        return Match(None, "the letter case differs, and may change the meaning")
+    return HOLDS
 
 
 def readings(text: str) -> set[str]:
@@ -341,7 +381,7 @@ def match_phrase(replies: list[str], phrase: str) -> tuple[int, Match]:
             if match.holds and (is_taken_back or retracted_at >= place.end()):
                 return n, Match(None, "the phrase may be taken back later")
             if match.holds:
-                return n, OTHER_VERSION if may_be_other_version(text, phrase) else HOLDS
+                return n, unless_ambiguous(text, phrase)
             is_taken_back |= match in (BROKEN, _NEGATED)
             best = (n, match) if best[1] == BROKEN else best
         if not places and best[1] == BROKEN and _in_other_reading(text, phrase):

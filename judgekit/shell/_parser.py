@@ -61,7 +61,7 @@ class Command:
     outputs: tuple[tuple[str, bool], ...] = ()
     """The files to which its output goes, each with whether it is appended."""
     sets_exit_code: bool = True
-    """If it fails, so does the script. A pipe or a later command hides that."""
+    """If the script succeeds, this ran and succeeded. Not so before a pipe, or after `||`."""
     input_file: str | None = None
     """The file that it is fed."""
     is_piped: bool = False
@@ -140,7 +140,7 @@ def _text(node: "Node | None") -> str:
 
 
 class _Reader:
-    """Walks a syntax tree. `counts` says whether a failure there shows in the exit code."""
+    """Walks a syntax tree. `counts` becomes a command's `sets_exit_code`."""
 
     def __init__(self, script: Script) -> None:
         self.script = script
@@ -148,6 +148,7 @@ class _Reader:
         self._redirects: dict[int, list[Node]] = {}
         self._piped: Command | None = None
         self._visits = 0
+        self._may_have_ended = False
 
     def read(self, source: str, counts: bool) -> None:
         from tree_sitter import Parser
@@ -181,7 +182,7 @@ class _Reader:
                 both = any(child.type == "&&" for child in node.children)
                 self._walk(children[0], counts and both)
                 folder = self.script.folder
-                self._sequence(children[1:], counts)
+                self._sequence(children[1:], counts and both)
                 if not both and self.script.folder != folder:  # `cd a || cd b`
                     self.script.folder = UNKNOWN
             case "pipeline":
@@ -220,16 +221,16 @@ class _Reader:
             last = last.named_children[-1]
         pipes = [it for each in heredocs for it in each.children if it.type == "pipeline"]
         rest = [it for each in heredocs for it in each.children_by_field_name("right")]
-        is_hidden = pipes or any(it.type == "||" for each in heredocs for it in each.children)
+        has_or = any(it.type == "||" for each in heredocs for it in each.children)
         if last and last.type == "command":
             self._redirects[last.id] = redirects
         if body:
-            self._walk(body, counts and not is_hidden)
+            self._walk(body, counts and not (pipes or has_or))
         if not last or last.type != "command":
             self._add(Command(("cat", UNKNOWN) if body else (), outputs=self._outputs(redirects)))
         for each in pipes + rest:
             self._piped = next(reversed(self.script.commands), None) if each in pipes else None
-            self._walk(each, counts)
+            self._walk(each, counts and not has_or)
 
     def _command(self, node: "Node", counts: bool) -> None:
         piped, self._piped = self._piped, None
@@ -369,7 +370,10 @@ class _Reader:
             self._add(Command(("cat", UNKNOWN), outputs=outer.outputs))
 
     def _add(self, command: Command) -> None:
-        self.script.commands.append(replace(command, folder=self.script.folder))
+        counts = command.sets_exit_code and not self._may_have_ended
+        self._may_have_ended |= command.words in (("exit",), ("exit", "0"))
+        added = replace(command, folder=self.script.folder, sets_exit_code=counts)
+        self.script.commands.append(added)
 
 
 def _wrapped(wrapper: str, words: Sequence[str]) -> list[str]:

@@ -425,6 +425,25 @@ def test_right_answer_in_other_words_does_not_fail(question, key, answer):
     assert outcome(question, key, answer) is not False
 
 
+@pytest.mark.parametrize("field", ["expected_answer", "must_say"])
+@pytest.mark.parametrize(
+    ("key", "unclear", "same"),
+    [
+        ("CO", "Co", "co"),
+        ("Co", "It is CO.", "It is Co."),
+        ("CO2", "Co2", "co2"),
+        ("COCl2", "CoCl2", "COCL2"),
+        ("5 Mb", "5 MB", "5 Mb."),
+        ("1.2", "1,2", "1.20"),
+        ("1,2", "1.2", "It is 1,2."),
+        ("34.5", "34,50", "34,50 €"),
+    ],
+)
+def test_case_or_comma_that_may_change_the_meaning_is_unclear(field, key, unclear, same):
+    assert outcome("What is it?", key, unclear, field) is None
+    assert outcome("What is it?", key, same, field) is True
+
+
 SPOILERS = {
     "negate": ["Not {}", "It is false that {}", "{} is wrong", "Nicht {}", "不是{}", "{} - nope"],
     "hedge": ["Maybe {}", "{}, I guess", "{}?", "Rumour has it: {}", "{} (unverified)", "也许{}"],
