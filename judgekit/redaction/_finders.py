@@ -53,7 +53,7 @@ def finders_for(settings: Redaction, secrets: Iterable[str]) -> list[Finder]:
         Finder(tuple(map(str.lower, CREDENTIAL_MARKS)), _matches(CREDENTIAL, "credential")),
         *(Finder(tuple(NAME_KEYWORDS), find) for find in by_name),
         Finder(_MARKUP_KEYWORDS, _behind_markup),
-        Finder(("kind: ",), in_kubernetes_secrets),
+        Finder(("kind: ", "secret"), in_kubernetes_secrets),
         Finder(("cred", "login", "log in", "sign in", "basic auth", "pass"), _in_logins),
         Finder(("value:", "value="), _named_after),
         Finder(("password", "passcode", "api key"), _typed_into),
@@ -69,7 +69,11 @@ def finders_for(settings: Redaction, secrets: Iterable[str]) -> list[Finder]:
 
 
 # These keywords are common, and count only in a name or at the start of an option.
-_KEYWORD_PATTERNS = {**NAME_KEYWORDS, "-": re.compile(r"-(?<!\w-)[a-z]")}
+_KEYWORD_PATTERNS = {
+    **NAME_KEYWORDS,
+    "-": re.compile(r"-(?<!\w-)[a-z]"),
+    ":": re.compile(r":(?:\d{4,5}|\*):"),
+}
 
 
 def applicable(finders: list[Finder], text: str) -> list[Finder]:
@@ -199,6 +203,16 @@ _PASSWORD_POSITIONS = {
     ("auth=", "auth =", "auth(", "login(", "credential("): (
         r"(?:\bauth ?= ?|(?:Basic|Digest)Auth|\.auth|\.login|NetworkCredential)"
         rf"""\((?:\\?["'][^"'\n]{{1,100}}+["']|\w{{1,40}}), ?{_QUOTED}\)"""
+    ),
+    # A line of .pgpass, but no IPv6 address and no line of grep's output.
+    (":",): (
+        r"(?<![\w.:*-])(?![\da-fA-F:]++(?!\S))(?:[\w.-]{1,200}+|\*)"
+        r"(?<!\.py)(?<!\.js)(?<!\.log):(?:\d{4,5}|\*)(?::(?:[A-Za-z_][\w.@-]{0,80}+|\*)){2}:"
+        r"""(?P<c>(?:\\[:\\]|[^\s:"'\\]){1,200}+)(?!:)"""
+    ),
+    # A password's hash, as /etc/shadow and .htpasswd hold it.
+    ("$1$", "$2a$", "$2b$", "$2y$", "$5$", "$6$", "$y$", "$apr1$", "$argon2"): (
+        r"(?P<c>\$(?:[156y]|2[aby]|apr1|argon2\w{1,2})\$[\w./+=,$]{20,200}(?<!,))"
     ),
     ("://",): r"""://[^\s/:@"']{0,100}+:(?P<c>[^\s/"']{1,200})@""",
 }

@@ -26,9 +26,11 @@ class Needs(IntEnum):
     """Anything but a mask or a variable: under `password`."""
     WORD = 1
     """One word that describes nothing: after "the password is"."""
-    UNUSUAL = 2
-    """Not words, a date, a path or a reference number: under `token`."""
-    STRONG = 3
+    UNCOMMON = 2
+    """As below, or a word in lower case that is not a common one: under `token`."""
+    UNUSUAL = 3
+    """Not words, a date, a path or a reference number: under `credentials`."""
+    STRONG = 4
     """Long and mixed: under `key`."""
 
 
@@ -98,6 +100,8 @@ _SECRET_WORDS = [
         ),
         ("key", Needs.ANY, r"secrets?(?!ar|ion|ly|e)|\b(?:t?otp|cv[vc]|psk)\b"),
         ("pin", Needs.ANY, r"\bpin(?:code)?\b|(?:verification|security|[2m]fa)_code|验证码"),
+        ("token", Needs.UNCOMMON, r"^(?:x_)?token$"),
+        ("password", Needs.UNCOMMON, r"^pass$"),
         ("token", Needs.UNUSUAL, r"token(?!i[sz]|s)|\b(?:j|php)?sess(?:ion)?id\b|_pat\b"),
         ("password", Needs.WORD, r"^pw\b"),
         ("password", Needs.UNUSUAL, r"\b(?:pass|pw)\b|(?:recovery|backup|access)_codes?"),
@@ -312,6 +316,8 @@ def _fits(word: str, hint: Hint) -> bool:
         return len(word) >= (4 if hint.needs == Needs.WORD else 6 if hint.kind != "key" else 12)
     if hint.needs == Needs.WORD and re.fullmatch(r"[A-Za-z$@][\w.!-]{2,}", word):
         return not is_ordinary(word)
+    if hint.needs == Needs.UNCOMMON and re.fullmatch(r"[a-z]{6,}", word):
+        return not (is_ordinary(word) or is_common(word))
     return _is_unusual(word)
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from judgekit.redaction._hints import (
     ANY_KEYWORD,
     FIELD,
+    PASSWORD,
     Hint,
     Needs,
     Secret,
@@ -84,7 +85,23 @@ _PLAIN_WORD = re.compile(
 _END_OF_CLAUSE = re.compile(r"\Z| ?[\r\n\\\"'.,;)}，。；]| (?:and|but|so|please|for)\b")
 _END_OF_LINE = re.compile(r"\Z| {0,40}[\r\n\\\"',}#]")
 _TESTS = re.compile(r"(?i)\b(?:tests?|checks?|all|to|should|now|not|that|they) \Z")
-_SETS = re.compile(r"(?:\b(?:ENV|ARG|set|setx|setenv)|login \S+) \Z")
+# In a .netrc file, the password follows the login, often on the next line.
+_SETS = re.compile(r"(?:\b(?:ENV|ARG|set|setx|setenv) |login \S+ |(?m:^) *login \S+\s+)\Z")
+_SEVERAL_WORDS = re.compile(r"[^\W_]{1,20}+(?: [^\W_]{1,20}+){2,23}+(?=\.?(?:\Z|[\r\n]|\\n)|\. )")
+# A description of a password has such a word, and a passphrase seldom does.
+_GRAMMAR = re.compile(
+    r"(?i)\b(?:[a-z]{1,2}|the|and|for|not|with|from|your?|must|was|has|are|that|this|than"
+    r"|char\w*|digits?|letters?|str(?:ing)?|required|optional)\b"
+)
+_KIND = r"""kind\\*["']?: ?\\*["']?"""
+_IS_INLINE_SECRET = re.compile(rf"{_KIND}Secret\b")
+_INLINE_DATA = re.compile(
+    r"""\b(?:data|stringData)\\*["']?: ?\{(?P<entries>[^{}]*+)\}"""
+    rf"""(?!,\s*+\\*["']?{_KIND}ConfigMap)"""
+)
+_INLINE_ENTRY = re.compile(
+    r"""(?<![\w.-])([\w.-]++)\\*["']?: ?(?:\\*["']((?:[^"'\\]|\\[^"'])*+)|([^\s,]++))"""
+)
 
 
 def labelled_credentials(text: str) -> Iterator[Secret]:
@@ -101,7 +118,11 @@ def labelled_fields(names: list[str]) -> Callable[[str], Iterator[Secret]]:
 
 
 def in_kubernetes_secrets(text: str) -> Iterator[Secret]:
-    """Every value under `data` or `stringData` of a Secret in YAML, whatever its name."""
+    """Every value under `data` or `stringData` of a Secret in YAML or JSON, by any name."""
+    for data in _INLINE_DATA.finditer(text) if _IS_INLINE_SECRET.search(text) else ():
+        for entry in _INLINE_ENTRY.finditer(text, *data.span("entries")):
+            group = entry.lastindex or 0
+            yield from secret_in(entry[group], hint_in_secret(entry[1]), entry.start(group))
     edges = [0, *(edge.start() for edge in _NEXT_OBJECT.finditer(text)), len(text)]
     for first, last in pairwise(edges):
         is_secret = _IS_SECRET.search(text, first, last)
@@ -133,11 +154,14 @@ def _labelled(
             if position >= nested_until:
                 spans, nested_until = _below(text, block, before.rpartition("\n")[2], hint)
                 yield from spans
-        elif label["sign"] and (items := _LIST.match(text, label.end())):
+            continue
+        if label["sign"] and (items := _LIST.match(text, label.end())):
             for item in re.finditer(r"""["']([^"']*)["']""", items[0]):
                 start = items.start() + item.start(1)
                 yield from secret_in(item[1], hint.at_least(Needs.UNUSUAL), start)
-        elif found := _value_after(text, label, before, name, hint):
+            continue
+        yield from _passphrase(text, label, before, hint)
+        if found := _value_after(text, label, before, name, hint):
             start, end, hint = found
             spans = secret_in(text[start:end], hint, start)
             yield from spans
@@ -145,6 +169,20 @@ def _labelled(
             # Reading a long value again for each name in it would take quadratic time.
             if spans or end - position > 200:
                 position = end
+
+
+def _passphrase(text: str, label: re.Match[str], before: str, hint: Hint) -> list[Secret]:
+    """Several words without quotes, which fill a setting's line or end a sentence."""
+    starts_line = not before.rpartition("\n")[2].strip(" \t-*")
+    is_setting = starts_line and label["sign"] in (":", "=")
+    is_told = label["verb"] and label["verb"].split()[-1:] in (["is"], ["is:"])
+    words = _SEVERAL_WORDS.match(text, label.end())
+    if hint != PASSWORD or not words or not (is_setting or is_told):
+        return []
+    is_prose = _GRAMMAR.search(words[0]) or ANY_KEYWORD.search(words[0].lower())
+    if is_prose or is_ordinary(words[0].split()[0]):
+        return []
+    return secret_in(words[0], hint, words.start())
 
 
 def _below(text: str, block: re.Match[str], lead: str, hint: Hint) -> tuple[list[Secret], int]:
@@ -180,7 +218,8 @@ def _value_after(
     if label["gap"] is not None and label.start("gap") > label.end("name"):
         return None
     is_option = name.startswith("-") and not text.startswith("-", start)
-    in_prose = label["gap"] is not None and not is_option and not _SETS.search(before)
+    is_directive = is_option or name == "requirepass" or _SETS.search(before)
+    in_prose = label["gap"] is not None and not is_directive
     if name.lower() == "secret" and (label["verb"] or name == "Secret"):
         hint = hint.at_least(Needs.UNUSUAL)  # "The secret is patience."
     is_result = text.startswith("PASS:", label.start()) or _TESTS.search(before)
@@ -211,11 +250,15 @@ def _value_after(
         needs = None
     elif scheme and scheme[0].lower() == "bearer ":
         return scheme.start(), end, hint
-    elif name.lower() in ("token", "pass") and label[0].endswith(f"{name[-1].lower()}="):
-        # In a URL or a command, `token=correct_horse` is neither a coin nor an ordinary word.
+    elif hint.needs in (Needs.UNCOMMON, Needs.UNUSUAL) and _may_be_variable(text, label, end):
+        needs = Needs.UNUSUAL
+    elif hint.needs in (Needs.UNCOMMON, Needs.UNUSUAL) and (
+        scheme or is_option or (label[0].endswith(f"{name[-1].lower()}=") and hint.kind != "key")
+    ):
+        # In a URL, a header or a command, `token=correct_horse` is no prose.
         is_joined = re.fullmatch(r"[a-z]{3,}(?:[_-][a-z]{3,})+", value)
-        is_argument = text.startswith((",", ")"), end)
-        return start, end, Hint(hint.kind) if is_joined and not is_argument else hint
+        is_sure = is_joined and hint.needs == Needs.UNCOMMON
+        return start, end, Hint(hint.kind, Needs.ANY if is_sure else Needs.UNCOMMON)
     elif in_prose:
         needs = _needs_in_prose(value, hint)
     elif label["gap"] is not None or label["sign"] == "=" or hint == FIELD:
@@ -227,6 +270,12 @@ def _value_after(
     if needs is None:
         return (end, end, hint) if len(value) > 200 else None
     return start, end, hint.at_least(needs)
+
+
+def _may_be_variable(text: str, label: re.Match[str], end: int) -> bool:
+    """As in `token = stream` and `f(token=stream)`."""
+    is_argument = label["sign"] and text.startswith((",", ")"), end)
+    return bool(is_argument) or label[0].endswith("= ")
 
 
 def _is_code(value: str, name: str, label: re.Match[str], after: str) -> bool:

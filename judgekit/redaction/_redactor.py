@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -235,6 +235,11 @@ def _spellings(written: str, kind: str) -> list[str]:
     if kind == "email":
         plain.append(written.lower())
     spellings = list(plain)
+    if kind in _GUESSED and len(written) >= 6:
+        encoded = written.encode(errors="replace")
+        # `echo … | base64` encodes a line break too.
+        spellings += [b64encode(encoded).decode(), b64encode(encoded + b"\n").decode()]
+        spellings.append(encoded.hex())
     for value in plain:
         if not (value.isascii() and value.isalnum()):
             escaped = json.dumps(value, ensure_ascii=False)[1:-1]

@@ -37,6 +37,7 @@ _CELLS = {
 _BORDER = re.compile(r"[\s|+:=\u2500-\u257f-]{2,}+")
 _MARGIN = re.compile(r"\ufeff| {0,9}\d{1,9}[\t→]")  # a byte order delimiter, or a line's number
 _HEADING = re.compile(r"[\w#.()/-]{0,40}+(?: [\w()/-]{1,20}+){0,3}")
+_SPACED_HEADER = re.compile(r"[a-z_]++(?: [a-z_]++){1,7}\r?|[A-Z_]++(?: [A-Z_]++){1,7}\r?")
 _INSERT = re.compile(r"\(([\w\s,`\"]{1,1000}+)\)\s*+values\s*+", re.I)
 _ROW = re.compile(r"\(((?:'[^']*+'|\([^()']*+\)|[^()'])*+)\)\s*+,?\s*+")
 _SQL_VALUE = re.compile(r"(?:'[^']*+'|\([^()]*+\)|[^,'])++")
@@ -63,6 +64,8 @@ def in_tables(text: str) -> Iterator[Secret]:
                 rows = list(_rows(lines, first, delimiter, starts))
                 yield from _secrets(rows, lines, first, delimiter)
                 read_until = rows[-1][0]
+            elif _SPACED_HEADER.fullmatch(line):
+                yield from _under_spaced_header(lines, first, starts)
 
 
 def in_inserts(text: str) -> Iterator[Secret]:
@@ -86,6 +89,18 @@ def hints_for_row(columns: Sequence[Hint | None], row: Sequence[object]) -> list
             is_name_too = re.fullmatch(r"[a-z_]+\d?|[A-Z_\d]+", str(row[position]))
             hints[position] = hint.at_least(Needs.STRONG if is_name_too else Needs.UNUSUAL)
     return hints
+
+
+def _under_spaced_header(lines: list[str], first: int, starts: list[int]) -> Iterator[Secret]:
+    """Single spaces also separate the words of prose, so only an unusual value counts."""
+    columns = [hint and hint.at_least(Needs.UNUSUAL) for hint in map(hint_of, lines[first].split())]
+    for number in range(first + 1, len(lines)):
+        cells = list(re.finditer(r"\S+", lines[number]))
+        if len(cells) != len(columns) or _SPACED_HEADER.fullmatch(lines[number]):
+            return
+        for cell, hint in zip(cells, columns, strict=True):
+            if not re.search(r"[(\[=].", cell[0].rstrip("=")):  # code
+                yield from secret_in(cell[0], hint, starts[number] + cell.start())
 
 
 def _rows(lines: list[str], first: int, delimiter: str, starts: list[int]) -> Iterator[_Row]:

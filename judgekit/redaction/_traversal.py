@@ -166,6 +166,8 @@ class TextMapper:
         described, hint = (hint, None) if is_schema else (None, hint)
         if hint and hint.needs == Needs.STRONG:
             hint = None  # most fields of a session are not secret
+        elif hint and hint.needs == Needs.UNCOMMON:
+            hint = hint.at_least(Needs.UNUSUAL)  # a parser's token has a kind and a text
         is_login = any(user in mapping for user in _USERS)
         if is_login and hint == Hint("key", Needs.UNUSUAL):
             hint = Hint("key", Needs.WORD)  # beside a user name, credentials are not qualifications

@@ -180,6 +180,41 @@ def test_secret_that_resembles_other_data_is_hidden(template, secret):
     assert_only_the_secret_is_hidden(template, secret)
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        *("token=§", "GET /a?token=§&page=2", "export TOKEN=§", "token: §", 'f(token="§")'),
+        *('{"token": "§"}', "login --token §", "pass=§", "auth=§", "csrf_token=§"),
+        *("Authorization: Token §", "requirepass §", "machine a.test\n login ann\n password §"),
+        *("db.test:5432:shop:ann:§", "a\n*:*:*:ann:§\n", 'echo "db:5432:*:ann:§" >> ~/.pgpass'),
+        'Output:\n{"apiVersion": "v1", "data": {"db": "§"}, "kind": "Secret"}\nexit 0',
+        r'last-applied: "{\"kind\":\"Secret\",\"stringData\":{\"db\":\"§\"}}"',
+        "kind: Secret\ndata: {db: §}",
+    ],
+)
+def test_plain_word_is_hidden_in_a_setting_or_a_file_of_passwords(template):
+    for secret in ("sunshine", *STRONG):
+        assert_only_the_secret_is_hidden(template, secret)
+
+
+@pytest.mark.parametrize(
+    "template", ["password: §\nuser: ann", "PASSWORD=§", "passphrase = §", "My passphrase is §."]
+)
+def test_passphrase_without_quotes_is_hidden(template):
+    assert_only_the_secret_is_hidden(template, "correct horse battery staple")
+
+
+def test_hash_and_column_after_a_single_space_are_hidden():
+    assert_only_the_secret_is_hidden("root:§:19000:0:::", "$6$salt$Ab3dEf6hIj9kLm2nOp5qRs8t")
+    assert_only_the_secret_is_hidden("user password\nann §", "hunter22")
+
+
+@pytest.mark.parametrize("copy", ["aHVudGVyMjI=", "aHVudGVyMjIK", "68756e7465723232"])
+def test_secret_is_hidden_where_it_is_encoded(copy):
+    assert copy not in Redactor(Redaction()).text(f"password=hunter22 gives {copy}")
+    assert copy in Redactor(Redaction()).text(f"password=another22 gives {copy}")
+
+
 @pytest.mark.parametrize("secret", ["$uperman", "correct_horse"])
 def test_password_that_resembles_a_variable_is_hidden(secret):
     assert_only_the_secret_is_hidden("[db]\npassword = §\n", secret)
