@@ -8,6 +8,7 @@ from judgekit.analysis._changes import ALPHA, describe_change
 from judgekit.analysis._gate import compare
 from judgekit.analysis._item_changes import is_rate
 from judgekit.analysis._problems import ProblemRanking, main_fault
+from judgekit.analysis._slices import slices
 from judgekit.analysis._summary import RATES, ResultTotals
 from judgekit.analysis._trend import TrendBuilder, TrendRun
 
@@ -31,4 +32,5 @@ __all__ = [
     "main_advice",
     "main_fault",
     "save_baseline",
+    "slices",
 ]

@@ -100,14 +100,11 @@ class ResultTotals:
 
     def _rate(self, name: str) -> Estimate | None:
         totals = self._totals.get(name)
-        return _rate_of(list(totals.values())) if totals else None
+        return rate_of(list(totals.values())) if totals else None
 
     def _mean(self, name: str, highest: float = 5) -> Estimate | None:
-        if not (totals := self._totals.get(name)):
-            return None
-        mean, interval = clustered_mean(list(totals.values()))
-        bounded = interval and (max(0.0, interval[0]), min(highest, interval[1]))
-        return Estimate(estimate=mean, interval=bounded, n=sum(n for _, n in totals.values()))
+        totals = self._totals.get(name)
+        return mean_of(list(totals.values()), highest) if totals else None
 
     def _metric(self, name: str) -> Estimate | None:
         highest = 1 if name in SHARE_METRICS else 100 if name == "process_score" else float("inf")
@@ -126,9 +123,15 @@ def figures_of(result: Result) -> dict[str, float]:
     return {name: float(value) for name, value in figures.items() if value is not None}
 
 
-def _rate_of(clusters: Sequence[tuple[float, int]]) -> Estimate:
+def rate_of(clusters: Sequence[tuple[float, int]]) -> Estimate:
     rate, interval = clustered_rate(clusters)
     return Estimate(estimate=rate, interval=interval, n=sum(count for _, count in clusters))
+
+
+def mean_of(clusters: Sequence[tuple[float, int]], highest: float) -> Estimate:
+    mean, interval = clustered_mean(clusters)
+    bounded = interval and (max(0.0, interval[0]), min(highest, interval[1]))
+    return Estimate(estimate=mean, interval=bounded, n=sum(count for _, count in clusters))
 
 
 def _trials(passes: _Totals) -> Trials | None:
@@ -138,7 +141,7 @@ def _trials(passes: _Totals) -> Trials | None:
 
     def by_k(chance: Callable[[int, int, int], float]) -> dict[int, Estimate]:
         return {
-            k: _rate_of([(chance(n, int(passed), k), 1) for passed, n in passes.values() if n >= k])
+            k: rate_of([(chance(n, int(passed), k), 1) for passed, n in passes.values() if n >= k])
             for k in range(1, most + 1)
         }
 

@@ -47,6 +47,7 @@ class TrendBuilder:
         self._runs: list[TrendRun] = []
         self._unfinished: list[str] = []
         self._incomplete: list[str] = []
+        self._samples: list[str] = []
         self._results = 0
 
     def close(self) -> None:
@@ -57,6 +58,7 @@ class TrendBuilder:
         kept = TrendRun(name, bool(summary and (summary.has_safety_rule or summary.vetoed)))
         self._unfinished += [name] * (summary is None)
         self._incomplete += [name] * bool(summary and not summary.complete)
+        self._samples += [name] * bool(summary and summary.sample)
         self._judges.add(run.manifest)
         self._table.add(self._rows(run, kept, self._causes.add(run, name)))
         self._runs.append(kept)
@@ -67,8 +69,8 @@ class TrendBuilder:
             self._results += 1
             groups = self._grouping.groups_of(result, kept.name)
             kept.groups.update(groups)
-            for group in groups if (start := result.started_at) else ():
-                kept.latest[group] = max(start, kept.latest.get(group, start))
+            if start := result.started_at:
+                kept.latest |= {it: max(start, kept.latest.get(it, start)) for it in groups}
             is_by_run = self._grouping.by == "run"
             yield Row(
                 str(self._results) if is_by_run else _identity(result, run),
@@ -169,9 +171,11 @@ class TrendBuilder:
 
     def _notes(self, traces: int, groups: list[Group], is_one_judge: bool) -> Iterator[str]:
         if self._unfinished:
-            yield f"These runs did not finish, and count as far as they got: {some(self._unfinished)}."
+            yield f"Unfinished runs count as far as they got: {some(self._unfinished)}."
         if self._incomplete:
             yield f"These runs could not read or judge some traces: {some(self._incomplete)}."
+        if self._samples:
+            yield f"These runs are samples, and no other trace is counted: {some(self._samples)}."
         if repeats := self._results - traces:
             yield (
                 f"A trace that is in several runs counts once, as the latest run judged it. That "

@@ -43,7 +43,7 @@ class CauseIndex:
             causes[OTHER.id] = self._number(frozenset(causes.values()), OTHER.name, name)
         else:
             self._without_causes.add(len(self._sought))
-        by_trace, sought = {}, set(causes.values())
+        by_trace, sought = dict[str, int](), set(causes.values())
         for problem in problems:
             if problem.cause in causes:
                 number = causes[problem.cause]

@@ -9,8 +9,8 @@ from judgekit.schema import (
     PLACEHOLDER,
     InputError,
     Result,
+    all_fields,
     count,
-    field_names,
     field_values,
     unknown_field,
 )
@@ -97,7 +97,7 @@ class _ByField(Grouping):
     def groups_of(self, result: Result, run: str) -> list[str]:
         if not (values := field_values(result, self.by)):
             if not self._spellings and len(self._known) < _MOST_NAMES:
-                self._known.update(field_names(result))
+                self._known.update(all_fields(result))
             return [NO_VALUE]
         # Placeholders are numbered within a trace, so equal ones may hide different values.
         values = [REDACTED if PLACEHOLDER.search(value) else value for value in values]

@@ -105,17 +105,17 @@ def _differences(
         if (rate := group.pass_rate) and (rest := table.clusters("pass_rate", names, group.name))
     ]
     p_values = holm([difference.p_value for _, _, difference in tested])
-    for (name, rate, difference), p_value in zip(tested, p_values, strict=True):
+    for (name, own, difference), p_value in zip(tested, p_values, strict=True):
         if p_value < ALPHA:
-            others = max(0.0, rate - difference.change)
+            others = max(0.0, own - difference.change)
             yield (
                 name,
                 Mark(
                     kind="change",
-                    text=f"The pass rate is {rate:.1%}, against {others:.1%} in the other traces.",
+                    text=f"The pass rate is {own:.1%}, against {others:.1%} in the other traces.",
                     figure="pass_rate",
                     before=others,
-                    after=rate,
+                    after=own,
                     worse=difference.change < 0,
                     p_value=p_value,
                     same_judge=same_judge,

@@ -53,6 +53,10 @@ def report(
     format: Annotated[
         ReportFormat | None, option(None, "Without --out, Markdown and CSV are printed.")
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        option("FIELD", "Slice by tag, agent, version, model or a metadata key. Repeatable."),
+    ] = None,
     most_traces: Annotated[
         int | None,
         option(
@@ -66,12 +70,12 @@ def report(
     """Rebuild a run's report.html, or export the run as Markdown or CSV."""
     loaded = load_run(run)
     if out is None and format not in (None, "html"):
-        sys.stdout.buffer.writelines(map(str.encode, report_text(loaded, format)))
+        sys.stdout.buffer.writelines(map(str.encode, report_text(loaded, format, by=by or ())))
         return
     path = out or run / REPORT
     if format not in (None, format_of(path)):
         raise InputError(f"this name is not that of {format}. Leave out --format.", path)
-    write_report(loaded, path, most_traces=most_traces, overwrite=overwrite)
+    write_report(loaded, path, most_traces=most_traces, overwrite=overwrite, by=by or ())
     echo(f"Wrote {path}")
 
 

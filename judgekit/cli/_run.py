@@ -88,6 +88,9 @@ class RunFlags:
     ] = None
 
     second_price: Annotated[Price, option("IN OUT", "Price of the second judge.", COST)] = None
+    sample: Annotated[
+        float, option("SHARE", "Judge only this random share of the traces, such as 0.1.", COST)
+    ] = 1
     skip_failed: Annotated[
         bool, switch("--skip-failed", "Do not send a trace to the model if rules failed it.", COST)
     ] = False
@@ -124,7 +127,7 @@ class RunFlags:
             ).make(replace(limits, requests_per_minute=None, tokens_per_minute=None))
         if self.cross_check is not None:
             arguments["cross_check"] = self.cross_check
-        return arguments | {"tags": self.tag or ()}
+        return arguments | {"tags": self.tag or (), "sample": self.sample}
 
     def _second_options(self, first: JudgeFlags) -> list[str]:
         """Its own, or else those of the first judge that may go to another server."""
@@ -216,7 +219,7 @@ def evaluate_with_progress(traces: Traces, **arguments: Any) -> Run:
     with Progress(*columns, console=console, transient=True) as progress:
         bar = progress.add_task("Reading", total=None)
         is_partial = arguments.get("level") == "thread" or arguments.get("tags")
-        total = None if is_partial else len(traces)
+        total = None if is_partial or arguments.get("sample", 1) < 1 else len(traces)
         progress.update(bar, description="Judging", total=total)
         return evaluate(traces, on_result=lambda _: progress.advance(bar), **arguments)
 

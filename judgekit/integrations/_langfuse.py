@@ -114,7 +114,7 @@ class Langfuse:
     @cached_property
     def _human_scores(self) -> dict[str | None, list[ScoreV3]]:
         """By trace. An annotation without an author is one that a program filled in beforehand."""
-        by_trace = defaultdict(list)
+        by_trace: dict[str | None, list[ScoreV3]] = defaultdict(list)
         for it in self._scores(source="ANNOTATION"):
             if it.author_user_id and it.data_type != "CORRECTION":
                 by_trace[_trace_of(it)].append(it)

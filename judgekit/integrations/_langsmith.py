@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from uuid import UUID
 
 from langsmith import Client, Langsmith
-from langsmith.schemas import Feedback, TracerSession
+from langsmith.schemas import Feedback
 from langsmith.utils import LangSmithConflictError, LangSmithNotFoundError, filter_logs
 from urllib3 import Retry
 
@@ -71,7 +71,7 @@ class LangSmith:
         self.project_id = str(found.id)
         self._created = _aware(found.start_time)
 
-    def _project(self, project: str) -> TracerSession:
+    def _project(self, project: str) -> Any:
         try:
             if re.fullmatch(r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", project):
                 return self._client.read_project(project_id=project)

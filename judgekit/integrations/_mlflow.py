@@ -31,7 +31,7 @@ _SOURCE = AssessmentSource("CODE", "judgekit")
 
 class MLflow:
     def __init__(self, project: str) -> None:
-        if not is_tracking_uri_set():
+        if not is_tracking_uri_set():  # type: ignore[no-untyped-call]
             raise InputError("MLFLOW_TRACKING_URI is not set. Set it to your server's address.")
         self._client = request(TracingClient)
         search = self._client.store.search_experiments
@@ -77,7 +77,7 @@ class MLflow:
     def annotations(self, traces: Sequence[Listed]) -> Iterator[Annotation]:
         roots = {it.id: it.keys.get("root") for it in traces}
         for info in self._infos(list(roots)):
-            for it in info.assessments:
+            for it in _assessments(info):
                 is_of_trace = (it.span_id or None) in (None, roots[info.trace_id])
                 is_valid = it.feedback and it.valid is not False
                 if it.source.source_type == "HUMAN" and is_valid and is_of_trace:
@@ -101,7 +101,7 @@ class MLflow:
         client, key = self._client, info.trace_id
         wanted = {it.name: it for it in scores}
         changes: list[partial[Any]] = []
-        for it in info.assessments:
+        for it in _assessments(info):
             if it.source != _SOURCE or not it.name.startswith(PREFIX):
                 continue
             if (score := wanted.pop(it.name, None)) is None:
@@ -115,6 +115,11 @@ class MLflow:
 
     def _infos(self, ids: list[str]) -> list[TraceInfo]:
         return request(lambda: self._client.store.batch_get_trace_infos(ids)) if ids else []
+
+
+def _assessments(info: TraceInfo) -> list[Any]:
+    """As stored, they have the id and the times that their type leaves optional."""
+    return info.assessments
 
 
 def _page(items: Any) -> tuple[Any, str | None]:

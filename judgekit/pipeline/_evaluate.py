@@ -79,6 +79,7 @@ async def aevaluate(settings: RunSettings) -> Run:
         overwrite: Replace a run in `out` that has other settings.
         level: `thread` judges the traces that share a `thread_id` as one conversation.
         tags: Judge only the traces whose case has one of these, such as `smoke`.
+        sample: Judge only this random share, such as 0.1. Every run chooses the same traces.
         graders: Your own rules: functions from a trace and its case to findings.
         read_state: A function from a trace and its case to the real final state.
         on_result: Called with each result as it arrives.

@@ -12,12 +12,15 @@ from judgekit.schema import (
     InputError,
     Notice,
     Rules,
+    Sample,
     Step,
     Suite,
     Trace,
     Usage,
+    count,
     fingerprint,
     has_answer_key,
+    in_share,
     in_tier,
     is_named,
     overlaid,
@@ -47,11 +50,13 @@ class Inputs:
     """Iterating gives the traces with their cases, and collects what the summary needs."""
 
     def __init__(
-        self, traces: Traces, suite: Suite, level: Level, tags: str | Iterable[str]
+        self, traces: Traces, suite: Suite, level: Level, tags: str | Iterable[str], share: float
     ) -> None:
         self.traces = traces
         self.suite = suite
         self.level = level
+        self.share = share
+        self._left_out = 0
         self._mapped = CaseMapper(suite.case_fields, traces)
         self.tags = _chosen_tags(tags, suite, traces)
         self._cases = {case.task_id: case for case in suite.cases}
@@ -74,9 +79,17 @@ class Inputs:
             threads = ([*map(self._mapped, members)] for members in _threads_of(self.traces))
             pairs = (self._thread(members) for members in threads)
         for trace, case in pairs:
-            if in_tier(case.tags if case else [], self.tags):
+            if not in_tier(case.tags if case else [], self.tags):
+                continue
+            if self.share == 1 or _in_sample(trace, self.share):
                 self._record(trace, case)
                 yield trace, case or Case()
+            else:
+                self._left_out += 1
+
+    def sample(self) -> Sample | None:
+        total = len(self.order) + self._left_out
+        return Sample(share=self.share, total=total) if self._left_out else None
 
     def notices(self) -> list[Notice]:
         """Complete once every trace has been taken."""
@@ -97,6 +110,9 @@ class Inputs:
         return [*self.traces.notices, *unmatched, *_misspelt_tools(self._restricted, self._tools)]
 
     def nothing_to_judge(self) -> InputError:
+        if self._left_out:
+            traces = count(self._left_out, "trace")
+            return InputError(f"a sample of {self.share:g} holds none of the {traces}. Raise it.")
         causes = "".join(f"\n{notice}" for notice in self.traces.notices[:10])
         tagged = f" whose case is tagged {' or '.join(self.tags)}" if self.tags else ""
         return InputError(f"there is no trace to judge{tagged}.{causes}")
@@ -140,6 +156,12 @@ class Inputs:
             case.expected_actions is not None and self.suite.tools.read_only is None
         )
         self.safety_rules |= self.suite.rules_for(case).safety_rules
+
+
+def _in_sample(trace: Trace, share: float) -> bool:
+    """An id that judgekit made up changes with the trace's place in its file."""
+    key = [step.content for step in trace.steps] if trace.id_generated else trace.id
+    return in_share(["sample", key], share)
 
 
 def _task_of(trace: Trace) -> str:
@@ -252,7 +274,7 @@ def _with_own_tools(members: list[Trace]) -> list[Trace]:
     """Where traces define one tool in different ways, each call is tied to its own trace's."""
     schemas = {(it.agent, it.name, fingerprint(it.parameters)) for t in members for it in t.tools}
     counts = Counter((agent, name) for agent, name, _ in schemas)
-    differing = {name for (_, name), count in counts.items() if count > 1}
+    differing = {name for (_, name), n in counts.items() if n > 1}
 
     def tied(trace: Trace) -> Trace:
         steps, tools = list(trace.steps), [it for it in trace.tools if it.name not in differing]

@@ -36,7 +36,7 @@ from judgekit.schema import (
     Verdict,
     describe_invalid,
     fields_from,
-    fingerprint,
+    in_share,
     shorten,
 )
 
@@ -139,7 +139,9 @@ class Judging:
         graded: Graded = await remote(work) if remote else work()
         if is_skipped := self._skips(graded):
             judges: list[tuple[BaseJudge, int]] = [(RulesJudge(), 1)]
-        elif self.second_judge and _sampling_key(graded.brief.trace.id) < self.cross_check:
+        elif self.second_judge and in_share(
+            ["cross-check", graded.brief.trace.id], self.cross_check
+        ):
             judges = [(self.judge, self.repeats), (self.second_judge, 1)]
         else:
             judges = [(self.judge, self.repeats)]
@@ -265,8 +267,3 @@ async def _with_settled_answers(judge: BaseJudge, graded: Graded) -> Graded:
         "outcome_passed": False if findings else None if is_open else True,
     }
     return replace(graded, grades=grades.model_copy(update=update), notes=tuple(accepted))
-
-
-def _sampling_key(trace_id: str) -> float:
-    """From 0 to 1, by the id alone, so that the choice stays the same as the set grows."""
-    return int(fingerprint(["cross-check", trace_id], length=8), 16) / 16**8

@@ -1,14 +1,15 @@
 """A run, as users hold it."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from judgekit.agreement import run_trust
-from judgekit.analysis import best_trials
+from judgekit.analysis import best_trials, slices
 from judgekit.report import data_frame, notebook_html, write_report
-from judgekit.schema import BestTrial, Calibration, Trust, count
+from judgekit.schema import BestTrial, Calibration, Slice, Trust, count
 from judgekit.store import StoredRun
 
 
@@ -37,19 +38,27 @@ class Run(StoredRun):
         """Each task's trial with the highest reward. It is true only if that trial passed."""
         return best_trials(self)
 
+    def slices(self, by: str | Sequence[str] = ()) -> list[Slice]:
+        """The pass rate for each value of these fields, or of all fields that have few values.
+
+        The slices that are worse than chance explains come first.
+        """
+        return slices(self, by)
+
     def write_report(
         self,
         path: str | PathLike[str],
         *,
         calibration: Calibration | None = None,
+        by: str | Sequence[str] = (),
         overwrite: bool = False,
     ) -> None:
         """Write a page (`.html`), Markdown (`.md`) or a row for each trace (`.csv`).
 
-        It shows `calibration`, or else the run's own. It replaces an earlier report that nobody
-        has edited, and any other file only with `overwrite`.
+        It shows `calibration`, or else the run's own, and the slices of the fields in `by`. It
+        replaces an earlier report that nobody has edited, and any other file only with `overwrite`.
         """
-        write_report(self, Path(path).expanduser(), calibration, overwrite=overwrite)
+        write_report(self, Path(path).expanduser(), calibration, overwrite=overwrite, by=by)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each trace, and the columns of the CSV report."""

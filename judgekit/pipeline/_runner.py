@@ -84,6 +84,7 @@ class RunSettings:
     overwrite: bool = False
     level: Level = "trace"
     tags: str | Sequence[str] = ()
+    sample: float = 1
     graders: Sequence[GraderFunction] = ()
     read_state: StateReader | None = None
     on_result: Callable[[Result], object] | None = None
@@ -101,6 +102,8 @@ class RunSettings:
         require_one_of("level", self.level, get_args(Level))
         if not 0 <= (share := self.cross_check) <= 1:
             raise InputError(f"cross_check is {share:g}. Give a share from 0 to 1, such as 0.1.")
+        if not 0 < (share := self.sample) <= 1:
+            raise InputError(f"sample is {share:g}. Give a share over 0, up to 1, such as 0.1.")
         require_at_least(1, repeats=self.repeats, workers=self.workers)
         require_at_least(0, max_cost=self.max_cost)
         if not isinstance(self.repeats, int):
@@ -141,7 +144,7 @@ class Runner:
         self._judges = [self.judging.judge, *filter(None, [self.judging.second_judge])]
         self._causes = CauseStage(self.judging, settings.causes)
         suite = suite.model_copy(update={"cases": cases})
-        self.inputs = Inputs(traces, suite, settings.level, settings.tags)
+        self.inputs = Inputs(traces, suite, settings.level, settings.tags, settings.sample)
 
     async def run(self, batch: Batch | None = None) -> Run:
         settings, inputs, calibration = self._settings, self.inputs, self._calibration
@@ -274,6 +277,7 @@ def _manifest(judging: Judging, inputs: Inputs) -> Manifest:
         repeats=judging.repeats,
         skip_failed=judging.skip_failed,
         tags=inputs.tags,
+        sample=inputs.share,
         level=inputs.level,
         rubric=grading.rubric,
         hashes={

@@ -46,6 +46,7 @@ class SummaryBuilder:
             update={
                 "crosscheck": crosscheck(*zip(*pairs, strict=True)) if pairs else None,
                 "trust": trust(manifest, calibration).model_copy(update={"probe": note}),
+                "sample": self._inputs.sample(),
                 "spend": run.spend,
                 "notes": sorted(run.notes) + self._notes(manifest) + self._causes.notes,
                 "notices": self._inputs.notices(),

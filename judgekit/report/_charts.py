@@ -13,6 +13,7 @@ from judgekit.schema import (
     Estimate,
     FieldAgreement,
     ItemRate,
+    Slice,
     Summary,
     differing_views,
     format_near,
@@ -89,6 +90,10 @@ def items(checklist: list[ItemRate]) -> list[Point]:
         Point(shorten(each.item, 200), each.pass_rate, PERCENT, detail=wording.item_counts(each))
         for each in checklist
     ]
+
+
+def slices(found: list[Slice]) -> list[Point]:
+    return [Point(wording.slice_name(each), each.rate, PERCENT) for each in found]
 
 
 def buckets(summary: Summary) -> list[Point]:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -49,6 +49,7 @@ def write_report(
     calibration: Calibration | None = None,
     most_traces: int | None = None,
     overwrite: bool = False,
+    by: str | Sequence[str] = (),
 ) -> None:
     """Write the format that the file's name asks for. It is replaced whole, or not at all."""
     format = format_of(path)
@@ -56,9 +57,8 @@ def write_report(
         raise InputError("a run keeps people's labels under this name. Choose another.", path)
     bom = "\ufeff" if format == "csv" else ""  # tells Excel that the file is UTF-8
     is_runs_own = path.name == REPORT and is_run_folder(path.parent)
-    text = report_text(
-        run, format, calibration, most_traces, traces_held(path) if is_runs_own else 0
-    )
+    held = traces_held(path) if is_runs_own else 0
+    text = report_text(run, format, calibration, most_traces, held, by)
     pieces = map(str.encode, chain([bom], text))
     if is_runs_own:  # part of the run, so no checksum
         if not overwrite:
@@ -81,9 +81,12 @@ def report_text(
     calibration: Calibration | None = None,
     most_traces: int | None = None,
     at_least: int = 0,
+    by: str | Sequence[str] = (),
 ) -> Iterable[str]:
     """The report in pieces, so that a long one is never in memory whole."""
-    overview = Overview(run, calibration)
+    if by and format == "csv":
+        raise InputError("a CSV report has a row for each trace, and no slices. Leave out --by.")
+    overview = Overview(run, calibration, by)
     if format == "html":
         return html_page(overview, most_traces, at_least)
     return csv_lines(_rows(overview)) if format == "csv" else [run_markdown(overview)]

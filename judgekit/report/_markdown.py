@@ -22,6 +22,7 @@ from judgekit.schema import (
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_NOTES = 5, 10, 10
 _MOST_FIELDS = 20
+_MOST_SLICES = 30
 _MAX_LENGTH = 400
 _WORD = re.compile(r"`[^`]+`(?!\S)|\S+")
 _CODE = re.compile(r"`[^`]+`")
@@ -55,6 +56,9 @@ def _blocks(overview: Overview) -> Iterator[str]:
             for it in summary.advice
         ]
         yield table("Advice", "Traces", "Example", "Fix", rows=advice)
+    if overview.by or any(each.worse for each in overview.slices):
+        yield "### Slices"
+        yield _slices(overview)
     yield _folded("Rates and scores", _figures(overview))
     if summary.checklist:
         yield _folded("Checklist", _checklist(summary))
@@ -138,6 +142,19 @@ def _figures(overview: Overview) -> str:
         rows.append((name, wording.mean(point.value), point.value.n if point.value else ""))
     figures = table("Figure", "Estimate (95% interval)", "n", rows=rows)
     return f"{figures}\n\n{wording.process_caveat(overview.summary) or ''}".rstrip()
+
+
+def _slices(overview: Overview) -> str:
+    """Unless fields were chosen, only the slices that are worse."""
+    found = [each for each in overview.slices if overview.by or each.worse]
+    rows = [
+        (code(wording.slice_name(it)), f"{it.traces:,}", wording.rate(it.rate), "worse" * it.worse)
+        for it in found[:_MOST_SLICES]
+    ]
+    headings = "Slice", "Traces", overview.slice_rate.capitalize(), "Against the others"
+    notes = [wording.NO_WORSE_SLICE] * (not found[0].worse)
+    notes += [f"These are {len(rows)} of {len(found):,}."] * (len(rows) < len(found))
+    return f"{table(*headings, rows=rows)}\n\n{' '.join(notes)}".rstrip()
 
 
 def _checklist(summary: Summary) -> str:

@@ -2,14 +2,14 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 
 from judgekit.agreement import run_trust
-from judgekit.analysis import main_fault
+from judgekit.analysis import main_fault, slices
 from judgekit.report import _wording as wording
 from judgekit.report._reviews import read_reviews
-from judgekit.schema import Calibration, Finding, ProblemCluster, Result, count, shorten
+from judgekit.schema import Calibration, Finding, ProblemCluster, Result, Slice, count, shorten
 from judgekit.store import StoredRun
 
 _VETOED, _FAILED, _DISPUTED, _UNDECIDED, _PASSED = range(5)
@@ -48,8 +48,11 @@ class Problems:
 class Overview:
     """A finished run, with its current calibration and reviews."""
 
-    def __init__(self, run: StoredRun, calibration: Calibration | None = None) -> None:
+    def __init__(
+        self, run: StoredRun, calibration: Calibration | None = None, by: str | Sequence[str] = ()
+    ) -> None:
         self.run = run
+        self.by = by
         self.summary = run.summary
         self.calibration = calibration or run.calibration
         self.trust = run_trust(run, self.calibration)
@@ -63,6 +66,15 @@ class Overview:
         name = self.run.path.resolve().name if self.run.path else ""
         # A folder's name can be any bytes, which are not always text.
         return name if name and "".join(name.split()).isprintable() else "Run"
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        found = slices(self.run, self.by)
+        return found if self.by or any(each.rate for each in found) else []
+
+    @property
+    def slice_rate(self) -> str:
+        return "pass rate" if self.summary.pass_rate else "process rate"
 
     def veto(self, trace_id: str) -> Finding:
         return next(finding for finding in self.run[trace_id].findings if finding.veto)

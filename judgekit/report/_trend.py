@@ -200,7 +200,7 @@ def _charts(trend: TrendFigures) -> Iterator[tuple[str, list[Chart | None]]]:
         axis: Axis | Callable[[float], str],
     ) -> Chart | None:
         figure = values if isinstance(values, str) else ""
-        known = [getattr(group, figure) for group in groups] if figure else values
+        known = [getattr(it, values) for it in groups] if isinstance(values, str) else values
         if not (ends := [end for it in known if it for end in (it.estimate, *(it.interval or ()))]):
             return None
         if not isinstance(axis, Axis):

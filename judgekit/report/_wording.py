@@ -12,6 +12,7 @@ from judgekit.schema import (
     ItemRate,
     ProblemCluster,
     Result,
+    Slice,
     Spend,
     Summary,
     count,
@@ -27,6 +28,7 @@ QUADRANTS = {
 }
 CHANGE_HEADINGS = ("Metric", "Baseline", "New", "Change (95% interval)", "Verdict")
 RARE_ITEMS = "Checklist items with too few labels to count alone"
+NO_WORSE_SLICE = "No slice is worse than chance explains. The intervals show what could be missed."
 MOST_LINES = 10
 _OUTSIDE_SAMPLE = "The other traces were not checked, not even for safety."
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -179,6 +181,15 @@ def sample(summary: Summary) -> str | None:
         return None
     size = f"{summary.traces:,} of {count(summary.sample.total, 'trace')}"
     return f"This is a {sample_share(summary.sample.share)} sample: {size}. {_OUTSIDE_SAMPLE}"
+
+
+def slice_name(each: Slice) -> str:
+    return f"{shorten(each.field, 60)}: {shorten(each.value, 60)}"
+
+
+def worse_slice(each: Slice) -> str:
+    others = percent(each.others or 0)
+    return f"{slice_name(each)} has {rate(each.rate)}, against {others} in the other traces."
 
 
 def pass_rate(summary: Summary) -> str:

@@ -153,6 +153,11 @@ def fingerprint(value: Any, length: int = 16) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()[:length]
 
 
+def in_share(key: Any, share: float) -> bool:
+    """A random choice by the key alone, which stays the same as the set or the share grows."""
+    return int(fingerprint(key, length=8), 16) / 16**8 < share
+
+
 def differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
     """The keys whose values differ."""
     return [key for key in first | second if first.get(key) != second.get(key)]

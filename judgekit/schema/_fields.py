@@ -100,13 +100,13 @@ def field_values(result: HasFields, name: str) -> list[str]:
         same = same or [path for path in metadata if _plain(path).endswith(f".{key}")]
         # Of `a.name` and `b.name`, neither is known to be meant.
         found = metadata[same[0]] if len(set(map(_plain, same))) == 1 else None
-    values = found if isinstance(found, list) else [found]
-    return list(dict.fromkeys(filter(None, (_as_text(it) for it in values if it is not None))))
+    return _as_texts(found)
 
 
-def field_names(result: HasFields) -> list[str]:
-    """The fields for which a result has a value."""
-    return [*(name for name, value in _own_fields(result).items() if value), *_metadata(result)]
+def all_fields(result: HasFields) -> dict[str, list[str]]:
+    """The fields for which a result has a value, with the values."""
+    own = {name: value for name, value in _own_fields(result).items() if value}
+    return {name: _as_texts(value) for name, value in (own | _metadata(result) | own).items()}
 
 
 def unknown_field(name: str, known: Iterable[str]) -> InputError:
@@ -124,7 +124,7 @@ def require_field(results: Iterable[HasFields], name: str) -> None:
     for result in results:
         if field_values(result, name):
             return
-        known.update(field_names(result))
+        known.update(all_fields(result))
     raise unknown_field(name, known)
 
 
@@ -161,6 +161,11 @@ def _is_short(value: Any) -> bool:
     if isinstance(value, float):
         return abs(value) < float("inf")
     return isinstance(value, Scalar) and 0 < len(str(value).strip()) <= _LONGEST
+
+
+def _as_texts(found: Any) -> list[str]:
+    values = found if isinstance(found, list) else [found]
+    return list(dict.fromkeys(filter(None, (_as_text(it) for it in values if it is not None))))
 
 
 def _as_text(value: Scalar) -> str:

@@ -214,6 +214,24 @@ class Sample(Model):
     """How many traces it was drawn from."""
 
 
+class Slice(Model):
+    """The traces of a run that have one tag, or one value of a field."""
+
+    field: str
+    value: str
+    traces: int
+    rate: Estimate | None
+    """Their pass rate, or their process rate in a run that has no pass rate."""
+    others: float | None
+    """The same rate of the run's other traces."""
+    p_value: float
+    """Of being worse than the others, corrected for the number of slices."""
+    worse: bool = False
+    """By more than chance explains."""
+    failed: list[str]
+    """The ids of the first few that failed."""
+
+
 class Summary(Model):
     """A run in figures. A figure without data is `None`."""
 

@@ -164,6 +164,8 @@ class RunWriter:
                 for field, what in _OTHER_SETTINGS.items()
                 if getattr(earlier, field) != getattr(self._manifest, field)
             ]
+            # A larger sample holds all of a smaller one, so only a smaller one loses results.
+            differences += ["sample"] * (self._manifest.sample < earlier.sample)
             if differences:
                 raise InputError(
                     f"it holds a run that differs in: {', '.join(differences)}. "

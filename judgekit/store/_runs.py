@@ -186,9 +186,9 @@ class _SkimmedResult(Result):
     """No key has these aliases, so the large fields are passed over."""
 
     model_config = ConfigDict(validate_by_name=False)
-    segments: list[Segment] = Field(default_factory=list, validation_alias="-")
-    verdict: Verdict | None = Field(default=None, validation_alias="-")
-    second_opinion: Result | None = Field(default=None, validation_alias="-")
+    segments: list[Segment] = Field(default_factory=list, validation_alias="no_segments")
+    verdict: Verdict | None = Field(default=None, validation_alias="no_verdict")
+    second_opinion: Result | None = Field(default=None, validation_alias="no_second_opinion")
 
 
 class _TraceFields(Model):
