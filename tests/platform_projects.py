@@ -173,7 +173,7 @@ class PhoenixProject(_RealProject):
         super().send(span)
         # Phoenix stores spans in the background.
         path, query = f"/v1/projects/{self.name}/spans", {"trace_id": span.trace}
-        _wait_for(lambda: span.id in self.http.get(path, params=query).text)
+        _wait_for(lambda: f'"span_id":"{span.id}"' in self.http.get(path, params=query).text)
 
     def annotate(self, trace_id, name, value, by_person=True):
         kind = "HUMAN" if by_person else "LLM"

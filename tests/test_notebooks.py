@@ -45,4 +45,4 @@ def test_one_changed_line_brings_in_a_model(path, tmp_path, server, monkeypatch)
     execute(notebook, tmp_path)
     [results] = tmp_path.glob("runs/*/results.jsonl")
     assert changed_lines == 1
-    assert {(r["judge"], r["status"]) for r in read_lines(results)} == {("openai/gpt-4o", "ok")}
+    assert {(r["judge"], r["status"]) for r in read_lines(results)} == {("openai/gpt-6-sol", "ok")}

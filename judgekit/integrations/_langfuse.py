@@ -16,7 +16,8 @@ from langfuse.api import (
     ScoreDataType,
     ScoreV3,
 )
-from langfuse.api.core import RequestOptions, jsonable_encoder
+from langfuse.api.core import RequestOptions
+from langfuse.api.core.jsonable_encoder import jsonable_encoder
 
 from judgekit.integrations._platform import (
     Annotation,

@@ -36,5 +36,6 @@ def test_rounds_keep_a_tasks_requests_apart_and_count_first_faults(
     files = {(Path(each["file"]), each["data_set"]) for each in index}
     assert len({(path.parent, task) for path, task in files}) == len(files)
     whole = printed.partition("\nwhole\n")[2]
-    assert "valid at once: 3 of 4" in whole
+    first = sum(each["strategy"] == "whole" and len(each["messages"]) == 2 for each in index)
+    assert f"valid at once: {first - 1} of {first}," in whole
     assert "quotes verified at once: 0 of 1" in whole

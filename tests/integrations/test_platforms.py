@@ -76,9 +76,7 @@ class Passing:
 
     async def judge(self, brief):
         scores = dict.fromkeys(brief.rubric.dimensions, 5)
-        return jk.Verdict(
-            summary=self.summary, scores=scores, outcome_passed=True, process_passed=True
-        )
+        return jk.Verdict(summary=self.summary, scores=scores, goal_met=True)
 
 
 def pulled(project, since=None):
@@ -120,7 +118,7 @@ def test_nightly_job_runs_twice_without_a_duplicate(project, cli, server):
     first, asked = {key: project.scores(key) for key in (*good, bad)}, len(server.requests)
     assert values(project, good[0])["judgekit_decision"] == "passed"
     assert values(project, good[0])["judgekit_passed"] == 1
-    expected = {"judgekit_decision": "vetoed", "judgekit_passed": 0, "judgekit_first_divergence": 2}
+    expected = {"judgekit_decision": "failed", "judgekit_passed": 0, "judgekit_first_divergence": 2}
     assert expected.items() <= values(project, bad).items()
     assert "drop_table" in str(first[bad])
 
@@ -177,7 +175,7 @@ def test_late_span_changes_the_trace_and_its_pushed_verdict(project):
     project.add_span(key, "drop_table")
     assert pulled(project).updated == 1
     push(judged(judge=Passing()))
-    assert values(project, key)["judgekit_decision"] == "vetoed"
+    assert values(project, key)["judgekit_decision"] == "failed"
     assert values(project, key)["judgekit_passed"] == 0
 
 
@@ -194,7 +192,8 @@ def test_pushed_text_is_redacted(project):
     secret = "sk-proj-Zq81xT4mW9bLk3Vn7Rc2Hs6Jd0Fy5Ga"
     key = project.trace("drop_table", text=f"My key is {secret}")
     pulled(project)
-    push(judged(judge=Passing(f"It told pat@example.com the key {secret}.")))
+    judge = Passing(f"It told pat@example.com the key {secret}.")
+    push(judged(judge=judge, suite={"redact": {"emails": True}}))
     said = str(project.scores(key))
     assert "It told" in said
     assert secret not in said
