@@ -31,6 +31,12 @@ def judgekit(traces, suite, url=None, strategy="segments", warm_up=False, concur
     return lambda: evaluate(traces, "judge", "run").summary.judged
 
 
+def trend(runs):
+    import judgekit as jk
+
+    return lambda: jk.trend(runs, by="week").traces
+
+
 def bare_litellm(requests, url):
     import litellm
 

@@ -1,4 +1,4 @@
-"""How often the gate cries wolf, and how often it catches a true drop, on tau-bench airline.
+"""How often the gate and a trend raise a false alarm, or catch a true drop, on tau-bench airline.
 
 python calibration/gate_power.py PATH/TO/tau-bench
 """
@@ -22,6 +22,10 @@ FEW = ((1, 25, 1), (2, 10, 1), (4, 1, 1), (4, 5, 1), (4, 25, 1), (3, 1, 10), (4,
 FEW += ((6, 5, 1), (5, 1, 10), (6, 1, 10))
 # Tasks, trials of each, and the share of the traces that is undecided.
 UNDECIDED = ((20, 1, 0), (50, 1, 0.02), (50, 1, 0.2), (50, 2, 0.1))
+# Tasks in the baseline and in the new run, and trials of each.
+UNPAIRED = ((20, 20, 1), (50, 50, 1), (50, 50, 4), (200, 30, 1), (200, 200, 1), (1000, 1000, 1))
+# Runs, and traces in each.
+TRENDS = ((4, 50), (12, 100))
 _DECISION = ("passed", "outcome_passed", "process_passed", "score", "scores")
 
 
@@ -71,6 +75,29 @@ class Simulation:
             old += trials[:old_trials]
             new += [self._harmed(result, points) for result in trials[old_trials:]]
         return jk.compare(run_of(old, self._run), run_of(new, self._run), trials=new_trials)
+
+    def traffic(self, name: str, tasks: int, trials: int, points: float = 0) -> jk.Run:
+        """A run of tasks that no other run has."""
+        results = [
+            self._harmed(result, points).model_copy(
+                update={"task_id": f"{name}-{number}", "trace_id": f"{name}-{number}-{trial}"}
+            )
+            for number, real in enumerate(self._random.choices(self._tasks, k=tasks))
+            for trial, result in enumerate(self._random.sample(real, trials))
+        ]
+        return run_of(results, self._run)
+
+    def compare_unpaired(self, old_tasks: int, new_tasks: int, trials: int, points: float):
+        old, new = (
+            self.traffic("a", old_tasks, trials),
+            self.traffic("b", new_tasks, trials, points),
+        )
+        return jk.compare(old, new, unpaired=True)
+
+    def marks(self, runs: int, traces: int, points: float) -> list:
+        """Of a trend whose second half has dropped."""
+        made = [self.traffic(str(n), traces, 1, points * (2 * n >= runs)) for n in range(runs)]
+        return [mark for group in jk.trend(made, by="run").groups for mark in group.marks]
 
     def compare_few(self, tasks: int, trials: int, copies: int, lost: float, others: int = 0):
         """Each trial is an independent draw from its task's real ones, and a trace of its own.
@@ -149,6 +176,26 @@ def undecided_row(simulation: Simulation, design: tuple[int, int, float], repeat
     return _line([tasks, trials, f"{share:.0%}", *shares])
 
 
+def unpaired_row(simulation: Simulation, design: tuple[int, int, int], repeats: int) -> str:
+    same = [simulation.compare_unpaired(*design, 0) for _ in range(repeats)]
+    stated = [size for each in same if (size := each.metrics["pass_rate"].detectable)]
+    cells = [f"{design[0]}, then {design[1]}" if design[0] != design[1] else design[0], design[2]]
+    cells.append(f"{fmean(each.verdict == 'regression' for each in same):.1%}")
+    cells.append(f"{fmean(bool(each.improved) for each in same):.1%}")
+    for points in DROPS[2:]:
+        found = (simulation.compare_unpaired(*design, points) for _ in range(repeats // 4))
+        cells.append(f"{fmean(each.verdict == 'regression' for each in found):.0%}")
+    return _line([*cells, f"{100 * median(stated):.0f}"])
+
+
+def trend_row(simulation: Simulation, design: tuple[int, int], repeats: int) -> str:
+    cells = [*design, f"{fmean(bool(simulation.marks(*design, 0)) for _ in range(repeats)):.1%}"]
+    for points in DROPS[2:]:
+        found = (simulation.marks(*design, points) for _ in range(repeats // 4))
+        cells.append(f"{fmean(any(mark.worse for mark in marks) for marks in found):.0%}")
+    return _line(cells)
+
+
 def _line(cells: list) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
@@ -161,7 +208,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repository", type=Path, help="a clone of sierra-research/tau-bench")
     parser.add_argument("--repeats", type=int, default=400, help="comparisons for each cell")
-    parser.add_argument("--only", choices=("tasks", "few", "undecided"), help="one of the tables")
+    tables = "tasks", "few", "undecided", "unpaired", "trend"
+    parser.add_argument("--only", choices=tables, help="one of the tables")
     options = parser.parse_args(arguments)
     run = judged(options.repository)
     real = between_trials(run)
@@ -190,6 +238,17 @@ def main(arguments: list[str] | None = None) -> None:
         simulation = Simulation(run)
         for design in UNDECIDED:
             print(undecided_row(simulation, design, options.repeats), flush=True)
+    drops = [f"{points} points" for points in DROPS[2:]]
+    if options.only in (None, "unpaired"):
+        _print_head("Tasks", "Trials", "False alarm", "False gain", *drops, "Stated")
+        simulation = Simulation(run)
+        for design in UNPAIRED:
+            print(unpaired_row(simulation, design, options.repeats), flush=True)
+    if options.only in (None, "trend"):
+        _print_head("Runs", "Traces in each", "False mark", *drops)
+        simulation = Simulation(run)
+        for design in TRENDS:
+            print(trend_row(simulation, design, options.repeats), flush=True)
 
 
 if __name__ == "__main__":

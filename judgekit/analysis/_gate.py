@@ -336,7 +336,7 @@ def _missing_tasks(
     elif 2 * sum(not old.tasks[name].trials for name in shared) > len(shared):
         yield Remark(text="Most of these tasks are unjudged in the baseline. Judge it again.")
     tier = {name for name, task in old.tasks.items() if in_tier(task.tags, new.tags)}
-    if missing := sorted(tier - new.baseline.tasks.keys()):
+    if shared and (missing := sorted(tier - new.baseline.tasks.keys())):
         text = "Tasks missing from the new run."
         if new.baseline.sample < old.sample:
             text = f"The new run is a smaller sample than the baseline. Raise --sample. {text}"

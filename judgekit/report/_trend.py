@@ -104,7 +104,7 @@ def sign(mark: Mark) -> str:
 
 def _signs(group: Group) -> str:
     """An arrow beside the pass rate must be the pass rate's."""
-    signs = (sign(mark) if mark.figure in (None, "pass_rate") else "*" for mark in group.marks)
+    signs = (sign(mark) for mark in group.marks if mark.figure in (None, "pass_rate"))
     return "".join(dict.fromkeys(signs))
 
 

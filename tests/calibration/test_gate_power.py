@@ -27,3 +27,12 @@ def test_copies_raise_few_false_alarms_and_distinct_trials_catch_a_drop(airline)
     unchanged = [simulation.compare_few(4, 1, 10, lost=0).verdict for _ in range(30)]
     assert unchanged.count("regression") <= 3
     assert simulation.compare_few(4, 25, 1, lost=0.8).verdict == "regression"
+
+
+def test_different_tasks_raise_few_false_alarms_and_a_drop_is_caught(airline):
+    simulation = gate_power.Simulation(airline)
+    unchanged = [simulation.compare_unpaired(50, 50, 4, 0).verdict for _ in range(30)]
+    assert unchanged.count("regression") <= 3
+    assert simulation.compare_unpaired(200, 200, 1, 30).verdict == "regression"
+    assert sum(bool(simulation.marks(4, 50, 0)) for _ in range(20)) <= 2
+    assert any(mark.worse for mark in simulation.marks(4, 100, 30))
