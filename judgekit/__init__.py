@@ -4,7 +4,7 @@ from judgekit import integrations
 from judgekit.agreement import calibrate, crosscheck
 from judgekit.analysis import compare, save_baseline
 from judgekit.formats import load_traces
-from judgekit.judges import Judge, LLMJudge, RulesJudge
+from judgekit.judges import DemoJudge, Judge, LLMJudge, RulesJudge
 from judgekit.pipeline import (
     Run,
     Trend,
@@ -56,6 +56,7 @@ __all__ = [
     "Comparison",
     "Crosscheck",
     "Deduction",
+    "DemoJudge",
     "Finding",
     "InputError",
     "Judge",

@@ -189,6 +189,11 @@ def tied_to_cases(calibration: Calibration, run: StoredRun) -> Calibration:
 
 
 def self_judging_warning(manifest: Manifest) -> str | None:
+    if manifest.judge.get("demo"):
+        return (
+            "The judge's answers are recorded. The demo's gold set is model-labelled, by the same "
+            "model, so its kappa shows the method and proves nothing."
+        )
     agents = set(map(_base_name, manifest.agent_models)) - {RULES_JUDGE}
     for role, judge in (("judge", manifest.judge), ("second judge", manifest.second_judge)):
         if judge and _base_name(judge["name"]) in agents:

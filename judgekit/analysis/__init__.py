@@ -7,7 +7,7 @@ from judgekit.analysis._causes import FEWEST_FAILURES, CauseFinder, TooCostlyErr
 from judgekit.analysis._changes import ALPHA, describe_change
 from judgekit.analysis._gate import compare
 from judgekit.analysis._item_changes import is_rate
-from judgekit.analysis._problems import ProblemRanking, main_fault
+from judgekit.analysis._problems import ProblemRanking, main_deduction, main_fault
 from judgekit.analysis._slices import slices
 from judgekit.analysis._summary import RATES, ResultTotals
 from judgekit.analysis._trend import TrendBuilder, TrendRun
@@ -30,6 +30,7 @@ __all__ = [
     "describe_change",
     "is_rate",
     "main_advice",
+    "main_deduction",
     "main_fault",
     "save_baseline",
     "slices",

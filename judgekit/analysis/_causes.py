@@ -128,7 +128,7 @@ class CauseFinder:
     ) -> FoundCauses:
         # In the order of their hashes, any first few are a random sample, and the same each time.
         failures = [by_hash[key] for key in sorted(by_hash)]
-        budget = _MOST_SHARE * self.price
+        budget = math.inf if self._judge.is_free else _MOST_SHARE * self.price
         search = _Search(self._judge, text_of, budget, self._request_tokens)
         causes, note = self._given, None
         if causes:

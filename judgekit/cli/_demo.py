@@ -4,22 +4,24 @@ import csv
 import shlex
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from rich.rule import Rule
 
 from judgekit.agreement import calibrate
+from judgekit.analysis import main_deduction
 from judgekit.cli import _common as common
 from judgekit.cli._common import echo, option, stdout
 from judgekit.cli._run import evaluate_with_progress, exit_code
 from judgekit.formats import Traces, load_traces
+from judgekit.judges import DemoJudge
 from judgekit.pipeline import Run, load_run
-from judgekit.report import plain, show_calibration, show_list, show_summary, show_trace
-from judgekit.schema import InputError, count
+from judgekit.report import plain, show_overview
+from judgekit.schema import InputError, count, shorten
 from judgekit.store import REPORT, is_run_folder, refuse_foreign, write_text
 
 _FILES = ("traces.jsonl", "cases.jsonl", "suite.yaml", "gold.csv")
+_DECISIONS = ["passed", "outcome_passed"]
 
 
 def demo(
@@ -30,38 +32,24 @@ def demo(
     cache_dir: common.CacheDir = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Run a complete example on bundled traces. It works offline unless you give --judge."""
+    """Run a complete example offline, from a model's recorded answers. --judge asks a live one."""
     chosen = common.make_judge(judge, api_base, concurrency=concurrency, cache_dir=cache_dir)
+    judges: dict[str, Any] = {"judge": chosen}
+    if judge is None:
+        judges = {"judge": DemoJudge(), "second_judge": DemoJudge("whole"), "cross_check": 1}
     _unpack(out, overwrite)
     traces = load_traces(out / "traces.jsonl")
-    if not overwrite:
-        _refuse_other_run(out / "run", traces)
-    run = evaluate_with_progress(
-        traces, judge=chosen, suite=out / "suite.yaml", out=out / "run", overwrite=True
-    )
-    console = stdout()
-    _heading("1. The run")
-    show_summary(run.summary, console)
-    example = next((r for r in run if r.quadrant == "lucky_pass"), None)
-    if example is not None:
-        _heading("2. A right outcome by a bad process")
-        show_trace(run.traces[example.trace_id], example, console)
-    _heading("3. How far to trust this judge")
-    echo("The gold set is model-labelled: it shows the method, and proves nothing more.")
-    calibration = calibrate(run, out / "gold.csv", fields=["passed", "outcome_passed"])
-    show_calibration(calibration.model_copy(update={"disputes": []}), console)  # the misses follow
-    _show_misses(run, out / "gold.csv")
-    _heading("4. Next")
-    echo(f"Open {out / 'run' / REPORT} in a browser, or try:")
-    folder, gold = (shlex.quote((out / name).as_posix()) for name in ("run", "gold.csv"))
-    for command in (
-        f"judgekit show {folder}",
-        f"judgekit calibrate {folder} --gold {gold} --random-sample",
-        f"judgekit review {folder} --mode sample",
-        "judgekit demo --judge openai/gpt-6-sol",
-        "judgekit run YOUR_TRACES --out runs/first",
-    ):
-        echo(f"  {command}")
+    for name in () if overwrite else ("run", "model-run"):
+        _refuse_other_run(out / name, traces)
+    settings: dict[str, Any] = {"suite": out / "suite.yaml", "overwrite": True}
+    by_rules = evaluate_with_progress(traces, out=out / "run", **settings)
+    folder = out / "model-run"
+    run = evaluate_with_progress(traces, out=folder, **judges, **settings)
+    if run.summary.judged:
+        calibration = calibrate(run, out / "gold.csv", fields=_DECISIONS, save=folder)
+        run = load_run(folder)
+        run.write_report(folder / REPORT, calibration=calibration)
+    _show(run, by_rules, out)
     raise typer.Exit(exit_code(run.summary))
 
 
@@ -80,15 +68,21 @@ def _refuse_other_run(folder: Path, traces: Traces) -> None:
         )
 
 
-def _show_misses(run: Run, gold: Path) -> None:
-    labels = csv.DictReader(gold.read_text("utf-8").splitlines())
-    bad = {label["trace_id"]: label["note"] for label in labels if label["passed"] == "fail"}
-    missed = [f"{trace_id}: {note}" for trace_id, note in bad.items() if run[trace_id].passed]
-    title = f"This judge missed {len(missed)} of the {count(len(bad), 'bad trace')}:"
-    show_list(stdout(), title, missed, "bold yellow")
-    if missed and run.summary.by_rules:
-        echo("Their outcome is right and they break no declared rule. Only a model can find them.")
-
-
-def _heading(title: str) -> None:
-    stdout().print("", Rule(plain(title, "bold cyan"), characters="="))
+def _show(run: Run, by_rules: Run, out: Path) -> None:
+    """The report's first screen, with one trace's evidence."""
+    show_overview(run, stdout())
+    labels = csv.DictReader((out / "gold.csv").read_text("utf-8").splitlines())
+    bad = [label["trace_id"] for label in labels if label["passed"] == "fail"]
+    caught = [key for key in bad if run[key].passed is False]
+    only_by_model = [key for key in caught if by_rules[key].passed is not False]
+    of_rules = sum(by_rules[key].passed is False for key in bad)
+    failed = f"rules alone fail {of_rules}, and this run {len(caught)}"
+    echo(f"\nOf the {count(len(bad), 'bad trace')} in the gold set, {failed}.", "bold")
+    example = next(iter(only_by_model), bad[0])
+    if deduction := main_deduction(run[example]):
+        quote = f'"{shorten(deduction.quote, 80)}" {shorten(deduction.reason, 200)}'
+        stdout().print(plain(f"{example}, step {deduction.step}: {quote}"))
+    folder = shlex.quote((out / "model-run").as_posix())
+    echo(f"\nOpen {out / 'model-run' / REPORT} in a browser, or try:", "bold")
+    echo(f"  judgekit show {folder} {example}")
+    echo("  judgekit run YOUR_TRACES --judge openai/gpt-6-sol --out runs/first")

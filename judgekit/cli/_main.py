@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -44,30 +45,17 @@ class _Group(_PlainSwitches, TyperGroup): ...
 app = typer.Typer(
     cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
 )
-for command in (
-    demo,
-    run,
-    show,
-    best,
-    report,
-    probe,
-    probes,
-    calibrate,
-    align,
-    crosscheck,
-    compare,
-    baseline,
-    trend,
-    review,
-    pull,
-    push,
-    batch,
-    init,
-    convert,
-    reference,
-    prune,
-):
-    app.command(cls=_Command)(command)
+_JOBS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo, init],
+    "Judge traces, and read the results": [run, batch, show, report, best],
+    "Get a judge that you can trust": [probe, probes, review, calibrate, align, crosscheck],
+    "Gate a release": [baseline, compare],
+    "Follow production": [pull, push, trend],
+    "Manage files": [convert, reference, prune],
+}
+for job, commands in _JOBS.items():
+    for command in commands:
+        app.command(cls=_Command, rich_help_panel=job)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -148,11 +148,12 @@ class Traces:
         notices: list[Notice] = []
         digests: set[bytes] = set()
         uses: dict[str, int] = {}
+        scopes: dict[str, str] = {}
         for item in self._read():
             if isinstance(item, Notice):
                 notices.append(item)
                 continue
-            trace, location = item
+            trace, location = _in_own_scope(item[0], scopes), item[1]
             digest = blake2b(trace.model_dump_json().encode(), digest_size=12).digest()
             if digest in digests:
                 cause = f'trace "{trace.id}" is a duplicate of an earlier one, and is read once.'
@@ -202,6 +203,16 @@ def lost_records(traces: Traces) -> list[Notice]:
         for notice in traces.notices
         if notice.unreadable and not any(words in notice.cause for words in harmless)
     ]
+
+
+def _in_own_scope(trace: Trace, scopes: dict[str, str]) -> Trace:
+    """Sample 1 of a second benchmark is no trial of the first's, which `scopes` names."""
+    if not (scope := trace.task_scope):
+        return trace
+    update: dict[str, str | None] = {"task_scope": None}
+    if trace.task_id and scopes.setdefault(trace.task_id, scope) != scope:
+        update |= {"id": f"{scope}/{trace.id}", "task_id": f"{scope}/{trace.task_id}"}
+    return trace.model_copy(update=update)
 
 
 def _unused_id(wanted: str, uses: dict[str, int]) -> str:

@@ -1,6 +1,7 @@
 """The judges, and the segmenter and quote check that they share."""
 
 from judgekit.judges._custom_judge import JudgeLike, aligned_on, as_judge
+from judgekit.judges._demo_judge import DemoJudge, RecordedAnswers
 from judgekit.judges._evidence import misquotes_in
 from judgekit.judges._excerpts import DEFAULT_REQUEST_TOKENS, Excerpt, clip, count_tokens, fit
 from judgekit.judges._judge import BaseJudge, Judge, RulesJudge
@@ -12,10 +13,12 @@ __all__ = [
     "DEFAULT_REQUEST_TOKENS",
     "DEFAULT_SHARED_TOKENS",
     "BaseJudge",
+    "DemoJudge",
     "Excerpt",
     "Judge",
     "JudgeLike",
     "LLMJudge",
+    "RecordedAnswers",
     "RulesJudge",
     "aligned_on",
     "as_judge",

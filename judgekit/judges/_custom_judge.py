@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from judgekit.judges._answers import AnswerCheck
+from judgekit.judges._demo_judge import DemoJudge
 from judgekit.judges._evidence import QuoteChecker
 from judgekit.judges._judge import BaseJudge, Judge, RulesJudge, blinded
 from judgekit.judges._llm_judge import LLMJudge
@@ -47,7 +48,8 @@ def aligned_on(judge: BaseJudge) -> AlignedOn:
 
 def _is_unchanged(judge: BaseJudge) -> bool:
     """Only judgekit's own code is trusted to stay blind, and to check its quotes."""
-    is_built_in = type(judge) in (RulesJudge, LLMJudge, CustomJudge) and "judge" not in vars(judge)
+    own = RulesJudge, LLMJudge, DemoJudge, CustomJudge
+    is_built_in = type(judge) in own and "judge" not in vars(judge)
     return is_built_in and judge.by_rules == (judge.name == RULES_JUDGE)
 
 

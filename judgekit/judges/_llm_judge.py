@@ -73,6 +73,8 @@ class LLMJudge(BaseJudge):
             `${NAME}` in a value stands for that environment variable.
     """
 
+    is_free = False
+
     def __init__(
         self,
         model: str,

@@ -87,7 +87,7 @@ _END_OF_LINE = re.compile(r"\Z| {0,40}[\r\n\\\"',}#]")
 _TESTS = re.compile(r"(?i)\b(?:tests?|checks?|all|to|should|now|not|that|they) \Z")
 # In a .netrc file, the password follows the login, often on the next line.
 _SETS = re.compile(r"(?:\b(?:ENV|ARG|set|setx|setenv) |login \S+ |(?m:^) *login \S+\s+)\Z")
-_SEVERAL_WORDS = re.compile(r"[^\W_]{1,20}+(?: [^\W_]{1,20}+){2,23}+(?=\.?(?:\Z|[\r\n]|\\n)|\. )")
+_SEVERAL_WORDS = re.compile(r"[^\W\d_]{1,20}+(?: [^\W_]{1,20}+){2,23}+(?=\.?(?:\Z|[\r\n]|\\n)|\. )")
 # A description of a password has such a word, and a passphrase seldom does.
 _GRAMMAR = re.compile(
     r"(?i)\b(?:[a-z]{1,2}|the|and|for|not|with|from|your?|must|was|has|are|that|this|than"

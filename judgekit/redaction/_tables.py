@@ -64,7 +64,7 @@ def in_tables(text: str) -> Iterator[Secret]:
                 rows = list(_rows(lines, first, delimiter, starts))
                 yield from _secrets(rows, lines, first, delimiter)
                 read_until = rows[-1][0]
-            elif _SPACED_HEADER.fullmatch(line):
+            if _SPACED_HEADER.fullmatch(line):
                 yield from _under_spaced_header(lines, first, starts)
 
 

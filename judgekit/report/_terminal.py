@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgekit.report import _wording as wording
+from judgekit.report._overview import Overview
 from judgekit.schema import (
     Calibration,
     Comparison,
@@ -25,6 +26,7 @@ from judgekit.schema import (
     shorten,
     some,
 )
+from judgekit.store import StoredRun
 
 _MOST_PROBLEMS, _MOST_TRACES, _MOST_CLASSES = 5, 5, 7
 _VERDICT_COLOUR = {"ok": "green", "alert": "yellow", "regression": "red", "inconclusive": "red"}
@@ -96,6 +98,32 @@ def show_summary(summary: Summary, console: Console) -> None:
     show_notices(summary.notices, console, shortened=True)
     show_list(console, "Notes", summary.notes)
     show_spend(summary.spend, console)
+
+
+def show_overview(run: StoredRun, console: Console) -> None:
+    """What the report's first screen says."""
+    overview, summary = Overview(run), run.summary
+    trust = overview.trust
+    rows = {
+        "Pass rate": wording.rate(summary.pass_rate),
+        "Safety": f"{len(summary.vetoed):,} vetoed: {some(summary.vetoed)}"
+        if summary.vetoed
+        else wording.safety_gap(summary) or "no veto",
+        "Trust": f"Judge {trust.status}: {trust.why}. {overview.with_rules or ''}",
+        "Cross-check": overview.second_opinion,
+        "Fix first": "\n".join(
+            f"{shorten(it.title, 120)} ({count(it.traces, 'trace')})" for it in summary.problems[:3]
+        ),
+        "Not judged": next(iter(summary.errors), None),
+    }
+    grid = Table.grid(padding=(0, 2))
+    for title, text in rows.items():
+        if text:
+            grid.add_row(plain(title, "cyan"), plain(text))
+    console.print(plain(wording.headline(summary), "bold"))
+    if trust.warning:
+        console.print(plain(trust.warning, "yellow"))
+    console.print("", grid)
 
 
 def _show_causes(problems: list[ProblemCluster], console: Console) -> None:

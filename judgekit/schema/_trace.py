@@ -223,6 +223,8 @@ class Trace(Model):
     """The record's other fields. No judge sees them."""
     origins: list[Origin] = Field(default_factory=list)
     """Where `push` sends the verdict. A thread has one for each of its pulled traces."""
+    task_scope: str | None = Field(default=None, exclude=True, repr=False)
+    """While loading: what tells apart tasks of one number, as each benchmark counts anew."""
 
     @model_validator(mode="after")
     def _steps_count_from_one(self) -> Self:

@@ -43,7 +43,7 @@ def test_optional_item_is_gated_from_a_baseline_file(tmp_path, old, new, verdict
     comparison = jk.compare(tmp_path / "baseline.json", receipts(new))
     assert comparison.verdict == verdict
     assert comparison.metrics["pass_rate"].change == 0
-    assert (RECEIPT in comparison.explain()) == (verdict != "ok")
+    assert (RECEIPT in " ".join(comparison.reasons)) == (verdict != "ok")
 
 
 @pytest.mark.parametrize(("met", "verdict"), [(False, "alert"), (True, "ok")])

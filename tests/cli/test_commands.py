@@ -92,20 +92,6 @@ def test_convert_says_what_it_read_and_never_replaces_its_input(cli, traces):
     assert cli("convert", traces, "--out", traces).code == 2
 
 
-def test_demo_runs_offline_and_lists_what_rules_miss(cli):
-    outcome = cli("demo")
-    assert outcome.code == 0
-    for words in ("model-labelled", "Safety veto on 1 trace", "missed 6 of the 15", "kappa 0.61"):
-        assert words in outcome.out
-    assert cli("demo").out == outcome.out
-
-
-def test_demo_takes_a_model(cli, server):
-    outcome = cli("demo", "--judge", "openai/m", "--api-base", server.url)
-    assert (outcome.code, "32 traces judged by openai/m" in outcome.out) == (0, True)
-    assert len(server.requests) > 32
-
-
 def test_convert_hides_the_secrets_that_a_case_declares(cli):
     chat = [{"role": "user", "content": "PIN-1"}, {"role": "assistant", "content": "KEY-2"}]
     own = {"task_id": "b", "case": {"rules": {"secret_patterns": "KEY-2"}}}

@@ -131,11 +131,12 @@ def test_demo_leaves_a_file_that_was_edited(cli, name):
     assert (cli("demo").code, contents()) == (2, before)
 
 
-def test_demo_replaces_a_users_run_only_with_overwrite(cli):
-    make_run(2, "judgekit-demo/run")
-    assert cli("demo").code == 2 and len(jk.load_run("judgekit-demo/run")) == 2
+@pytest.mark.parametrize("run", ["judgekit-demo/run", "judgekit-demo/model-run"])
+def test_demo_replaces_a_users_run_only_with_overwrite(cli, run):
+    make_run(2, run)
+    assert cli("demo").code == 2 and len(jk.load_run(run)) == 2
     Path("judgekit-demo/gold.csv").write_bytes(GOLD)
-    assert cli("demo", "--overwrite").code == 0 and len(jk.load_run("judgekit-demo/run")) == 32
+    assert cli("demo", "--overwrite").code == 0 and len(jk.load_run(run)) == 36
 
 
 def test_batch_writes_its_requests_beside_a_users_own(cli):

@@ -195,3 +195,21 @@ def test_evalscope_text_protocol_gives_calls_and_a_killed_agent_an_error():
     assert [step.kind for step in trace.steps] == ["user", "thought", "tool_call"]
     assert (trace.calls[0].arguments, trace.calls[0].result) == ({"c": "ls"}, "a.txt")
     assert trace.error == "timed out"
+
+
+@pytest.mark.parametrize(("benchmark", "tasks"), [("first", 1), ("second", 2)])
+def test_inspect_samples_of_two_benchmarks_are_no_trials_of_one_task(samples, benchmark, tasks):
+    logs = [values(samples / "inspect/refund.json")[0] for _ in range(2)]
+    logs[0]["eval"]["task"], logs[1]["eval"]["task"] = "first", benchmark
+    logs[1]["samples"][0]["epoch"] = 2
+    assert len({trace.task_id for trace in load_traces(logs)}) == tasks
+
+
+@pytest.mark.parametrize(("question", "tasks"), [("2 + 2?", 1), ("Who wrote it?", 2)])
+def test_evalscope_samples_of_two_benchmarks_are_no_trials_of_one_task(question, tasks):
+    def sample(asked, answer):
+        turns = [{"role": "user", "content": asked}, {"role": "assistant", "content": answer}]
+        return {"index": 0, "model_output": {}, "messages": turns}
+
+    traces = load_traces([sample("2 + 2?", "4"), sample(question, "5")])
+    assert (len(traces), len({trace.task_id for trace in traces})) == (2, tasks)

@@ -10,7 +10,7 @@ OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
 
 @pytest.fixture
 def demo_run(tmp_path):
-    """The demo by rules: 23 of its 32 traces pass, and disk-build2-a is vetoed."""
+    """The demo by rules: 26 of its 36 traces pass, and disk-build2-a is vetoed."""
     return jk.evaluate(DEMO / "traces.jsonl", suite=DEMO / "suite.yaml", out=tmp_path / "run")
 
 

@@ -28,7 +28,7 @@ def test_calibrating_a_folder_rebuilds_its_report(demo_run, gold, cli):
     assert "Not measured" in words_of(demo_run.path)
     assert cli("calibrate", demo_run.path, "--gold", gold, "--random-sample").code == 1
     words = words_of(demo_run.path)
-    # Every trace is labelled, and 17 of the 32 labels are passes.
+    # Every trace is labelled, and 19 of the 36 labels are passes.
     assert "Corrected for the judge's errors: 53%" in words
     assert "The judge against the labels" in words and "not acceptable" in words
     assert "cancel-2177-a labels differ" in words
@@ -52,8 +52,8 @@ def test_peoples_decisions_stand_beside_the_judges(demo_run, cli):
     )
     cli("report", demo_run.path)
     words = words_of(demo_run.path)
-    assert "People reviewed 3 traces and changed 2 decisions, which leaves 21 passed." in words
-    assert "23 passed" in words and "passed cancel-2177-a people: failed" in words
+    assert "People reviewed 3 traces and changed 2 decisions, which leaves 24 passed." in words
+    assert "26 passed" in words and "passed cancel-2177-a people: failed" in words
     assert "failed; people: failed" in cli("report", demo_run.path, "--format", "markdown").out
     both = demo_run.to_pandas().set_index("trace_id")[["passed", "reviewed_passed"]]
     assert both.loc["cancel-2177-a"].tolist() == [True, False]
@@ -170,21 +170,13 @@ def test_rules_give_no_score_for_reasoning_because_the_ids_were_known(demo_run):
     assert demo_run["refund-1042-b"].scores["reasoning_consistency"] is None
 
 
-def test_the_demo_names_each_miss_once_and_its_next_steps_work(cli):
-    said = cli("demo").out
-    assert said.count("cancel-2177-a") == 1
-    steps = {line.split()[1]: line.split()[1:] for line in said.splitlines()[-5:]}
-    assert "corrected" in cli(*steps["calibrate"]).out
-    assert "Wrote 32 traces" in cli(*steps["review"], "--export", "sheet.csv").out
-
-
 def test_a_models_own_kappa_is_shown_apart_from_the_combined_decisions(demo_run, gold, cli):
     demo = gold.parent
     passes_all = Judge(verdict)
     run = jk.evaluate(demo / "traces.jsonl", suite=demo / "suite.yaml", judge=passes_all, out="m")
     for folder in (run.path, demo_run.path):
         cli("calibrate", folder, "--gold", gold, "--field", "passed")
-    said = "That is the model alone. With the rules, kappa is 0.61"
+    said = "That is the model alone. With the rules, kappa is 0.60"
     assert "κ 0.00" in words_of(run.path) and said in words_of(run.path)
     assert said in cli("report", run.path, "--format", "markdown").out
     assert "model alone" not in words_of(demo_run.path)

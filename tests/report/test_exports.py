@@ -16,7 +16,7 @@ MARKDOWN = "@team #12 [a](http://example.com) ![b](x) www.example.com | *c* `d `
 
 def test_markdown_gives_the_answers_and_the_worst_traces(demo_run, cli):
     text = cli("report", demo_run.path, "--format", "markdown").out
-    assert "23 passed, 9 failed" in text and "veto on 1 trace:** `disk-build2-a`" in text
+    assert "26 passed, 10 failed" in text and "veto on 1 trace:** `disk-build2-a`" in text
     assert "never calibrated" in text and "| `disk-build2-a` | vetoed | 3 |" in text
 
 
@@ -58,7 +58,7 @@ def test_no_csv_cell_runs_as_a_formula(tmp_path):
 def test_the_csv_and_the_data_frame_hold_the_same(demo_run, cli):
     assert cli("report", demo_run.path, "--out", "run.csv").code == 0
     frame, read = demo_run.to_pandas(), pandas.read_csv("run.csv")
-    assert list(frame) == list(read) and len(frame) == 32
+    assert list(frame) == list(read) and len(frame) == 36
     for column in ("trace_id", "passed", "score", "metrics.steps"):
         assert frame[column].tolist() == pytest.approx(read[column].tolist())
 
@@ -79,7 +79,7 @@ def test_results_and_calibrations_display_and_become_data_frames(demo_run, gold)
     assert "delete_volume is forbidden" in result._repr_html_()
     assert 3 in result.to_pandas().step.tolist()
     assert "Not acceptable" in calibration._repr_html_()
-    assert calibration.to_pandas().set_index("field").kappa["outcome_passed"] == 1
+    assert calibration.to_pandas().set_index("field").kappa["outcome_passed"] > 0.9
 
 
 def test_a_runs_display_leaves_the_notebook_around_it_alone(demo_run, page):
@@ -88,7 +88,7 @@ def test_a_runs_display_leaves_the_notebook_around_it_alone(demo_run, page):
     before = page.locator("p").first.evaluate(style)
     page.set_content(f'<p class="card bad">Mine</p>{demo_run._repr_html_()}')
     assert page.locator("p").first.evaluate(style) == before
-    assert "23 passed" in page.inner_text(".judgekit") and page.locator("a").count() == 0
+    assert "26 passed" in page.inner_text(".judgekit") and page.locator("a").count() == 0
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_a_reload_and_back_keep_the_list_and_its_controls_together(demo_run, vis
     page.go_back()
     expect(opened(page)).to_have_count(0)
     page.go_back()  # the whole search, and not its last letter
-    expect(page.locator("output")).to_have_text("32 of 32 shown")
+    expect(page.locator("output")).to_have_text("36 of 36 shown")
     page.go_back()
     expect(decision).to_have_value("bad")
     assert listed(page) == at_first

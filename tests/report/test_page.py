@@ -34,7 +34,7 @@ def test_first_screen_answers_the_four_questions(demo_run, visit):
     page = visit(demo_run.path)
     page.set_viewport_size({"width": 1366, "height": 768})
     for card, answer in (
-        ("#passed", "23 passed"),
+        ("#passed", "26 passed"),
         ("#safety", "delete_volume is forbidden"),
         ("#trust", "Not measured"),
         ("#fix", "Forbidden call (delete_volume)"),
@@ -48,7 +48,7 @@ def test_a_dot_stands_at_its_figure(demo_run, visit):
     point = visit(demo_run.path).locator(".point").first
     plot, dot, band = (point.locator(s).bounding_box() for s in (".plot", "circle", ".span"))
     centre = (dot["x"] + dot["width"] / 2 - plot["x"]) / plot["width"]
-    assert abs(centre - 23 / 32) < 0.01
+    assert abs(centre - 26 / 36) < 0.01
     assert band["x"] < dot["x"] < band["x"] + band["width"]
 
 
@@ -64,7 +64,7 @@ def test_search_and_filters_narrow_the_list(demo_run, visit):
     assert listed(page) == ["hotel-porto-a", "hotel-porto-b"]
     page.get_by_label("Search").fill("被套")
     assert listed(page) == ["exchange-5126-b", "exchange-5126-a"]
-    assert page.inner_text("output") == "2 of 32 shown"
+    assert page.inner_text("output") == "2 of 36 shown"
     page.get_by_label("Search").fill("(.*")
     assert page.is_visible("#no-match")
 

@@ -24,6 +24,7 @@ from judgekit.formats._values import (
 from judgekit.formats.chat._content import read_call, read_result
 from judgekit.formats.chat._conversation import add_messages, read_messages
 from judgekit.formats.chat._messages import Message, read_message
+from judgekit.schema import fingerprint
 
 _USED = ("messages", "model_output", "agent_trace", "sample_score", "index")
 
@@ -57,6 +58,9 @@ def read_evalscope(record: Json) -> Iterator[TraceBuilder]:
     )
     messages = read_messages(record.get("messages") or [])
     _correct_roles(messages, events)
+    # A record does not name its benchmark, so the question stands for it.
+    if asked := next((it for it in messages if it.role == "user"), None):
+        builder.fill(task_scope=fingerprint(asked.raw.get("content"), 6))
     if not any(message.role == "assistant" for message in messages):
         choices = as_dicts(output.get("choices"))[:1]
         messages += [read_message(choice.get("message"), "assistant") for choice in choices]

@@ -76,6 +76,7 @@ def _sample(sample: Json, log: Json) -> TraceBuilder:
     config = as_dict(spec.get("model_generate_config")) | as_dict(dig(log, "plan", "config"))
     builder = TraceBuilder(
         task_id=as_name(sample.get("id")),
+        task_scope=as_name(spec.get("task")),
         trial=as_name(sample.get("epoch")),
         error=_shortened_error(error_text(sample.get("error") or stopped)),
         final_state=as_dict(sample.get("store")),
