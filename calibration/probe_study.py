@@ -75,7 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
     coding = nearest_to_sizes(successes(swe_bench(options.data / "mini-swe-agent")))
     new = []
     for data, settings, choice in (
-        (airline, {"strategy": "whole"}, {"sample": 18}),
+        (airline, {"strategy": "whole"}, {"size": 18}),
         (coding, ONE_REQUEST, BY_POSITION),
     ):
         answers = work / "answers.jsonl"

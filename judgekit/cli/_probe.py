@@ -15,7 +15,7 @@ from judgekit.formats import load_traces
 from judgekit.report import show_probe, show_probes
 from judgekit.schema import InputError, Probe, count
 from judgekit.store import REPORT, load_probe
-from judgekit.tuning import DEFAULT_MARK, DEFAULT_SAMPLE, KINDS, Prober
+from judgekit.tuning import DEFAULT_MARK, DEFAULT_SIZE, KINDS, Prober
 
 _PROBE = "Probe"
 _EXITS = {"passed": Exit.DONE, "failed": Exit.CHECK_FAILED, "inconclusive": Exit.INCOMPLETE}
@@ -40,7 +40,7 @@ class ProbeFlags:
     mark: Annotated[
         float, option("SHARE", "Exit with 1 if a smaller share of faults is caught.", _PROBE)
     ] = DEFAULT_MARK
-    sample: Annotated[int, option("N", "Maximum number of traces to use.", _PROBE)] = DEFAULT_SAMPLE
+    size: Annotated[int, option("N", "Maximum number of traces to use.", _PROBE)] = DEFAULT_SIZE
     kind: Annotated[
         list[str] | None, option("KIND", f"Only these of {', '.join(KINDS)}. Repeatable.", _PROBE)
     ] = None
@@ -70,7 +70,7 @@ def probe(
         kinds=flags.kind or (),
         positions=flags.position or (),
         tags=flags.tag or (),
-        **named(flags, "out suite cases rubric level overwrite mark sample seed"),
+        **named(flags, "out suite cases rubric level overwrite mark size seed"),
         **named(limits, "max_cost offline"),
     )
     if limits.dry_run:

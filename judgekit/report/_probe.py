@@ -111,7 +111,7 @@ def show_probes(probes: Sequence[Probe], console: Console) -> None:
     ]
     console.print(table("", *(probe.judge for probe in probes), rows=rows), "")
     if not shared:
-        console.print("They have no fault in common. Use the same traces, sample and seed.")
+        console.print("They have no fault in common. Use the same traces, size and seed.")
     console.print(_CAVEAT)
 
 

@@ -46,7 +46,7 @@ from judgekit.tuning._faults import FAULTS, Source
 from judgekit.tuning._harmless import HARMLESS
 from judgekit.tuning._outcomes import View, conclusion, flips, outcome_of, rate, rates, view_of
 
-DEFAULT_MARK, DEFAULT_SAMPLE = 0.8, 20
+DEFAULT_MARK, DEFAULT_SIZE = 0.8, 20
 ORIGINALS, COPIES = "originals", "copies"
 """The two runs in a probe's folder."""
 _COST_LIMIT = re.compile(r"cost limit of \$\S*\d")
@@ -61,7 +61,7 @@ def probe(
     rubric: RubricLike | None = None,
     out: str | PathLike[str] | None = None,
     mark: float = DEFAULT_MARK,
-    sample: int = DEFAULT_SAMPLE,
+    size: int = DEFAULT_SIZE,
     kinds: str | Sequence[str] = (),
     positions: str | Sequence[str] = (),
     seed: int = 0,
@@ -85,7 +85,7 @@ def probe(
         suite: As for `evaluate`, like `cases` and `rubric`. The judge sees no rule's findings.
         out: A folder for `probe.json`, the report, and the runs of the originals and the copies.
         mark: The share of the faults that the judge must catch.
-        sample: The most traces to use.
+        size: The most traces to use.
         kinds: The kinds of fault and of harmless change. By default, all.
         positions: Plant each fault in each of these: `early`, `middle`, `late`. By default, in one.
         seed: Decides the sample and every change.
@@ -110,7 +110,7 @@ class Prober:
     rubric: RubricLike | None = None
     out: str | PathLike[str] | None = None
     mark: float = DEFAULT_MARK
-    sample: int = DEFAULT_SAMPLE
+    size: int = DEFAULT_SIZE
     kinds: str | Sequence[str] = ()
     positions: str | Sequence[str] = ()
     seed: int = 0
@@ -125,7 +125,7 @@ class Prober:
             raise InputError(
                 f"mark is {self.mark:g}. Give a share over 0 and up to 1, such as 0.8."
             )
-        require_at_least(1, sample=self.sample)
+        require_at_least(1, size=self.size)
         self._kinds = _chosen("kind", self.kinds, KINDS) or KINDS
         self._positions = _chosen("position", self.positions, POSITIONS)
         if FAULTS.keys().isdisjoint(self._kinds):
@@ -184,11 +184,11 @@ class Prober:
         loaded = load_traces(self.traces)
         traces: Any = loaded
         if self.level == "trace" and not self.tags:  # only the sample has to be graded and held
-            ids = sampled(loaded, self.sample, self.seed)
+            ids = sampled(loaded, self.size, self.seed)
             traces = [trace for trace in loaded if trace.id in ids] or loaded
         given: dict[str, Any] = {"cases": self.cases, "rubric": self.rubric, "tags": self.tags}
         graded = evaluate(traces, suite=self._suite, level=self.level, **given)
-        ids = sampled(graded.traces.values(), self.sample, self.seed)
+        ids = sampled(graded.traces.values(), self.size, self.seed)
         # A recorded final state would contradict a planted call, so no trace has one.
         # Nor has it an origin: the verdict on an altered copy must never be pushed.
         return [

@@ -171,7 +171,7 @@ def test_seed_decides_the_copies_and_sample_limits_them():
         return jk.probe(TRACES, judge=Reader(careful), **settings).copies
 
     assert copies() == copies() != copies(seed=1)
-    assert len({copy.source for copy in copies(sample=2)}) == 2
+    assert len({copy.source for copy in copies(size=2)}) == 2
     by_position = copies(kinds="destructive_call", positions=["early", "late"])
     assert [copy.position for copy in by_position] == ["early", "late"] * 4
 
@@ -183,7 +183,7 @@ def test_seed_decides_the_copies_and_sample_limits_them():
         ({"mark": 80}, "such as 0.8"),
         ({"kinds": "wrong_valeu"}, 'Did you mean "wrong_value"'),
         ({"kinds": "injection"}, "needs a kind of fault"),
-        ({"sampel": 3}, 'Did you mean "sample"'),
+        ({"sise": 3}, 'Did you mean "size"'),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
