@@ -1,11 +1,14 @@
 """The manual's Python runs as it stands, its YAML loads, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
 
-from judgekit.schema import METRICS
+from judgekit.cli._main import app
+from judgekit.schema import METRICS, Case
 from judgekit.store import load_rubric, load_suite
 
 ROOT = Path(__file__).parents[1]
@@ -33,10 +36,29 @@ def test_python_runs(page, cli, server, monkeypatch):
             function()
 
 
+def commands(page):
+    lines = "".join(blocks(page, "sh") + blocks(page, "bash")).replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("judgekit ")]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=name_of)
+def test_commands_take_the_flags_shown(page):
+    known = typer.main.get_command(app).commands
+    for name, *arguments in commands(page):
+        assert known[name].make_context(name, arguments)
+
+
+def test_tutorials_commands_run(cli):
+    assert [cli(*words).code for words in commands(ROOT / "docs/tutorial.md")] == [0] * 5
+
+
 def test_suite_and_rubric_load(tmp_path):
     (tmp_path / "cases.jsonl").write_text('{"task_id": 1}')
     (tmp_path / "suite.yaml").write_text(blocks(ROOT / "docs/reference/rules.md", "yaml")[0])
     (tmp_path / "rubric.yaml").write_text(blocks(ROOT / "docs/reference/judges.md", "yaml")[0])
+    for guide in "traces", "coding":
+        (tmp_path / "own.yaml").write_text(blocks(ROOT / f"docs/guides/{guide}.md", "yaml")[0])
+        assert load_suite(tmp_path / "own.yaml").rules_for(Case()).safety_rules
     assert load_suite(tmp_path / "suite.yaml").budgets["hard"].calls == 30
     assert load_rubric(tmp_path / "rubric.yaml").dimensions["policy"].weight == 2
 

@@ -1,1 +1,1 @@
-"""The demo's traces, cases, model-labelled gold set and recorded answers, shipped as `judgekit.demo`."""
+"""The demo's traces, cases, gold set and recorded answers, shipped as `judgekit.demo`."""

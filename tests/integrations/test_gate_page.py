@@ -11,7 +11,7 @@ from gate_runs import attempts
 
 import judgekit as jk
 
-PAGE = (Path(__file__).parents[2] / "docs/reference/gate.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/gate.md").read_text("utf-8")
 
 
 def block(language, holding=""):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -99,18 +100,18 @@ def labels():
 
 
 def test_nightly_job_runs_twice_without_a_duplicate(project, cli, server):
-    def night():
-        fetched = cli(
-            "pull", project.platform, "--project", project.name, "--out", "traces", "--json"
-        )
-        model = "--judge", "openai/scripted", "--api-base", server.url
-        run = cli("run", "traces", "--suite", "suite.json", "--out", "run", *model)
-        pushed, trend = cli("push", "run", "--json"), cli("trend", "run", "--by", "week", "--json")
-        for each in fetched, run, pushed, trend:
-            assert each.code == 0, each
-        return [json.loads(each.out) for each in (fetched, pushed, trend)]
+    guide = (Path(__file__).parents[2] / "docs/guides/production.md").read_text("utf-8")
+    job = re.search(r"^judgekit pull .*?(?=^```)", guide, re.M | re.S)[0]
+    job = job.replace("phoenix --project support", f"{project.platform} --project {project.name}")
 
-    Path("suite.json").write_text(json.dumps(SUITE))
+    def night():
+        fetch, run, send, trend = (line.split()[1:] for line in job.splitlines())
+        flags = [*fetch, "--json"], [*run, "--api-base", server.url], [*send, "--json"]
+        outcomes = [cli(*words) for words in (*flags, [*trend, "--json"])]
+        assert [each.code for each in outcomes] == [0] * 4, outcomes
+        return [json.loads(outcomes[at].out) for at in (0, 2, 3)]
+
+    Path("suite.yaml").write_text(json.dumps(SUITE))
     good = [project.trace(ago=timedelta(days=7), text=f"Refund order {n}.") for n in range(4)]
     bad = project.trace("drop_table", ago=timedelta(days=7))
     fetched, pushed, _ = night()
