@@ -2,7 +2,7 @@
 
     python benchmarks/peers.py TAU_BENCH_CLONE PYTHON_OF_THE_PEERS
 
-docs/benchmarks.md says how to install the peers, in an environment of their own.
+docs/measurements.md says how to install the peers, in an environment of their own.
 """
 
 import sys
