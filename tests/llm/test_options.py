@@ -147,7 +147,7 @@ def test_suite_gives_the_same_judges_to_the_command_and_to_python(run, provider,
 
 def test_probe_and_align_take_the_suites_judge(run, cli, provider, tmp_path):
     run(suite=suite_for(provider))
-    assert jk.probe("t.jsonl", suite="suite.yaml", sample=1).judge == "openai/a"
+    assert jk.probe("t.jsonl", suite="suite.yaml", size=1).judge == "openai/a"
     gold = [{"trace_id": f"t{n}", "passed": n % 2 == 0} for n in range(60)]
     (tmp_path / "gold.jsonl").write_text("\n".join(map(json.dumps, gold)))
     traces = [

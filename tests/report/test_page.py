@@ -45,7 +45,7 @@ def test_first_screen_answers_the_four_questions(demo_run, visit):
 
 
 def test_a_dot_stands_at_its_figure(demo_run, visit):
-    point = visit(demo_run.path).locator(".point").first
+    point = visit(demo_run.path).locator("#figures .point").first
     plot, dot, band = (point.locator(s).bounding_box() for s in (".plot", "circle", ".span"))
     centre = (dot["x"] + dot["width"] / 2 - plot["x"]) / plot["width"]
     assert abs(centre - 26 / 36) < 0.01

@@ -41,7 +41,7 @@ def test_other_guidelines_make_a_calibration_stale(make_judge):
 
 
 def test_the_manuals_file_loads(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/guides/trust.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/align.md").read_text("utf-8")
     (tmp_path / "g.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
     loaded = load_guidelines(tmp_path / "g.yaml")
     assert (len(loaded.guidelines), loaded.sources().traces) == (2, ["run-12", "run-31"])
