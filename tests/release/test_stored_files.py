@@ -7,12 +7,16 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import yaml
 from builders import read_lines
 
 import judgekit as jk
+from judgekit.integrations._folder import State
 from judgekit.llm._cache import AnswerCache
+from judgekit.store import load_causes, load_guidelines, load_probe, read_stored
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
+since_2 = pytest.mark.parametrize("stored", RELEASES[1:], indirect=True, ids=lambda path: path.name)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -70,7 +74,11 @@ def test_baseline_still_gates(stored):
 
 def test_same_suite_and_cases_still_compare_with_the_baseline(stored):
     run = jk.evaluate(stored / "traces.jsonl", suite=stored / "suite.yaml")
-    assert jk.compare(stored / "rules-baseline.json", run).verdict == "ok"
+    baseline = stored / "rules-baseline.json"
+    comparison = jk.compare(baseline, run)
+    assert comparison.tasks == 3
+    assert {metric.change for metric in comparison.metrics.values()} == {0}
+    assert comparison.verdict == jk.compare(baseline, baseline).verdict
 
 
 def test_cached_answers_open(stored):
@@ -79,3 +87,23 @@ def test_cached_answers_open(stored):
     assert rows
     for key, value in rows:
         assert_whole(json.loads(value), AnswerCache(stored / "cache").get(key))
+
+
+@since_2
+def test_guidelines_causes_and_probe_open_whole(stored):
+    def written(name):
+        return yaml.safe_load((stored / name).read_bytes())
+
+    assert_whole(written("guidelines.yaml"), load_guidelines(stored / "guidelines.yaml"))
+    assert_whole(written("run/causes.yaml")["causes"], load_causes(stored / "run"))
+    assert_whole(written("probe/probe.json"), load_probe(stored / "probe"))
+
+
+@since_2
+def test_pulled_folder_opens_whole(stored):
+    state = stored / "pulled/.pull.json"
+    pulled = read_stored(State, state)
+    assert_whole(json.loads(state.read_bytes()), pulled)
+    traces = list(jk.load_traces(stored / "pulled"))
+    assert {trace.origins[0].trace_id for trace in traces} == set(pulled.traces)
+    assert sorted(trace.calls[0].tool for trace in traces) == ["drop_table", "get_order"]
