@@ -74,11 +74,10 @@ def test_baseline_still_gates(stored):
 
 def test_same_suite_and_cases_still_compare_with_the_baseline(stored):
     run = jk.evaluate(stored / "traces.jsonl", suite=stored / "suite.yaml")
-    baseline = stored / "rules-baseline.json"
-    comparison = jk.compare(baseline, run)
+    comparison = jk.compare(stored / "rules-baseline.json", run)
     assert comparison.tasks == 3
     assert {metric.change for metric in comparison.metrics.values()} == {0}
-    assert comparison.verdict == jk.compare(baseline, baseline).verdict
+    assert comparison.verdict == jk.compare(run, run).verdict
 
 
 def test_cached_answers_open(stored):
