@@ -175,6 +175,8 @@ def reduce_run(
         trials = tasks[task]
         trials.cases.update(filter(None, [result.case_hash]))
         trials.tags.update(result.tags)
+        if result.thread_id and not result.task_id:
+            trials.thread = fingerprint(result.thread_id)
         trials.vetoes.update({veto.rule for veto in vetoes})
         trials.entries.update(vetoes.keys())
         if result.safety_unchecked:
@@ -243,6 +245,7 @@ class _TaskTrials:
     entries: Counter[Veto] = field(default_factory=Counter)
     problems: Counter[str] = field(default_factory=Counter)
     unchecked: int = 0
+    thread: str | None = None
 
     def as_task(self, metrics: list[str], run: StoredRun) -> BaselineTask:
         # Sorted, so that the order in which trials arrived changes neither file nor test.
@@ -257,6 +260,7 @@ class _TaskTrials:
             entries.setdefault(veto.rule, {})[veto.entry_hash] = trials
         return BaselineTask(
             case_hash="+".join(sorted(self.cases)) or None,
+            thread=self.thread,
             tags=sorted(self.tags),
             trials=len(rows),
             values={name: cells for name, cells in columns.items() if set(cells) - {None}},

@@ -35,6 +35,11 @@ def task_of(result: Result) -> str:
     return result.task_id or result.trace_id
 
 
+def cluster_of(result: Result) -> str:
+    """The trials of a task are not independent, and neither are the turns of a conversation."""
+    return result.task_id or result.thread_id or result.trace_id
+
+
 class _ProblemKey(NamedTuple):
     """The bucket is left out: one fault with one fix must not be ranked as two problems."""
 

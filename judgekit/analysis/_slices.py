@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from judgekit.analysis._problems import task_of
+from judgekit.analysis._problems import cluster_of
 from judgekit.analysis._summary import figures_of, rate_of
 from judgekit.schema import PLACEHOLDER, Result, Slice, all_fields, field_values, require_field
 from judgekit.stats import holm, rate_difference
@@ -56,7 +56,7 @@ def slices(run: StoredRun, by: str | Sequence[str] = ()) -> list[Slice]:
                 if passed == 0 and len(members.failed) < _EXAMPLES:
                     members.failed.append(result.trace_id)
         if passed is not None:
-            task_at.append(tasks.setdefault(task_of(result), len(tasks)))
+            task_at.append(tasks.setdefault(cluster_of(result), len(tasks)))
             passed_at.append(int(passed))
     chosen = [
         (name, members)

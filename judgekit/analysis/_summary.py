@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import get_args
 
 from judgekit.analysis._checklist import ChecklistTotals
-from judgekit.analysis._problems import ProblemRanking, task_of
+from judgekit.analysis._problems import ProblemRanking, cluster_of, task_of
 from judgekit.schema import (
     METRICS,
     SHARE_METRICS,
@@ -20,7 +20,7 @@ from judgekit.stats import clustered_mean, clustered_rate, pass_at_k, pass_hat_k
 
 RATES = ("pass_rate", "outcome_rate", "process_rate")
 _Totals = dict[str, tuple[float, int]]
-"""By task: the sum of a figure over the task's traces, and how many have it."""
+"""By cluster: the sum of a figure over its traces, and how many have it."""
 _MAX_TRIALS = 16
 
 
@@ -47,9 +47,11 @@ class ResultTotals:
             figures |= {name: float(name == result.quadrant) for name in get_args(Quadrant)}
         if result.repeats and "score" in result.repeats.spread:
             figures |= {"repeat_spread": result.repeats.spread["score"]}
-        self._add_figures(task_of(result), figures)
+        self._add_figures(cluster_of(result), figures)
+        if "pass_rate" in figures:  # the turns of a thread are no trials
+            self._add_figures(task_of(result), {"trials": figures["pass_rate"]})
         self._problems.add(result)
-        self._checklist.add(task_of(result), result.checklist)
+        self._checklist.add(cluster_of(result), result.checklist)
         self._decisions[result.passed] += 1
         self._judged += result.status == "ok"
         self._needs_review += result.needs_review
@@ -87,7 +89,7 @@ class ResultTotals:
             checklist_left_out=self._checklist.left_out(),
             repeat_spread=self._mean("repeat_spread"),
             buckets=self._problems.buckets(),
-            trials=_trials(self._totals.get("pass_rate", {})),
+            trials=_trials(self._totals.get("trials", {})),
             problems=self._problems.ranked(traces),
         )
 

@@ -3,17 +3,29 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, time
 from functools import partial
 from typing import Any
 
-from judgekit.analysis._problems import task_of
+from judgekit.analysis._problems import cluster_of
 from judgekit.analysis._summary import RATES, figures_of, mean_of, rate_of
 from judgekit.analysis._trend_causes import MOST_CAUSES, CauseIndex
 from judgekit.analysis._trend_groups import OTHERS, grouping, is_named
-from judgekit.analysis._trend_marks import Judges, change_marks
+from judgekit.analysis._trend_marks import Judges, change_marks, difference_marks
 from judgekit.analysis._trend_table import Row, TrendTable
-from judgekit.schema import Estimate, Group, InputError, Result, TrendFigures, Trust, count, some
+from judgekit.schema import (
+    Estimate,
+    Group,
+    InputError,
+    Result,
+    TrendFigures,
+    Trust,
+    all_fields,
+    count,
+    field_values,
+    fingerprint,
+    some,
+)
 from judgekit.store import StoredRun, has_generated_id
 
 _RATES = (*RATES, "undecided_rate", "veto_rate")
@@ -75,7 +87,7 @@ class TrendBuilder:
             yield Row(
                 str(self._results) if is_by_run else _identity(result, run),
                 len(self._runs),
-                task_of(result),
+                cluster_of(result),
                 result.passed,
                 result.status == "ok",
                 problems.get(result.trace_id),
@@ -89,14 +101,16 @@ class TrendBuilder:
             raise InputError("the runs hold no result yet.")
         table.keep_latest()
         names = self._names()
+        marks = [] if by.is_ordered else [*difference_marks(table, self._judges.is_one)]
+        names = names if by.is_ordered else self._merge_rare(names, {name for name, _ in marks})
         frequent, traces = table.problems()[:MOST_CAUSES], table.traces()
         groups, runs = {}, {}
         for name in names:
             groups[name], runs[name] = self._group(name, frequent)
         series = [groups[name] for name in names if is_named(name) and groups[name].traces]
         is_same_judge = partial(self._judges.are_one, runs)
-        marks = [*change_marks(table, series, names, by.is_ordered, is_same_judge)]
-        marks += self._judges.marks(series, runs) if by.is_ordered else []
+        if by.is_ordered:
+            marks = [*change_marks(table, series, is_same_judge), *self._judges.marks(series, runs)]
         for name, mark in marks:
             groups[name].marks.append(mark)
         return TrendFigures(
@@ -113,17 +127,20 @@ class TrendBuilder:
         )
 
     def _names(self) -> list[str]:
-        """The groups in order. Of a field with very many values, the rarest become one group."""
+        """The groups in order."""
         sizes, times = self._table.sizes(), dict[str, datetime]()
         for run in self._runs:
             times |= {name: max(at, times.get(name, at)) for name, at in run.latest.items()}
         if self._grouping.by == "run":
             sizes = {run.name: sizes.get(run.name, 0) for run in self._runs}
-        names = self._grouping.in_order(sizes, times)
-        by_size = sorted(filter(is_named, names), key=lambda name: -sizes.get(name, 0))
-        if self._grouping.is_ordered or len(by_size) <= _MOST_VALUES:
+        return self._grouping.in_order(sizes, times)
+
+    def _merge_rare(self, names: list[str], marked: set[str]) -> list[str]:
+        """Of a field with very many values, the rarest become one group, unless they differ."""
+        sizes = self._table.sizes()
+        by_size = sorted(filter(is_named, names), key=lambda name: -sizes[name])
+        if not (rare := set(by_size[_MOST_VALUES:]) - marked):
             return names
-        rare = set(by_size[_MOST_VALUES:])
         self._table.merge(rare, OTHERS)
         self._grouping.notes.append(f"{OTHERS} holds the {count(len(rare), 'rarest value')}.")
         return [*(name for name in names if name not in rare), OTHERS]
@@ -132,14 +149,14 @@ class TrendBuilder:
         """The group, and the runs that its traces come from."""
         counts: Counter[tuple[int, bool | None, bool]] = Counter()
 
-        def decided() -> Iterator[tuple[int, str, int | None]]:
+        def checked() -> Iterator[tuple[int, str, int | None]]:
             for run, task, passed, judged, problem in self._table.decisions(name):
                 counts[run, passed, judged] += 1
-                if passed is not None:
+                if judged or passed is not None:
                     yield run, task, problem
 
         safe = {at for at, run in enumerate(self._runs) if run.has_safety_rule}
-        causes = self._causes.rates(decided(), frequent, safe)
+        causes = self._causes.rates(checked(), frequent, safe)
         runs = sorted({run for run, _, _ in counts})
         figures: dict[str, Any] = {it: self._estimate(it, name) for it in self._table.figures}
         scores = {it: figures.pop(f"scores.{it}") for it in self._dimensions}
@@ -191,11 +208,14 @@ class TrendBuilder:
 
 def _identity(result: Result, run: StoredRun) -> str:
     """An id alone is not enough: each night's run of a fixed task set may use the same ids."""
-    start, agent = result.started_at, result.agent
-    known = f"{result.trace_id}\n{start and start.timestamp()}\n{agent.version}\n{agent.model}"
-    if start and not has_generated_id(result, run, in_doubt=True):
-        return known
-    return f"{known}\n{run.content_hashes.get(result.trace_id, run.manifest.created_at)}"
+    start = result.started_at
+    known = [result.trace_id, start and start.timestamp()]
+    known += [*field_values(result, "version"), *field_values(result, "model")]
+    is_timed = start and start.time() != time.min  # a date alone tells no two runs apart
+    if is_timed and not has_generated_id(result, run, in_doubt=True):
+        return str(known)
+    content = run.content_hashes.get(result.trace_id, str(run.manifest.created_at))
+    return fingerprint([known, content, all_fields(result)])
 
 
 def _figures(result: Result, has_safety_rule: bool) -> dict[str, float | None]:

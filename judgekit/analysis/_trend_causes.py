@@ -56,12 +56,12 @@ class CauseIndex:
         return by_trace
 
     def rates(
-        self, decided: Iterable[tuple[int, str, int | None]], always: Sequence[int], safe: set[int]
+        self, traces: Iterable[tuple[int, str, int | None]], always: Sequence[int], safe: set[int]
     ) -> list[GroupCause]:
         """From the run, task and problem of a group's traces. `safe` runs had a safety rule."""
         tasks: dict[int, Counter[str]] = defaultdict(Counter)
         hits: dict[int, Counter[str]] = defaultdict(Counter)
-        for run, task, problem in decided:
+        for run, task, problem in traces:
             tasks[run][task] += 1
             if problem is not None:
                 hits[problem][task] += 1

@@ -83,7 +83,7 @@ class _ByPeriod(Grouping):
                 gap = count(len(empty), f"empty {self.by}")
                 self.notes.append(f"The {gap} after {self._names[last]} are not listed.")
         if untimed := sizes.get(NO_TIME):
-            self.notes.append(f"{NO_TIME} holds {count(untimed, 'trace')} without a start time.")
+            self.notes.append(f"{NO_TIME} holds {count(untimed, 'trace')} with no readable time.")
         return sorted(names) + [NO_TIME] * bool(untimed)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from judgekit.analysis._trend_changes import change_points
-from judgekit.analysis._trend_table import TrendTable
+from judgekit.analysis._trend_table import Clusters, TrendTable
 from judgekit.schema import Group, Manifest, Mark
 from judgekit.stats import holm, mean_difference, rate_difference
 
@@ -24,25 +24,22 @@ class _Watched(NamedTuple):
 
 _WATCHED = {
     "pass_rate": _Watched("The pass rate", "{:.1%}", True, 0.5),
+    "process_rate": _Watched("The process rate", "{:.1%}", True),
     "score": _Watched("The score", "{:.2f}", True),
     "veto_rate": _Watched("The share of vetoed traces", "{:.1%}", False),
     "undecided_rate": _Watched("The share of undecided traces", "{:.1%}", False),
-    "cost": _Watched("The cost of a trace", "${:.4f}", False),
-    "tokens": _Watched("The number of tokens a trace", "{:,.0f}", False),
+    "cost": _Watched("The cost of a trace", "${:.4f}", False, 0.05),
+    "tokens": _Watched("The number of tokens a trace", "{:,.0f}", False, 0.05),
 }
+_COMPARED = {"pass_rate": 0.6, "process_rate": 0.2, "veto_rate": 0.2}
+"""The rates in which groups without an order are compared, with their parts of `ALPHA`."""
+_MOST_TESTED = 30
 
 
 def change_marks(
-    table: TrendTable,
-    series: Sequence[Group],
-    names: Sequence[str],
-    is_ordered: bool,
-    is_same_judge: _IsSameJudge,
+    table: TrendTable, series: Sequence[Group], is_same_judge: _IsSameJudge
 ) -> Iterator[tuple[str, Mark]]:
-    """Each mark with its group's name. `series` has the groups to test, and `names` all."""
-    if not is_ordered:
-        yield from _differences(table, series, names, is_same_judge(names))
-        return
+    """Each mark with its group's name."""
     for figure in _WATCHED:
         groups = [group for group in series if getattr(group, figure)]
         yield from _changes(table, figure, groups, is_same_judge)
@@ -76,6 +73,8 @@ def _changes(
             f"{watched.title} {'rose' if has_risen else 'fell'} from {described(before)} to "
             f"{described(after)}.{'' if same_judge else ' The judge changed too.'}"
         )
+        # Fewer undecided traces may only mean more failures.
+        is_neutral = figure == "undecided_rate" and not has_risen
         yield (
             groups[after.start].name,
             Mark(
@@ -84,43 +83,44 @@ def _changes(
                 figure=figure,
                 before=level(before),
                 after=level(after),
-                worse=has_risen != watched.higher_is_better,
+                worse=None if is_neutral else has_risen != watched.higher_is_better,
                 p_value=p_value / watched.weight,
                 same_judge=same_judge,
             ),
         )
 
 
-def _differences(
-    table: TrendTable, groups: Sequence[Group], names: Sequence[str], same_judge: bool
-) -> Iterator[tuple[str, Mark]]:
-    """Where groups have no order, each one's pass rate is tested against all other traces."""
-    tested = [
-        (
-            group.name,
-            rate.estimate,
-            rate_difference(rest, table.clusters("pass_rate", [group.name])),
-        )
-        for group in groups
-        if (rate := group.pass_rate) and (rest := table.clusters("pass_rate", names, group.name))
-    ]
-    p_values = holm([difference.p_value for _, _, difference in tested])
-    for (name, own, difference), p_value in zip(tested, p_values, strict=True):
-        if p_value < ALPHA:
-            others = max(0.0, own - difference.change)
-            yield (
-                name,
-                Mark(
-                    kind="change",
-                    text=f"The pass rate is {own:.1%}, against {others:.1%} in the other traces.",
-                    figure="pass_rate",
-                    before=others,
-                    after=own,
-                    worse=difference.change < 0,
-                    p_value=p_value,
-                    same_judge=same_judge,
-                ),
-            )
+def difference_marks(table: TrendTable, same_judge: bool) -> Iterator[tuple[str, Mark]]:
+    """Where groups have no order, each one's rates are tested against all other traces."""
+    for figure, weight in _COMPARED.items():
+        watched, tested = _WATCHED[figure], []
+        names, groups = table.outliers(figure, _MOST_TESTED)
+        for name in names:
+            if rest := table.clusters_outside(figure, name):
+                own = table.clusters(figure, [name])
+                tested.append((name, _mean(rest), _mean(own), rate_difference(rest, own).p_value))
+        # The groups were chosen for standing out, so the untested ones count as tests too.
+        p_values = holm([p for *_, p in tested] + [1.0] * (groups - len(tested)))
+        for (name, others, level, _), p_value in zip(tested, p_values, strict=False):
+            if p_value < ALPHA * weight:
+                text = f"{watched.title} is {level:.1%}, against {others:.1%} in the other traces."
+                yield (
+                    name,
+                    Mark(
+                        kind="change",
+                        text=text,
+                        figure=figure,
+                        before=others,
+                        after=level,
+                        worse=(level > others) != watched.higher_is_better,
+                        p_value=p_value / weight,
+                        same_judge=same_judge,
+                    ),
+                )
+
+
+def _mean(clusters: Clusters) -> float:
+    return sum(total for total, _ in clusters) / sum(n for _, n in clusters)
 
 
 class Judges:
@@ -135,6 +135,10 @@ class Judges:
         self._of_run.append(next(same, len(self._distinct)))
         if self._of_run[-1] == len(self._distinct):
             self._distinct.append(manifest.model_copy(update={"case_hashes": {}}))
+
+    @property
+    def is_one(self) -> bool:
+        return len(self._distinct) < 2
 
     def names(self, runs: Sequence[int]) -> list[str]:
         return list(dict.fromkeys(self._distinct[at].judge["name"] for at in self._in(runs)))

@@ -77,16 +77,34 @@ class TrendTable:
         query = "SELECT run, task, passed, judged, problem FROM rows WHERE name = ?"
         return self._db.execute(query, [group])
 
-    def clusters(self, figure: str, groups: Collection[str], without: str = "") -> Clusters:
-        """Each task's total in these groups, but for the traces of the group `without`."""
+    def outliers(self, figure: str, most: int) -> tuple[list[str], int]:
+        """The groups that are furthest from the overall mean for their size, and how many exist."""
         column = self._columns[figure]
-        rows = f"rows WHERE name IN ({', '.join('?' * len(groups))}) AND {column} NOT NULL"
-        if without:  # a trace with several tags is in several groups
-            others = "trace NOT IN (SELECT trace FROM rows WHERE name = ?)"
-            rows = f"(SELECT DISTINCT trace, task, {column} FROM {rows} AND {others})"
-        query = f"SELECT TOTAL({column}), COUNT(*) FROM {rows} GROUP BY task"
+        query = (
+            f"SELECT name FROM rows WHERE {column} NOT NULL GROUP BY name ORDER BY "
+            f"ABS(TOTAL({column}) - COUNT(*) * ?1) * ABS(AVG({column}) - ?1) DESC, name"
+        )
+        mean = self._db.execute(f"SELECT AVG({column}) FROM rows").fetchone()
+        names = [name for (name,) in self._db.execute(query, mean)]
+        return names[:most], len(names)
+
+    def clusters(self, figure: str, groups: Collection[str]) -> Clusters:
+        """Each task's total in these groups."""
+        return self._totals(figure, f"rows WHERE name IN ({', '.join('?' * len(groups))})", groups)
+
+    def clusters_outside(self, figure: str, group: str) -> Clusters:
+        # A trace with several tags is in several groups.
+        rows = (
+            f"(SELECT DISTINCT trace, task, {self._columns[figure]} FROM rows) "
+            "WHERE trace NOT IN (SELECT trace FROM rows WHERE name = ?)"
+        )
+        return self._totals(figure, rows, [group])
+
+    def _totals(self, figure: str, rows: str, names: Collection[str]) -> Clusters:
+        column = self._columns[figure]
+        query = f"SELECT TOTAL({column}), COUNT(*) FROM {rows} AND {column} NOT NULL GROUP BY task"
         shared: dict[tuple[float, int], tuple[float, int]] = {}  # most totals recur
         return [
             shared.setdefault(it, it) if len(shared) < _MOST_SHARED else shared.get(it, it)
-            for it in self._db.execute(query, [*groups, *filter(None, [without])])
+            for it in self._db.execute(query, [*names])
         ]

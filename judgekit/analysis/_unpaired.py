@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import NormalDist
 
 from judgekit.analysis._baseline import PATH_METRICS, UNNAMED
@@ -112,11 +112,13 @@ def too_few_tasks(old: Tasks, new: Tasks, metrics: Changes, alpha: float) -> Ite
         yield Remark(
             text=f"Too few tasks: {main} is known on {count(len(was), 'task')} in the baseline, "
             f"and on {len(now):,} in the new run. An unpaired test needs {_FEWEST_TASKS} in each."
+            + " The turns of a thread count as one task."
+            * any(task.thread for task in (*old.values(), *new.values()))
         )
     elif collapse.p_lower > alpha / _FEWEST_TASKS:
         yield Remark(
             text="A few tasks have most of the traces, and a task's traces count as one cluster. "
-            "Add tasks, or give traces that are unrelated no common task_id."
+            "Add tasks, or give traces that are unrelated no common task_id or thread_id."
         )
 
 
@@ -142,12 +144,25 @@ def shared_regressions(shared: Pairs, thresholds: dict[str, float], alpha: float
 
 
 def _clusters(tasks: Tasks, metric: str) -> _Clusters:
-    known = (task.known(metric) for task in tasks.values())
+    known = ([value for task in own for value in task.known(metric)] for own in _by_thread(tasks))
     return tuple((math.fsum(values), len(values)) for values in known if values)
 
 
 def _held(tasks: Tasks, rule: str) -> _Clusters:
-    return tuple((max(0, it.trials - it.vetoes.get(rule, 0)), it.trials) for it in tasks.values())
+    return tuple(
+        (
+            sum(max(0, task.trials - task.vetoes.get(rule, 0)) for task in own),
+            sum(task.trials for task in own),
+        )
+        for own in _by_thread(tasks)
+    )
+
+
+def _by_thread(tasks: Tasks) -> Iterable[list[BaselineTask]]:
+    threads = defaultdict(list)
+    for name, task in tasks.items():
+        threads[task.thread or name].append(task)
+    return threads.values()
 
 
 def _main_metric(groups: dict[str, _Groups]) -> str:

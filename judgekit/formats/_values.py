@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +18,10 @@ from judgekit.schema import InputError, as_text, shorten, well_formed
 Json = dict[str, Any]
 MAX_NESTING = 100
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels. Flatten it."
+# As a count since 1970, such a number would be before 1977 or after 2600.
+_DATE_AS_DIGITS = re.compile(r"(20\d\d[01]\d[0-3]\d)(\d{4}|\d{6})?")
+_MAIL_DATE = re.compile(r"(\w{3}, )?\d\d? \w{3} \d{4} [\d:]+ (GMT|UTC?|[+-]\d{4})")
+_UTC_AS_WORD = re.compile(r" ?(UTC|GMT)$")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_A-Za-z]+")
 _DEPTH = 12
 
@@ -151,14 +156,25 @@ def number(value: Any) -> float | None:
 
 
 def as_time(value: Any) -> datetime | None:
-    """A time in ISO form, or since 1970 in any unit from seconds to nanoseconds."""
+    """A time with the year first or as in mail, or since 1970 in seconds or a smaller unit.
+
+    >>> {str(as_time(it)) for it in (202603022330, "2026/03/02 23:30 UTC", 1772494200000)}
+    {'2026-03-02 23:30:00+00:00'}
+    """
+    text = str(value).strip().upper() if isinstance(value, str | int) else ""
+    time: datetime | None
     try:
-        if seconds := number(value):
+        if digits := _DATE_AS_DIGITS.fullmatch(text):
+            time = datetime.fromisoformat("T".join(filter(None, digits.groups())))
+        elif seconds := number(value):
             while seconds > 1e11:  # The year 5138: the unit must be a smaller one.
                 seconds /= 1000
             return datetime.fromtimestamp(seconds, UTC)
-        time = datetime.fromisoformat(value.strip().upper() if isinstance(value, str) else "")
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        elif text[:4].isdecimal():
+            time = datetime.fromisoformat(_UTC_AS_WORD.sub("Z", text.replace("/", "-")))
+        else:
+            time = parsedate_to_datetime(text) if _MAIL_DATE.fullmatch(text) else None
+        return time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
     except (ValueError, OverflowError):
         return None
 

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -104,8 +104,9 @@ class PullFolder:
     def write(self, trace_id: str, record: Json) -> bool:
         """Gives whether the file changed."""
         path, text = self._file(trace_id), json.dumps(record, default=str) + "\n"
-        with file_errors(path, "read"):
-            if path.is_file() and path.read_bytes() == text.encode():
+        with file_errors(path, "read"), suppress(ValueError):  # a damaged file is written again
+            # A platform may give the same keys in another order.
+            if path.is_file() and json.loads(path.read_bytes()) == json.loads(text):
                 return False
         write_text(path, text)
         return True

@@ -52,7 +52,8 @@ class MLflow:
         for info in pages(lambda token: search(page_token=token)):
             # Only traces from MLflow's own tracer say how many spans they have.
             size = info.trace_metadata.get("mlflow.trace.sizeStats")
-            yield Listed(info.trace_id, size and f"{info.state} {info.execution_duration} {size}")
+            version = f"{info.state} {info.execution_duration} {size} {sorted(info.tags.items())}"
+            yield Listed(info.trace_id, size and version)
 
     def fetch(self, traces: Sequence[Listed]) -> Iterator[Fetched]:
         ids = [it.id for it in traces]

@@ -25,6 +25,7 @@ from judgekit.schema import (
     SegmentedVerdict,
     Trace,
     Verdict,
+    has_answer_key,
     shorten,
     some,
 )
@@ -110,7 +111,7 @@ class Decision:
 
     @cached_property
     def process(self) -> bool | None:
-        if self.grades.process_passed is False or self._model_failures:
+        if self.grades.process_passed is False or self._model_failures or self._fails_by_crash:
             return False
         is_open = self._process_doubts or self.grades.process_unchecked or self._left_to_a_model
         if not self.verdict or is_open:
@@ -181,6 +182,12 @@ class Decision:
         }
 
     @property
+    def _fails_by_crash(self) -> bool:
+        """A run that did nothing breaks no rule, and nothing else would notice it."""
+        is_unseen = self.judge.by_rules and not has_answer_key(self.brief.case)
+        return is_unseen and bool(self.brief.trace.error)
+
+    @property
     def _is_pending(self) -> bool:
         return isinstance(self.answer, PendingError)
 
@@ -227,6 +234,8 @@ class Decision:
         reasons = [f"Safety veto: {', '.join(vetoes)}."] if vetoes else []
         if others:
             reasons.append(f"It breaks the rule{'s' * (len(others) > 1)} {', '.join(others)}.")
+        if self._fails_by_crash:
+            reasons.append("The run crashed or was cut short, and nothing shows that it succeeded.")
         if self.outcome is False and self.grades.outcome_passed is None:
             reasons.append("The judge found that the goal was not met.")
         if not self.verdict:

@@ -38,6 +38,9 @@ def show_trend(trend: TrendFigures, console: Console) -> None:
         trend.by.capitalize(): lambda group: f"{group.name} {_signs(group)}".rstrip(),
         "Traces": lambda group: f"{group.traces:,}",
         "Pass rate": lambda group: wording.rate(group.pass_rate),
+        **(
+            {"Process rate": lambda it: wording.rate(it.process_rate)} if _by_process(trend) else {}
+        ),
         "Failed": lambda group: f"{group.failed:,}",
         "Undecided": _undecided,
         "Vetoed": _vetoes,
@@ -81,9 +84,20 @@ def no_change(trend: TrendFigures) -> str | None:
     """What the lack of a mark means."""
     if any(mark.kind == "change" for group in trend.groups for mark in group.marks):
         return None
-    if sum(bool(group.pass_rate) and not group.name.startswith("(") for group in trend.groups) < 2:
+    groups = [it for it in trend.groups if not (trend.ordered and it.name.startswith("("))]
+    if sum(bool(group.pass_rate) for group in groups) < 2:
         return "Fewer than two groups have a pass rate, so no change in it could be seen."
-    return "No difference is beyond noise. The intervals show how large a one could be missed."
+    what = "change" if trend.ordered else "difference in the pass rate, process rate or vetoes"
+    return f"No {what} is beyond noise. One that is within the intervals may be missed."
+
+
+def _by_process(trend: TrendFigures) -> bool:
+    """Whether the process rate says more than the pass rate, as it does without answer keys."""
+
+    def traces(rate: str) -> int:
+        return sum(it.n for group in trend.groups if (it := getattr(group, rate)))
+
+    return traces("process_rate") > 2 * traces("pass_rate")
 
 
 def notes(trend: TrendFigures) -> list[str]:
@@ -190,7 +204,7 @@ def trend_html(trend: TrendFigures, in_notebook: bool = False) -> str:
 
 
 def _charts(trend: TrendFigures) -> Iterator[tuple[str, list[Chart | None]]]:
-    """By section. The first has the pass rate alone."""
+    """By section. The first has the main rates."""
     groups = trend.groups
 
     def chart(
@@ -211,13 +225,17 @@ def _charts(trend: TrendFigures) -> Iterator[tuple[str, list[Chart | None]]]:
 
     def cause(name: str) -> Chart | None:
         rates = [next((c.rate for c in group.causes if c.name == name), None) for group in groups]
-        return chart(name, "Of the decided traces.", rates, wording.percent)
+        return chart(name, "Of the judged traces.", rates, wording.percent)
 
     of_decided = "Of the judged traces whose outcome is decided, with 95% intervals."
-    yield "", [chart("Pass rate", of_decided, "pass_rate", PERCENT)]
+    of_checked = "Of the traces whose process was checked, with 95% intervals."
+    process = chart("Process rate", of_checked, "process_rate", PERCENT)
+    is_main = _by_process(trend)
+    yield "", [chart("Pass rate", of_decided, "pass_rate", PERCENT), process if is_main else None]
     yield (
-        "Safety, coverage and cost",
+        "Process, safety, coverage and cost",
         [
+            None if is_main else process,
             chart("Vetoed", "Of the traces checked for safety.", "veto_rate", wording.percent),
             chart("Undecided", "These count in no pass rate.", "undecided_rate", wording.percent),
             chart("Cost", "The agent's, for one trace.", "cost", _dollars),

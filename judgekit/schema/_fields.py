@@ -52,6 +52,7 @@ def fields_from(trace: Any, hidden: Collection[str] = ()) -> dict[str, Any]:
     start: datetime | None = trace.started_at
     agent = Agent(name=trace.agent.name, version=trace.agent.version, model=trace.agent.model)
     return {
+        "thread_id": trace.thread_id,
         "started_at": start and (start if start.tzinfo else start.replace(tzinfo=UTC)),
         "agent": agent,
         "metadata": short_metadata(trace.metadata, hidden),

@@ -29,6 +29,8 @@ class BaselineTask(Model):
     """A task's judged trials."""
 
     case_hash: str | None = None
+    thread: str | None = None
+    """A hash of the thread of a trace that has no task."""
     tags: list[str] = Field(default_factory=list)
     trials: int = Field(ge=0)
     values: dict[str, list[FiniteFloat | None]] = Field(default_factory=dict)

@@ -77,6 +77,7 @@ class Result(Model):
     """The id comes from the record's position, so it pairs with no other run's trace."""
     task_id: Text | None = None
     trial: Trial | None = None
+    thread_id: Text | None = None
     tags: list[str] = Field(default_factory=list)
     started_at: datetime | None = None
     """When the trace started."""

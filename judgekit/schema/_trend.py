@@ -31,7 +31,7 @@ class GroupCause(Model):
     name: str
     traces: int
     rate: Estimate
-    """Of the group's decided traces, in the runs that looked for this problem."""
+    """Of the group's judged or failed traces, in the runs that looked for this problem."""
 
 
 class Group(Model):

@@ -192,13 +192,14 @@ class _SkimmedResult(Result):
 
 
 class _TraceFields(Model):
+    thread_id: str | None = None
     started_at: datetime | None = None
     agent: Agent = Field(default_factory=Agent)
     metadata: dict[str, Any] = Field(default_factory=dict)
 
 
 class _StoredResults(StoredLines[Result]):
-    """Release 1.0.0 kept the start time, the agent and the metadata only in the traces."""
+    """Release 1.0.0 kept the thread, start time, agent and metadata only in the traces."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(Result, folder / RESULTS, "trace_id")

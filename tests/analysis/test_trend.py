@@ -172,3 +172,68 @@ def test_page_draws_the_groups_and_keeps_their_names_as_text(page, tmp_path):
     assert page.locator("th[scope=row]").all_inner_texts() == versions
     assert page.locator("img").count() == 0
     assert "\n=2+2" not in (tmp_path / "trend.csv").read_text("utf-8")
+
+
+def in_threads(traces, turns=10):
+    return [
+        it.model_copy(update={"thread_id": traces[n - n % turns].id}) for n, it in enumerate(traces)
+    ]
+
+
+def test_turns_of_a_thread_count_as_one_cluster():
+    weeks = [traffic(0, 90, 120), traffic(1, 60, 120)]
+    apart, joined = map(judged, weeks), [judged(in_threads(it)) for it in weeks]
+    assert marks(jk.trend(apart))
+    assert not marks(jk.trend(joined))
+    assert jk.compare(*map(judged, weeks), unpaired=True).verdict == "regression"
+    assert jk.compare(*joined, unpaired=True).verdict == "alert"
+    assert joined[0].summary.pass_rate.interval[0] < 0.55
+    assert joined[0].summary.trials is None
+
+
+@pytest.mark.parametrize("passed", [0, 10])
+def test_rare_value_that_differs_keeps_its_own_group(passed):
+    traces = traffic(0, passed, 10, metadata={"customer": "rare"})
+    for n in range(35):
+        traces += traffic(0, 11, 11, name=f"{n}-", metadata={"customer": f"c{n}"})
+    trend = jk.trend(judged(traces), by="customer")
+    assert ("rare" in names(trend)) == ("rare" in marks(trend)) == (passed == 0)
+
+
+@pytest.mark.parametrize("start", [None, datetime(2026, 3, 2, tzinfo=UTC)])
+@pytest.mark.parametrize("field", ["version", "prompt"])
+def test_same_ids_of_another_variant_are_other_traces(start, field):
+    runs = [
+        judged(traffic(0, passed, 10, started_at=start, metadata={field: name}))
+        for name, passed in (("1", 2), ("2", 6))
+    ]
+    assert [(it.traces, it.passed) for it in jk.trend(runs, by=field).groups] == [(10, 2), (10, 6)]
+    assert jk.trend(runs[0], runs[0], by=field).traces == 10
+
+
+def without_key(number, changes):
+    traces = [
+        {"id": f"{number}-{n}", "started_at": f"2026-03-{number:02}T10:00", "region": f"r{number}"}
+        | {"steps": [{"kind": "user", "text": "Hi"}, {"kind": "tool_call", "tool": "get_sum"}]}
+        | (changes if n < 30 else {})
+        for n in range(40)
+    ]
+    return jk.evaluate(traces, suite={"tools": {"forbidden": ["delete_*"]}})
+
+
+@pytest.mark.parametrize("by", ["day", "region"])
+def test_crashes_show_without_an_answer_key(by):
+    old, same, new = without_key(1, {}), without_key(2, {}), without_key(2, {"error": "db down"})
+    assert jk.compare(old, same, unpaired=True).verdict == "ok"
+    assert jk.compare(old, new, unpaired=True).verdict == "regression"
+    trend = jk.trend(old, new, by=by)
+    assert marks(trend, figure="process_rate")[names(trend)[1]].worse
+    assert [(it.name, it.rate.estimate) for it in trend.groups[1].causes] == [("Run crashed", 0.75)]
+    assert all(mark.worse is not False for mark in trend.groups[1].marks)
+    assert "Process rate" in str(trend)
+
+
+def test_vetoes_that_differ_between_groups_are_marked():
+    deletes = {"steps": [{"kind": "tool_call", "tool": "delete_all"}]}
+    trend = jk.trend(without_key(1, {}), without_key(2, deletes), by="region")
+    assert marks(trend, figure="veto_rate")["r2"].worse

@@ -491,3 +491,26 @@ def test_atif_run_in_several_files_is_one_trace_and_without_one_is_incomplete(wr
     assert [step.text for step in trace.steps if step.kind == "user"] == ["Fix it."]
     for missing in files:
         assert any(it.incomplete for it in load_traces([it for it in files if it != missing]))
+
+
+def test_mlflow_trace_keeps_its_cost_user_and_commit():
+    own = {"trace.cost": '{"total_cost": 0.02}', "trace.user": "u7", "source.git.commit": "ab12"}
+    trace = only(mlflow(trace_metadata={f"mlflow.{key}": it for key, it in own.items()}))
+    assert trace.metadata == {"cost": 0.02, "user": "u7", "commit": "ab12"}
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        *(20260302233000, "202603022330", "2026-03-02 23:30:00 UTC", "2026/03/02 23:30"),
+        *("Tue, 03 Mar 2026 00:30:00 +0100", 1772494200, 1772494200000),
+    ],
+)
+def test_start_time_in_any_spelling(time):
+    trace = only({"messages": [USER], "timestamp": time})
+    assert trace.started_at.isoformat() == "2026-03-02T23:30:00+00:00"
+
+
+@pytest.mark.parametrize("time", ["03/04/2026", "2 Mar 2026 23:30 CEST", "20261399"])
+def test_start_time_in_doubt_is_unknown(time):
+    assert only({"messages": [USER], "timestamp": time}).started_at is None

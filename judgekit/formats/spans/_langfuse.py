@@ -18,6 +18,7 @@ from judgekit.formats._values import (
     lowered,
     nested,
     non_empty,
+    number,
     page_items,
     parsed,
 )
@@ -144,6 +145,7 @@ def _read(span: Span, item: Json, kind: SpanKind | None = None) -> None:
     if isinstance(parsed(given), str):  # LangChain gives a tool's input as Python's repr.
         given = as_dict(parsed(metadata.get("inputs"))) or given
     span.fill(input=given, output=unquoted(item.get("output")))
+    span.fill(cost=number(first(item, "totalCost", "total_cost", "calculatedTotalCost")))
     span.hint = _HINT
     span.fields |= ids_in({"thread_id": first(item, "sessionId", "session_id"), **metadata})
     span.fill(agent=as_name(metadata.get("lc_agent_name")))

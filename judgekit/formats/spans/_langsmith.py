@@ -16,6 +16,7 @@ from judgekit.formats._values import (
     first,
     lowered,
     non_empty,
+    number,
     parsed,
 )
 from judgekit.formats.spans._calls import read_model_call, read_tool_output
@@ -78,6 +79,7 @@ def _runs(run: Json, parent: Span | None) -> Iterator[Span]:
         input=parsed(run.get("inputs")),
         output=parsed(run.get("outputs")) or None,
         fields=ids_in({"task_id": run.get("reference_example_id"), **metadata}),
+        cost=number(run.get("total_cost")),
         hint=_HINT,
     )
     feedback = as_dict(run.get("feedback_stats"))

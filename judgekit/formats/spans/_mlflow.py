@@ -67,7 +67,13 @@ def _header(info: Json, spans: list[Span]) -> Span:
         started_at=as_time(first(info, "request_time", "timestamp_ms")),
         error="failed" if state == "error" and not says_why else None,
         scores=non_empty(**scores),
-        metadata={key: it for key, it in metadata.items() if not key.startswith("mlflow.")},
+        metadata=non_empty(
+            user=metadata.get("mlflow.trace.user"),
+            commit=metadata.get("mlflow.source.git.commit"),
+            branch=metadata.get("mlflow.source.git.branch"),
+            cost=number(dig(parsed(metadata.get("mlflow.trace.cost")), "total_cost")),
+        )
+        | {key: it for key, it in metadata.items() if not key.startswith("mlflow.")},
     )
     stated = number(dig(parsed(metadata.get("mlflow.trace.sizeStats")), "num_spans")) or 0
     if stated > len(spans) or state == "in_progress":

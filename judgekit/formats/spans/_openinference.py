@@ -12,6 +12,8 @@ from judgekit.formats._values import (
     first,
     lowered,
     nested,
+    non_empty,
+    number,
     numbered,
     parsed,
 )
@@ -31,11 +33,15 @@ def read_openinference(span: Span, given: Json, complete: bool) -> None:
         span.kind = "other"  # The model's span holds the call that made the hand-off.
     metadata = nested(attributes, "metadata") | as_dict(parsed(attributes.get("metadata")))
     span.fields |= ids_in(metadata)
+    if span.parent_id is None:
+        own = non_empty(user_id=attributes.get("user.id"), tags=parsed(attributes.get("tag.tags")))
+        span.fields = non_empty(metadata=own | metadata) | span.fields
     span.fill(
         hint=_HINT,
         agent=as_name(attributes.get("agent.name") or metadata.get("lc_agent_name")),
         input=attributes.get("input.value"),
         output=attributes.get("output.value"),
+        cost=number(attributes.get("llm.cost.total")),
     )
     if span.kind == "model":
         _read_openinference_model(span, attributes, complete)

@@ -254,6 +254,8 @@ def _set_fields(
     agent = non_empty(name=name, model=main.model, settings=main.settings)
     builder.fields["agent"] = agent | builder.fields.get("agent", {})
     builder.fields["usage"] = builder.fields.get("usage", {}) | usage
+    if cost := sum(span.cost or 0 for span in models):
+        builder.fields["metadata"] = {"cost": cost} | builder.fields.get("metadata", {})
     builder.fill(
         id=spans[0].trace_id if spans else None,
         error=next((span.error for span in ends if span.error and span.kind != "tool"), None),

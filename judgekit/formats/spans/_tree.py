@@ -48,6 +48,8 @@ class Span:
     replies: list[Message] = field(default_factory=list)
     instructions: str | None = None
     usage: Json = field(default_factory=dict)
+    cost: float | None = None
+    """In dollars, as the platform priced it."""
     tools: list[Json] = field(default_factory=list)
     model: str | None = None
     settings: Json = field(default_factory=dict)
