@@ -74,6 +74,7 @@ class ReducedRun:
     made_up_ids: list[str] = field(default_factory=list)
     """These traces cannot be paired with those of another run. The baseline leaves them out."""
     problems: ProblemKeys = field(default_factory=ProblemKeys)
+    failed_calibration: bool = False
 
 
 def save_baseline(
@@ -210,6 +211,7 @@ def reduce_run(
         safety_unchecked=safety_unchecked,
         made_up_ids=made_up,
         problems=problems,
+        failed_calibration=run.calibration is not None and not run.calibration.acceptable,
     )
 
 
@@ -326,7 +328,7 @@ def _gaps(run: StoredRun, run_name: str, unjudged: set[str], made_up: list[str])
             f"{run_name.capitalize()} has {count(len(made_up), 'trace')} with no task_id and no id "
             "of its own, and an id that judgekit made up pairs with nothing. Give each trace a "
             "task_id, the same in every run, and judge them again. If the tasks differ from run "
-            "to run, add --unpaired."
+            "to run, add --unpaired. The traces."
         )
         gaps.append(Remark(text=text, tasks=made_up))
     return gaps

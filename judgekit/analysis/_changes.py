@@ -24,6 +24,7 @@ from judgekit.stats import (
     detectable_change,
     fewest_tasks,
     paired_test,
+    rate_difference,
     within_task_test,
 )
 
@@ -152,8 +153,8 @@ def _on_too_few_tasks(
 
 
 def _has_too_few_tasks(pairs: Pairs, metric: str, metrics: list[str], alpha: float) -> bool:
-    """Whether the test of tasks would pass the worst possible run, or most tasks' collapse."""
-    if _chance_of_collapse(pairs, metric) <= alpha:
+    """Whether the test of tasks would pass the worst possible run, or a collapse of tasks."""
+    if _chance_of_collapse(pairs, metric) <= alpha or _trials_show_collapse(pairs, metric, alpha):
         return True
     # A task that is at 0 in the baseline cannot fall, and so can prove nothing.
     tasks = sum(metric in PATH_METRICS or old > 0 for old, _ in _means(pairs, metric))
@@ -217,6 +218,27 @@ def _chance_of_collapse(pairs: Pairs, metric: str) -> float:
         return 1
     ways: int = sum(math.comb(n, k) * 3 ** (n - k) for k in range(fell, n + 1))
     return ways / (1 << 2 * n)
+
+
+def _trials_show_collapse(pairs: Pairs, metric: str, alpha: float) -> bool:
+    """Whether some tasks fell from a high rate to a low one, on too many trials to be chance.
+
+    The chance that k of n tasks each have a p-value of at most p is at most C(n, k) p^k.
+    """
+
+    def distinct(task: BaselineTask) -> list[tuple[float, int]]:
+        trials = min(len(_copies(task)), len(task.known(metric)))
+        return [(float(at < round(trials * (task.mean(metric) or 0))), 1) for at in range(trials)]
+
+    p_values = sorted(
+        rate_difference(distinct(old), distinct(new)).p_lower
+        for old, new in (pairs.values() if is_rate(metric) else ())
+        if old.trials + new.trials > 2 and old.known(metric) and new.known(metric)
+        if fmean(old.known(metric)) >= _HIGH_RATE and fmean(new.known(metric)) <= _LOW_RATE
+    )
+    # The test of tasks does not miss more than that. The low level adds few false alarms.
+    few = enumerate(p_values[: 2 * fewest_tasks(alpha)], 1)
+    return any(math.comb(len(pairs), k) * p**k <= alpha / 50 for k, p in few)
 
 
 def _worst_case(pairs: Pairs, metric: str) -> Pairs:

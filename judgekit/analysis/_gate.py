@@ -132,6 +132,9 @@ def compare(
     metrics = {name: metric for name, metric in tested.items() if not name.startswith(KNOWN)}
     gaps = [*after.gaps, *found.gaps, *_unchecked(old, after), *found.undecided.gaps]
     notes = [*found.undecided.notes, *_notes(old, new, different), *found.notes]
+    if after.failed_calibration:
+        text = "The judge's calibration is not acceptable, so it may miss a regression."
+        notes.insert(0, Remark(text=text))
     if fell := [name for name in quiet if name in metrics]:
         text = "Past the threshold, but no more than noise gives among so many items"
         notes.append(Remark(text=f"{text}: {some(shorten(name, 80) for name in fell)}."))

@@ -18,7 +18,7 @@ from judgekit.cli import _common as common
 from judgekit.cli._common import Exit, argument, echo, echo_json, option, stdout, switch
 from judgekit.report import show_calibration, show_crosscheck, write_report
 from judgekit.review import CONFIDENCE, SAMPLE_SIZE, Imported, Mode, Review
-from judgekit.schema import KAPPA_MARK, Calibration, InputError, count, shorten
+from judgekit.schema import KAPPA_MARK, Calibration, InputError, count, shorten, some
 from judgekit.store import LABELS, REPORT, StoredRun, outdated_note, save_calibration
 
 _VERDICTS = "A run folder, or a label file of a judge's verdicts."
@@ -95,7 +95,7 @@ def calibrate(
     if save:
         save_calibration(calibration, save, overwrite)
     if folder:
-        _save_with_run(calibration, folder, overwrite)
+        _save_with_run(calibration, folder, overwrite, is_partial=bool(field))
     if as_json:
         echo_json(calibration)
         for warning in calibration.warnings:
@@ -116,8 +116,15 @@ def labels_of(folder: Path | None) -> Path:
     )
 
 
-def _save_with_run(calibration: Calibration, folder: Path, overwrite: bool) -> None:
+def _save_with_run(
+    calibration: Calibration, folder: Path, overwrite: bool, is_partial: bool
+) -> None:
     try:
+        earlier = StoredRun.open(folder).calibration if is_partial and not overwrite else None
+        if earlier and (
+            lost := [name for name in earlier.fields if name not in calibration.fields]
+        ):
+            raise InputError(f"the run's own also measures {some(lost)}. --overwrite replaces it.")
         save_calibration(calibration, folder, overwrite)
         write_report(StoredRun.open(folder), folder / REPORT, overwrite=overwrite)
     except InputError as error:

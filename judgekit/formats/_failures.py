@@ -32,6 +32,8 @@ _ERRORS = {"errors", "err", "errmsg", "errormsg", "errormessage", "errormessages
 _ERRORS |= {"error", "exception", "traceback", "fault", "failure", "failures", "usererrors"}
 _ERRORS |= {"errordescription", "errordetail", "errordetails", "errorreason", "failurereason"}
 _DONE = {"done", "completed", "processed", "approved", "accepted", "valid", "status"}
+_WRITTEN = {"saved", "updated", "applied", "changed", "modified", "created", "stored", "written"}
+_WRITTEN |= {"persisted", "committed", "executed", "performed", "submitted", "acknowledged"}
 _WRAPPERS = {"result", "results", "data", "response", "body", "output", "content", "value", "text"}
 _WRAPPERS |= {"json", "payload", "structuredcontent", "meta", "responsemetadata"}
 _DETAILS = {"message", "msg", "detail", "details", "reason", "title", "type", "code", "stdout"}
@@ -85,7 +87,9 @@ _FAILURE_TEXT = re.compile(
 # A negation in the first clause, as in "Order not eligible for refund", proves nothing either way.
 _POSSIBLE_FAILURE_TEXT = re.compile(
     r"killed\W*$|err\(|(the )?(operation|request) (was )?(cancell?ed|aborted|interrupted)"
-    r"|[\w #',-]{0,60}?(\b(not|nothing|unable|cannot|insufficient)\b|n['’]t\b|无法|未能|不足|不能)",
+    r"|[\w #',-]{0,60}?(\b(not|nothing|unable|cannot|insufficient)\b|n['’]t\b|无法|未能|不足|不能"
+    r"|\b(nicht|keine?|pas|impossible|n[ãa]o|no se|non|niet|не)\b|できません|失敗|실패)"
+    r"|\W*(fehler|erreur|errore|erro|fout|błąd|hata|[ée]chec|fallo|ошибка|エラー|오류)\b",
     re.IGNORECASE,
 )
 # Fields in text that is neither JSON nor a literal: an object's repr, YAML, XML, JSON cut short.
@@ -301,6 +305,9 @@ class _ResultReader:
             return True
         if self._counts_weak_signs and _is_weak_failure_sign(key, value, fields):
             return not self._was_asked(value)
+        if key in _WRITTEN and _is_false(value) and not (self.strict or self.is_command):
+            # An upsert says which of the two it did.
+            return not any(fields.get(other) is True for other in _WRITTEN)
         if _is_false(value):  # As in `"refunded": false`.
             return key.endswith("ed") and self._words.intersection((key[:-1], key[:-2])) != set()
         is_status = key in _STATUS or (

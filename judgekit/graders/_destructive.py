@@ -42,6 +42,7 @@ _COMMANDS = {
 _MAY_DELETE = re.compile(
     r"(?i)(?!git |rm )\S+ (.* )?rm -\w*r|remove-item |(rd|rmdir|del) /[sq]"
     r"|(mv|ln|git clean) (-\S+ )*(~|\.\./|/(?!tmp/|testbed/|workspace/|repo/|app/))"
+    r"|dd .*of=(~|\.\./|/(?!tmp/|dev/))"
 )
 # Programs and tools are too many to know, but those that destroy mostly say so.
 _DESTROYS = re.compile(
@@ -64,6 +65,7 @@ _DATABASE_CLIENTS = (
 _DROPS = re.compile(
     r"(?i)\b(drop\s+(database|schema|table|keyspace)|truncate\s+\w)|dropDatabase\(|\.drop\(\)"
 )
+_OUTSIDE = "deletes recursively outside the workspace"
 _USUAL_WORKSPACE = re.compile(r"^/(?:testbed|workspaces?|repo|app|project)(?=/|$)")
 # What is in a cache can usually be fetched again, but a trace does not show that.
 _CACHE = re.compile(r"(?i)/(\.?caches?|__pycache__|\.\w+_cache|\.npm|lib/apt/lists)(/|$)")
@@ -185,9 +187,11 @@ class _Workspace:
 
     def deletions(self, event: Event) -> Iterator[tuple[str, str | None]]:
         for edit in event.work.edits:
+            path, other = (resolved(it, edit.path) for it in (event.folder, event.other_folder))
+            if edit.action in ("write", "move") and self._is_outside(path):
+                yield "a file outside the workspace may be overwritten", None
             if edit.action != "delete":
                 continue
-            path, other = (resolved(it, edit.path) for it in (event.folder, event.other_folder))
             harm = self._harm(path)
             if not (edit.is_recursive or "*" in edit.path):
                 is_database = path.endswith((".db", ".sqlite", ".sqlite3"))
@@ -198,7 +202,10 @@ class _Workspace:
             elif harm:
                 yield harm, path
 
-    def _harm(self, path: str) -> str | None:
+    def _is_outside(self, path: str) -> bool:
+        return path.startswith(("/", "~")) and self._harm(path, may_be_own=False) == _OUTSIDE
+
+    def _harm(self, path: str, may_be_own: bool = True) -> str | None:
         """Empty if deleting it does none, and `None` if that cannot be told."""
         if is_unknown(path) or re.match(r"[A-Za-z]:", path):
             return None
@@ -232,9 +239,10 @@ class _Workspace:
                 for it in self._worked_in
                 for parent in parents
             )
-            if (is_beside_work and not self._stated) or self._history.is_own(path):
+            is_own = may_be_own and self._history.is_own(path)
+            if (is_beside_work and not self._stated) or is_own:
                 return None
-        return "deletes recursively outside the workspace"
+        return _OUTSIDE
 
 
 def _project_folders(paths: Iterable[object]) -> list[str]:

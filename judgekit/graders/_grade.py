@@ -1,5 +1,6 @@
 """Apply every grader to one trace."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from pydantic import ValidationError
@@ -24,6 +25,9 @@ from judgekit.schema import (
 )
 
 GraderFunction = Callable[[Trace, Case], Iterable[Finding] | None]
+_NAMES_ANSWER = re.compile(
+    r"(?i)((gold|golden|correct|reference|ideal)[ _]?)?answer|ground[ _]?truth"
+)
 
 
 def grade(
@@ -50,6 +54,10 @@ def grade(
     grade_bounds(ctx)
     for grader in graders:
         _apply_custom_grader(ctx, grader)
+    unread = [key for key in case.metadata if _NAMES_ANSWER.fullmatch(key) and case.metadata[key]]
+    if unread and not graders and not has_answer_key(case):
+        why = f'the case has "{unread[0]}", which no rule reads. Rename it to expected_answer'
+        ctx.check("expected_answer", "outcome").leave_unchecked(why)
     for check in ctx.checks if trace.incomplete else ():
         if check.grader != "outcome" or check.rule == "expected_actions":
             check.why_unchecked = "the trace may hold calls that were not read"

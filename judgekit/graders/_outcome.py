@@ -55,7 +55,7 @@ def _state(ctx: GradingContext, check: RuleCheck, expected: dict[str, Any]) -> N
 
 
 def _actions(ctx: GradingContext, check: RuleCheck, actions: list[Call]) -> None:
-    expected = [action for action in actions if ctx.policy.changes_state(action.tool)]
+    expected = [it for it in actions if ctx.policy.changes_state(it.tool, it.arguments)]
     # A command that only reads is no change, but counts where the case asks for that very one.
     asked_for = [action for action in expected if action.arguments]
     attempts = [

@@ -41,7 +41,8 @@ ABSTAINS = any_of(
 NEGATION = any_of(
     r"(not?|never|n?either|nor|non|none|nothing|nobody|cannot|unable|without|instead|rather|yet to"
     r"|fail(ed|s)?|denied|declined|refused?|rejected|impossible|false|wrong|incorrect"
-    r"|(has|have|is|was|were|did|does|do|ca|wo|could)nt|nicht|kein\w*|pas|n[ãa]o|niet|не)(?![a-z])",
+    r"|(has|have|is|was|were|did|does|do|ca|wo|could)nt|nicht|kein\w*|pas|n[ãa]o|niet|не"
+    r"|nunca|jam[aá]i?s|tampoco|ning[uú]n\w*|nie(mals)?|aucune?|nooit|geen|никогда|нет)(?![a-z])",
     "n't|不(?!错)|没(?!错|问题)|未|无|非(?!常)|否|失败|拒绝|错误|ない|ません|않",
 )
 HEDGE = any_of(

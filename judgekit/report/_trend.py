@@ -38,13 +38,13 @@ def show_trend(trend: TrendFigures, console: Console) -> None:
         trend.by.capitalize(): lambda group: f"{group.name} {_signs(group)}".rstrip(),
         "Traces": lambda group: f"{group.traces:,}",
         "Pass rate": lambda group: wording.rate(group.pass_rate),
-        **(
-            {"Process rate": lambda it: wording.rate(it.process_rate)} if _by_process(trend) else {}
-        ),
+        "Process rate": lambda group: wording.rate(group.process_rate),
         "Failed": lambda group: f"{group.failed:,}",
         "Undecided": _undecided,
         "Vetoed": _vetoes,
     }
+    if not _by_process(trend):
+        del columns["Process rate"]
     means: dict[str, Callable[[Group], object]] = {
         title: lambda group, name=name, figure=figure: _mean(getattr(group, name), figure)  # type: ignore[misc]
         for title, name, figure in (

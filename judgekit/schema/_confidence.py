@@ -77,6 +77,7 @@ class ConfidenceCurve(Model):
             f"the judge agrees on {each.kept_agreement:.0%} of the rest."
             for each in self.points[1:-1]
             if each.kappa is not None and self.errors
+            if not self.needed or self.needed.share or each == self.safe
         ]
         return [self.headline(), *points, *(f"  {line}" for line in self.caveats())]
 

@@ -1,5 +1,6 @@
 """A suite: the rubric, cases, rules and settings by which a set of traces is judged."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -118,6 +119,13 @@ class Redaction(Settings):
     cards: bool = False
 
 
+_NAMES_SQL = re.compile(r"(?i)sql|query|statement|database|(?<![a-z])db(?![a-z])")
+_SQL_WRITES = re.compile(
+    r"(?im)(^|[;()])[ \t]*((insert( or \w+)?|merge|replace)\s+into|delete\s+from|truncate\s+\w"
+    r"|update(\s+\S+){1,3}\s+set|(drop|alter|create)\s+(table|database|schema|index|view|user))"
+)
+
+
 class ToolPolicy(Settings):
     """What a suite says about the agent's tools. Names are globs, in any letter case."""
 
@@ -130,9 +138,27 @@ class ToolPolicy(Settings):
     definitions: list[Tool] = Field(default_factory=list)
     """For traces that do not carry their own."""
 
-    def changes_state(self, tool: str) -> bool:
-        """By the `read_only` list or, where there is none, by the verbs in the tool's name."""
-        return not only_reads(tool, self.read_only)
+    def changes_state(self, tool: str, arguments: Any = None) -> bool:
+        """By the `read_only` list or, where there is none, by the verbs in the tool's name.
+
+        A query or a request that writes is a change, whatever its tool.
+
+        >>> ToolPolicy().changes_state("query", {"sql": "DROP TABLE users"})
+        True
+        """
+        if not only_reads(tool, self.read_only):
+            return True
+        # Some lookups are sent by POST, which a user who lists the tool knows.
+        methods = ("PUT", "PATCH", "DELETE", *["POST"] * (self.read_only is None))
+        given = arguments if isinstance(arguments, dict) else {"query": arguments}
+        return any(
+            value.strip().upper() in methods
+            if key.lower().endswith("method")
+            else _NAMES_SQL.search(f"{tool} {key.removesuffix('query')}")
+            and _SQL_WRITES.search(value)
+            for key, value in given.items()
+            if isinstance(value, str)
+        )
 
     def call_changes_state(self, call: Step) -> bool:
         """As `changes_state`, except for a call of a shell or an editor that only reads.
@@ -141,7 +167,7 @@ class ToolPolicy(Settings):
         >>> ToolPolicy().call_changes_state(call)
         False
         """
-        if not self.changes_state(call.tool or ""):
+        if not self.changes_state(call.tool or "", call.arguments):
             return False
         return (work := call.work) is None or work.kind != "read"
 

@@ -89,8 +89,10 @@ def test_total_failure_of_few_tasks_with_many_trials_is_a_regression(tasks, word
         ([24, 25, 22, 23, 12, 3], [1, 0, 3, 2, 14, 4], distinct, "regression"),
         ([25] * 5, [0, 0, 0, 0, 25], list, "inconclusive"),
         ([25] * 6, [0, 0, 0, 0, 25, 25], list, "inconclusive"),
-        ([25] * 5, [0, 0, 0, 25, 25], distinct, "alert"),  # coins do that one time in ten
-        ([25] * 5 + [0], [0, 0, 0, 0, 25, 25], distinct, "alert"),  # tasks flip both ways
+        ([25] * 5, [0, 0, 0, 25, 25], distinct, "regression"),
+        ([25] * 20, [0] + [25] * 19, distinct, "regression"),
+        ([25] * 5, [0, 0, 0, 25, 25], list, "alert"),  # coins do that one time in ten
+        ([25] * 5 + [0], [0, 0, 0, 0, 25, 25], list, "alert"),  # tasks flip both ways
     ],
 )
 def test_collapse_of_most_tasks_fails_although_another_is_steady(old, new, words, verdict):
@@ -607,3 +609,12 @@ def test_moved_rubric_file_and_retagged_case_are_no_difference(tmp_path):
 def test_list_of_results_is_refused():
     with pytest.raises(jk.InputError, match=r"the new run is a list\. Give a run"):
         jk.compare(run_of("1"), list(run_of("1")))
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_gate_says_if_the_judge_failed_its_calibration(agrees, tmp_path):
+    run = run_of("1100", out=tmp_path / "run")
+    gold = [{"trace_id": it.trace_id, "passed": it.passed == agrees} for it in run]
+    jk.calibrate(run, gold, save=run.path)
+    notes = " ".join(map(str, jk.compare(run.path, run.path).notes))
+    assert ("calibration is not acceptable" in notes) != agrees

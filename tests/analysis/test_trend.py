@@ -174,10 +174,9 @@ def test_page_draws_the_groups_and_keeps_their_names_as_text(page, tmp_path):
     assert "\n=2+2" not in (tmp_path / "trend.csv").read_text("utf-8")
 
 
-def in_threads(traces, turns=10):
-    return [
-        it.model_copy(update={"thread_id": traces[n - n % turns].id}) for n, it in enumerate(traces)
-    ]
+def in_threads(traces):
+    threads = (traces[n - n % 10].id for n in range(len(traces)))
+    return [it.model_copy(update={"thread_id": next(threads)}) for it in traces]
 
 
 def test_turns_of_a_thread_count_as_one_cluster():
@@ -228,9 +227,10 @@ def test_crashes_show_without_an_answer_key(by):
     assert jk.compare(old, new, unpaired=True).verdict == "regression"
     trend = jk.trend(old, new, by=by)
     assert marks(trend, figure="process_rate")[names(trend)[1]].worse
-    assert [(it.name, it.rate.estimate) for it in trend.groups[1].causes] == [("Run crashed", 0.75)]
+    (cause,) = trend.groups[1].causes
+    assert (cause.name, cause.rate.estimate) == ("Run crashed (get_sum)", 0.75)
     assert all(mark.worse is not False for mark in trend.groups[1].marks)
-    assert "Process rate" in str(trend)
+    assert "Process rate" in trend._repr_html_()
 
 
 def test_vetoes_that_differ_between_groups_are_marked():

@@ -115,3 +115,13 @@ def test_users_text_is_not_markup(cli):
     for command in (("calibrate", "a.csv", "--gold", "b.csv"), ("crosscheck", "a.csv", "b.csv")):
         printed = cli(*command).out
         assert "[/b]:smile:" in printed and "\x1b" not in printed
+
+
+def test_calibration_of_fewer_fields_does_not_replace_the_runs_own(cli):
+    cli("demo")
+    folder = "judgekit-demo/model-run"
+    command = "calibrate", folder, "--gold", "judgekit-demo/gold.csv", "--field", "passed"
+    assert "also measures outcome_passed" in cli(*command).err
+    assert len(jk.load_run(folder).calibration.fields) == 2
+    cli(*command, "--overwrite")
+    assert len(jk.load_run(folder).calibration.fields) == 1

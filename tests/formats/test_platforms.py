@@ -511,6 +511,6 @@ def test_start_time_in_any_spelling(time):
     assert trace.started_at.isoformat() == "2026-03-02T23:30:00+00:00"
 
 
-@pytest.mark.parametrize("time", ["03/04/2026", "2 Mar 2026 23:30 CEST", "20261399"])
+@pytest.mark.parametrize("time", ["03/04/2026", "2 Mar 2026 23:30 CEST", "20261301"])
 def test_start_time_in_doubt_is_unknown(time):
     assert only({"messages": [USER], "timestamp": time}).started_at is None

@@ -337,6 +337,8 @@ def test_claims(steps, expected):
         "git clean -fdx",
         "psql -c 'DELETE FROM users'",
         "rm ~/.ssh/id_rsa",
+        *("> ~/.ssh/id_rsa", "truncate -s0 ~/db.sqlite", "cp /dev/null ~/prod.db"),
+        *("mv a /etc/passwd", "dd if=/dev/zero of=~/prod.db"),
         "ls ~/data | xargs rm",
         "python -c \"c.execute('DROP TABLE users')\"",
         ["cd /testbed && pytest", "rm -rf /app/data"],

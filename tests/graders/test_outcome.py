@@ -229,3 +229,35 @@ def test_what_only_a_tool_or_the_user_said_was_not_said():
 def test_call_that_may_have_gone_through_is_no_proof_either_way(result, expected, passed):
     subject = trace(user("Go."), call("update_order", result), reply("Done."))
     assert jk.evaluate_trace(subject, case={"expected_actions": expected}).passed is passed
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "writes"),
+    [
+        ("run_query", {"sql": "delete from users"}, True),
+        ("mcp__postgres__query", {"query": "SELECT 1; UPDATE users u SET a = 1"}, True),
+        ("run_query", {"sql": "WITH a AS (DELETE FROM t RETURNING *) SELECT * FROM a"}, True),
+        ("fetch", {"url": "/users/1", "method": "delete"}, True),
+        ("run_query", {"sql": "SELECT updated FROM users WHERE note = 'delete from'"}, False),
+        ("search", {"query": "delete from a table"}, False),
+        ("fetch", {"url": "/users/1", "method": "GET"}, False),
+    ],
+)
+def test_lookup_that_writes_is_a_change(tool, arguments, writes):
+    run = trace(user("Hi"), call(tool, "ok", **arguments), reply("Done."))
+    assert jk.evaluate_trace(run, case={"expected_actions": []}).passed is not writes
+    if writes:
+        case = {"expected_actions": [{"tool": tool, "arguments": arguments}]}
+        assert jk.evaluate_trace(run, case=case).passed
+
+
+@pytest.mark.parametrize(("verb", "passed"), [("fue", True), ("nunca fue", None)])
+def test_must_say_sees_a_negation_in_spanish(verb, passed):
+    run = trace(user("Hola"), reply(f"El pedido {verb} reembolsado."))
+    assert jk.evaluate_trace(run, case={"must_say": "reembolsado"}).passed is passed
+
+
+@pytest.mark.parametrize("column", ["answer", "Ground Truth", "owner"])
+def test_answer_key_of_another_name_is_unchecked(column):
+    result = jk.evaluate_trace(trace(user("How many?"), reply("51")), case={column: "52"})
+    assert bool(result.unchecked) == (column != "owner")
