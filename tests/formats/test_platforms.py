@@ -514,3 +514,11 @@ def test_start_time_in_any_spelling(time):
 @pytest.mark.parametrize("time", ["03/04/2026", "2 Mar 2026 23:30 CEST", "20261301"])
 def test_start_time_in_doubt_is_unknown(time):
     assert only({"messages": [USER], "timestamp": time}).started_at is None
+
+
+def test_openinference_trace_keeps_its_roots_metadata_and_its_models_cost():
+    spans = run_spans()
+    spans[0]["attributes"] |= {"metadata": '{"region": "eu"}', "user.id": "u7"}
+    for model in spans[1::2]:
+        model["attributes"]["llm.cost.total"] = 0.25
+    assert only(spans).metadata == {"region": "eu", "user_id": "u7", "cost": 0.5}
