@@ -522,3 +522,18 @@ def test_openinference_trace_keeps_its_roots_metadata_and_its_models_cost():
     for model in spans[1::2]:
         model["attributes"]["llm.cost.total"] = 0.25
     assert only(spans).metadata == {"region": "eu", "user_id": "u7", "cost": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("file", "kind", "key"),
+    [
+        ("langfuse/observations_v2.json", ("type", "GENERATION"), "totalCost"),
+        ("langsmith/run_nested.json", ("run_type", "llm"), "total_cost"),
+    ],
+)
+def test_cost_is_the_sum_of_what_the_platform_priced(samples, file, kind, key):
+    def priced(fields):
+        return fields | {key: 0.25} if kind in fields.items() else fields
+
+    trace = only([json.loads((samples / file).read_bytes(), object_hook=priced)])
+    assert trace.metadata["cost"] == 0.25 * trace.usage.model_calls > 0

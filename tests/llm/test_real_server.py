@@ -12,8 +12,9 @@ pytestmark = pytest.mark.skipif(not ADDRESS, reason="JUDGEKIT_TEST_API_BASE name
 
 
 def test_short_trace_goes_through_a_real_server_and_then_comes_from_the_cache():
-    # Without the penalty, so small a model repeats itself until it is cut off.
-    settings = {"options": {"frequency_penalty": 1.0}, "max_answer_tokens": 1000, "timeout": 600}
+    # So small a model goes on until it is cut off, unless it is made to close each list and text.
+    bias = {'"': 60, "]": 40, ",": 20, "0": 10}
+    settings = {"options": {"logit_bias": bias}, "max_answer_tokens": 1000, "timeout": 600}
     judge = jk.LLMJudge("openai/small", api_base=ADDRESS, **settings)
     rubric = {"helpful": "The agent did what the user asked."}
     first, again = (jk.evaluate([short_trace()], judge=judge, rubric=rubric) for _ in range(2))
