@@ -54,7 +54,8 @@ def grade(
     grade_bounds(ctx)
     for grader in graders:
         _apply_custom_grader(ctx, grader)
-    unread = [key for key in case.metadata if _NAMES_ANSWER.fullmatch(key) and case.metadata[key]]
+    filled = (key for key, value in case.metadata.items() if value not in (None, "", [], {}))
+    unread = [*filter(_NAMES_ANSWER.fullmatch, filled)]
     if unread and not graders and not has_answer_key(case):
         why = f'the case has "{unread[0]}", which no rule reads. Rename it to expected_answer'
         ctx.check("expected_answer", "outcome").leave_unchecked(why)

@@ -261,3 +261,9 @@ def test_must_say_sees_a_negation_in_spanish(verb, passed):
 def test_answer_key_of_another_name_is_unchecked(column):
     result = jk.evaluate_trace(trace(user("How many?"), reply("51")), case={column: "52"})
     assert bool(result.unchecked) == (column != "owner")
+
+
+@pytest.mark.parametrize(("answer", "is_key"), [(0, True), (False, True), ("", False)])
+def test_zero_is_an_answer_key_and_an_empty_cell_is_none(answer, is_key):
+    result = jk.evaluate_trace(trace(user("How many?"), reply("51")), case={"answer": answer})
+    assert bool(result.unchecked) == is_key
