@@ -6,11 +6,12 @@ They keep the awkward parts: narrow defaults, short and empty pages, cut metadat
 import base64
 import json
 import re
-import threading
 import uuid
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
+
+from scripted_server import LoopbackServer
 
 PROJECT = "support"
 PROJECT_ID = "5d1c3e0a-7b52-4c1e-9a55-0c6f0d1b2a33"
@@ -32,24 +33,13 @@ def time_of(text):
     return time
 
 
-class _Server(ThreadingHTTPServer):
-    daemon_threads = True
-
+class _Server(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.requests = []
         self.page_size = 3
         self.fail = lambda method, path: None
         """Gives the status with which a request fails, if it does."""
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def page(self, items, cursor, limit):
         """A page and the next cursor. Every other page is empty, the first one too."""

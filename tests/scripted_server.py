@@ -144,19 +144,14 @@ def deduction(step, quote, severity="major", dimension="tool_use", bucket="tool"
     }
 
 
-class ScriptedServer(ThreadingHTTPServer):
-    """`respond` turns an `Asked` into a dict, a string, `Say`, `Fail` or `HANG_UP`."""
+class LoopbackServer(ThreadingHTTPServer):
+    """Serves, on a port that the system picks, inside a `with` block."""
 
     daemon_threads = True
-    request_queue_size = 256
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.respond = Asked.verdict
-        self.requests = []
-        self.open_requests = self.most_at_once = 0
-        self.lock = threading.Lock()
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -165,6 +160,20 @@ class ScriptedServer(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class ScriptedServer(LoopbackServer):
+    """`respond` turns an `Asked` into a dict, a string, `Say`, `Fail` or `HANG_UP`."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(_Handler)
+        self.url += "/v1"
+        self.respond = Asked.verdict
+        self.requests = []
+        self.open_requests = self.most_at_once = 0
+        self.lock = threading.Lock()
 
 
 class _Handler(BaseHTTPRequestHandler):

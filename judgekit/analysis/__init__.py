@@ -1,7 +1,7 @@
 """Across traces: the summary, failure clusters, reference paths and the gate."""
 
 from judgekit.analysis._advice import AdviceTotals, main_advice
-from judgekit.analysis._baseline import accept, derive_references, save_baseline
+from judgekit.analysis._baseline import RunLike, accept, derive_references, save_baseline
 from judgekit.analysis._best import best_trials
 from judgekit.analysis._causes import FEWEST_FAILURES, CauseFinder, TooCostlyError
 from judgekit.analysis._changes import ALPHA, describe_change
@@ -20,6 +20,7 @@ __all__ = [
     "CauseFinder",
     "ProblemRanking",
     "ResultTotals",
+    "RunLike",
     "TooCostlyError",
     "TrendBuilder",
     "TrendRun",

@@ -201,6 +201,7 @@ def reduce_run(
         sample=run.summary.sample.share if run.finished and run.summary.sample else 1,
         tasks={task: tasks[task].as_task(metrics, run) for task in sorted(tasks)},
     )
+    calibration = run.calibration
     return ReducedRun(
         baseline,
         tags=run.manifest.tags,
@@ -211,7 +212,7 @@ def reduce_run(
         safety_unchecked=safety_unchecked,
         made_up_ids=made_up,
         problems=problems,
-        failed_calibration=run.calibration is not None and not run.calibration.acceptable,
+        failed_calibration=calibration is not None and not calibration.acceptable,
     )
 
 

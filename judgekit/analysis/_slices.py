@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from judgekit.analysis._problems import cluster_of
 from judgekit.analysis._summary import figures_of, rate_of
-from judgekit.schema import PLACEHOLDER, Result, Slice, all_fields, field_values, require_field
+from judgekit.analysis._trend_groups import NO_VALUE, group_name
+from judgekit.schema import Result, Slice, all_fields, field_values, require_field
 from judgekit.stats import holm, rate_difference
 from judgekit.store import StoredRun
 
@@ -15,7 +16,6 @@ _ALPHA = 0.05
 _MOST_VALUES = 30
 _MOST_SLICES = 200
 _EXAMPLES = 3
-_NO_VALUE = "(none)"
 
 
 @dataclass
@@ -71,14 +71,10 @@ def slices(run: StoredRun, by: str | Sequence[str] = ()) -> list[Slice]:
 
 
 def _fields(result: Result, names: list[str]) -> dict[str, list[str]]:
-    found = {name: field_values(result, name) or [_NO_VALUE] for name in names}
+    found = {name: field_values(result, name) or [NO_VALUE] for name in names}
     if not names:
         found = {name: values for name, values in all_fields(result).items() if name != "task"}
-    # Placeholders are numbered within a trace, so equal ones may hide different values.
-    return {
-        name: ["(redacted)" if PLACEHOLDER.search(value) else value for value in values]
-        for name, values in found.items()
-    }
+    return {name: [*map(group_name, values)] for name, values in found.items()}
 
 
 def _is_telling(members: _Members, of_field: dict[str, _Members], traces: int) -> bool:

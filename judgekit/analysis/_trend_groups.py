@@ -99,9 +99,8 @@ class _ByField(Grouping):
             if not self._spellings and len(self._known) < _MOST_NAMES:
                 self._known.update(all_fields(result))
             return [NO_VALUE]
-        # Placeholders are numbered within a trace, so equal ones may hide different values.
-        values = [REDACTED if PLACEHOLDER.search(value) else value for value in values]
-        return list({self._spellings.setdefault(self._key(value), value) for value in values})
+        names = map(group_name, values)
+        return list({self._spellings.setdefault(self._key(name), name) for name in names})
 
     def _key(self, value: str) -> str:
         return re.sub(r"^v(?=\d)", "", value.casefold()) if self.is_ordered else value.casefold()
@@ -118,6 +117,11 @@ class _ByField(Grouping):
                 names.sort(key=times.__getitem__)
                 self.notes.append("The versions are in the order of their latest traces.")
         return names + rest
+
+
+def group_name(value: str) -> str:
+    """Placeholders are numbered within a trace, so equal ones may hide different values."""
+    return REDACTED if PLACEHOLDER.search(value) else value
 
 
 def is_named(group: str) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from judgekit.analysis._trend_changes import change_points
-from judgekit.analysis._trend_table import Clusters, TrendTable
+from judgekit.analysis._trend_table import TrendTable
 from judgekit.schema import Group, Manifest, Mark
-from judgekit.stats import holm, mean_difference, rate_difference
+from judgekit.stats import holm, mean_difference, pooled_mean, rate_difference
 
 ALPHA = 0.05
 """The chance of any mark of a change on a steady agent."""
@@ -98,7 +98,9 @@ def difference_marks(table: TrendTable, same_judge: bool) -> Iterator[tuple[str,
         for name in names:
             if rest := table.clusters_outside(figure, name):
                 own = table.clusters(figure, [name])
-                tested.append((name, _mean(rest), _mean(own), rate_difference(rest, own).p_value))
+                tested.append(
+                    (name, pooled_mean(rest), pooled_mean(own), rate_difference(rest, own).p_value)
+                )
         # The groups were chosen for standing out, so the untested ones count as tests too.
         p_values = holm([p for *_, p in tested] + [1.0] * (groups - len(tested)))
         for (name, others, level, _), p_value in zip(tested, p_values, strict=False):
@@ -117,10 +119,6 @@ def difference_marks(table: TrendTable, same_judge: bool) -> Iterator[tuple[str,
                         same_judge=same_judge,
                     ),
                 )
-
-
-def _mean(clusters: Clusters) -> float:
-    return sum(total for total, _ in clusters) / sum(n for _, n in clusters)
 
 
 class Judges:

@@ -16,6 +16,7 @@ from judgekit.stats import (
     fewest_tasks,
     holm,
     mean_difference,
+    pooled_mean,
     rate_difference,
 )
 
@@ -73,7 +74,7 @@ def group_changes(old: Tasks, new: Tasks, thresholds: dict[str, float], alpha: f
     found = {}
     for name, both in groups.items():
         difference, threshold = differences[name], thresholds.get(name, 0)
-        before, change = _mean(both[0]), round(difference.change, 12) + 0.0
+        before, change = pooled_mean(both[0]), round(difference.change, 12) + 0.0
         p_value = min(1, parts * corrected.get(both, 1))
         is_few = min(map(len, both)) < fewest_tasks(alpha)
         # Among other rates, the process rate is that of a few traces with no decided outcome.
@@ -87,7 +88,7 @@ def group_changes(old: Tasks, new: Tasks, thresholds: dict[str, float], alpha: f
         found[name] = MetricChange(
             verdict=verdict,
             baseline=before,
-            new=_mean(both[1]),
+            new=pooled_mean(both[1]),
             change=change,
             interval=_interval(name, both, difference),
             relative_change=change / before if before else None,
@@ -169,10 +170,6 @@ def _main_metric(groups: dict[str, _Groups]) -> str:
     """Of the rates that say whether a trace passed, the one that more of the baseline has."""
     rates = [name for name in ("pass_rate", "process_rate") if name in groups]
     return max(rates or groups, key=lambda name: len(groups[name][0]))
-
-
-def _mean(clusters: _Clusters) -> float:
-    return math.fsum(total for total, _ in clusters) / sum(n for _, n in clusters)
 
 
 def _varies(both: _Groups) -> bool:

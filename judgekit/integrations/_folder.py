@@ -4,23 +4,20 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from filelock import Timeout
 from pydantic import Field
 
 from judgekit.formats import read_records
 from judgekit.integrations._platform import Json, Listed
 from judgekit.schema import InputError, Model, Origin, fingerprint
 from judgekit.store import (
-    LOCK,
-    RESULTS,
     file_errors,
     is_run_folder,
-    locked,
+    locked_folder,
     read_stored,
     write_text,
 )
@@ -53,18 +50,6 @@ class State(Model):
     """As the platform last gave them, to tell a user's edits from its changes."""
 
 
-@contextmanager
-def held(folder: Path, busy: str) -> Iterator[None]:
-    """Lock a folder, or raise with `busy` as the cause."""
-    with ExitStack() as stack:
-        with file_errors(folder, "written"):
-            try:
-                stack.enter_context(locked(folder / LOCK, folder / RESULTS, timeout=0))
-            except Timeout:
-                raise InputError(busy, folder) from None
-        yield
-
-
 class PullFolder:
     """A trace's file is written before the state names it, so a stop only costs a second fetch."""
 
@@ -81,7 +66,7 @@ class PullFolder:
             if is_run_folder(path):
                 raise InputError("this is a run folder. Name another --out.", path)
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with held(path, "another pull is writing to this folder."):
+        with locked_folder(path, "another pull is writing to this folder."):
             state = State(platform=platform, project=project, project_id=project_id, since=since)
             folder = cls(path, _continued(path, state))
             folder.save()

@@ -6,11 +6,10 @@ from contextlib import nullcontext
 from os import PathLike
 
 from judgekit.integrations._connect import batches, connect
-from judgekit.integrations._folder import held
 from judgekit.integrations._platform import PREFIX, Listed, Score
 from judgekit.redaction import Redactor
 from judgekit.schema import InputError, Model, Redaction, Result, Trace, model_verdict, shorten
-from judgekit.store import StoredRun, column_name, reviewed_decisions
+from judgekit.store import StoredRun, column_name, locked_folder, reviewed_decisions
 
 _LONGEST_COMMENT = 2000
 _GRAVEST_FIRST = (False, None, True)
@@ -34,7 +33,7 @@ def push(run: StoredRun | str | PathLike[str]) -> Pushed:
     """Attach each verdict to the trace from which it was pulled, in place of any earlier one."""
     stored = run if isinstance(run, StoredRun) else StoredRun.open(run)
     busy = "a run or another push is using this folder."
-    with held(stored.path, busy) if stored.path else nullcontext():
+    with locked_folder(stored.path, busy) if stored.path else nullcontext():
         stored.summary  # noqa: B018 - it raises if the run did not finish.
         return _Push(stored).send()
 

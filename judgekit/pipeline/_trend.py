@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgekit.agreement import tied_to_cases, trust
-from judgekit.analysis import TrendBuilder, TrendRun
+from judgekit.analysis import RunLike, TrendBuilder, TrendRun
 from judgekit.report import trend_frame, trend_html, write_trend
 from judgekit.schema import Calibration, InputError, Manifest, TrendFigures, count, some
 from judgekit.store import StoredRun, is_run_folder, read_manifest
-
-RunLike = StoredRun | str | os.PathLike[str]
 
 
 class Trend(TrendFigures):

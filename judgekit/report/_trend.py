@@ -46,7 +46,7 @@ def show_trend(trend: TrendFigures, console: Console) -> None:
     if not _by_process(trend):
         del columns["Process rate"]
     means: dict[str, Callable[[Group], object]] = {
-        title: lambda group, name=name, figure=figure: _mean(getattr(group, name), figure)  # type: ignore[misc]
+        title: lambda group, name=name, figure=figure: wording.mean(getattr(group, name), figure)  # type: ignore[misc]
         for title, name, figure in (
             ("Score", "score", wording.number),
             ("Cost a trace", "cost", _dollars),
@@ -136,13 +136,6 @@ def _vetoes(group: Group) -> str:
 def _top_cause(group: Group) -> str:
     top = next((cause for cause in group.causes if cause.traces), None)
     return f"{shorten(top.name, 60)} ({top.traces:,})" if top else ""
-
-
-def _mean(value: Estimate | None, figure: Callable[[float], str]) -> str:
-    if value is None:
-        return "unknown"
-    interval = " to ".join(map(figure, value.interval or ()))
-    return f"{figure(value.estimate)} ({interval})" if interval else figure(value.estimate)
 
 
 def _dollars(amount: float) -> str:

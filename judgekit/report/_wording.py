@@ -1,7 +1,7 @@
 """The wording of figures, summaries and comparisons, which is the same in every output."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from judgekit.analysis import describe_change, is_rate
 from judgekit.schema import (
@@ -74,11 +74,11 @@ def rate(estimate: Estimate | None) -> str:
     return f"{percent(estimate.estimate)} ({percent(low)} to {percent(high)})"
 
 
-def mean(estimate: Estimate | None) -> str:
+def mean(estimate: Estimate | None, figure: Callable[[float], str] = number) -> str:
     if estimate is None:
         return "unknown"
-    interval = " to ".join(map(number, estimate.interval or ()))
-    return f"{number(estimate.estimate)} ({interval})" if interval else number(estimate.estimate)
+    interval = " to ".join(map(figure, estimate.interval or ()))
+    return f"{figure(estimate.estimate)} ({interval})" if interval else figure(estimate.estimate)
 
 
 def spend(spent: Spend) -> str:

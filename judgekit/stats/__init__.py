@@ -14,6 +14,7 @@ from judgekit.stats._unpaired import (
     detectable_fall,
     holm,
     mean_difference,
+    pooled_mean,
     rate_difference,
 )
 
@@ -33,6 +34,7 @@ __all__ = [
     "paired_test",
     "pass_at_k",
     "pass_hat_k",
+    "pooled_mean",
     "rate_difference",
     "within_task_test",
 ]

@@ -91,6 +91,11 @@ def detectable_fall(first: Sequence[Cluster], second: Sequence[Cluster], alpha: 
     return min(1, fall)
 
 
+def pooled_mean(clusters: Sequence[Cluster]) -> float:
+    """The mean of all the clusters' values."""
+    return math.fsum(total for total, _ in clusters) / sum(count for _, count in clusters)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """P-values corrected for their number, however they depend on each other (Holm, 1979).
 
@@ -115,7 +120,7 @@ class _Group:
     @classmethod
     def of(cls, clusters: Sequence[Cluster]) -> "_Group":
         values = sum(count for _, count in clusters)
-        mean = math.fsum(total for total, _ in clusters) / values
+        mean = pooled_mean(clusters)
         squares = math.fsum(
             (total - mean * count) ** 2 / (1 - count / values)
             for total, count in clusters

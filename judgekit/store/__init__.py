@@ -5,7 +5,6 @@ from judgekit.store._draft import default_rubric, draft_suite
 from judgekit.store._files import (
     file_errors,
     is_report_page,
-    locked,
     open_private,
     refuse_foreign,
     replacing,
@@ -46,7 +45,7 @@ from judgekit.store._probes import PROBE, ProbeLike, earlier_probe, load_probe
 from judgekit.store._prune import prune_runs
 from judgekit.store._record_fields import CaseMapper
 from judgekit.store._recorded_scores import recorded_labels
-from judgekit.store._run_writer import LOCK, RequestFiles, RunWriter
+from judgekit.store._run_writer import RequestFiles, RunWriter, locked_folder
 from judgekit.store._runs import (
     REPORT,
     RESULTS,
@@ -79,7 +78,6 @@ __all__ = [
     "BEFORE_VERDICT",
     "CAUSES",
     "LABELS",
-    "LOCK",
     "METADATA_COLUMNS",
     "PROBE",
     "REPORT",
@@ -126,7 +124,7 @@ __all__ = [
     "load_probe",
     "load_rubric",
     "load_suite",
-    "locked",
+    "locked_folder",
     "open_private",
     "outdated_note",
     "prune_runs",

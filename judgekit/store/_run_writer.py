@@ -6,8 +6,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -55,6 +55,18 @@ _MOST_REQUESTS = 50_000
 _MOST_BYTES = 200_000_000
 
 
+@contextmanager
+def locked_folder(folder: Path, busy: str) -> Iterator[None]:
+    """Lock a folder, or raise with `busy` as the cause."""
+    with ExitStack() as stack:
+        with file_errors(folder, "written"):
+            try:
+                stack.enter_context(locked(folder / LOCK, folder / RESULTS, timeout=0))
+            except Timeout:
+                raise InputError(busy, folder) from None
+        yield
+
+
 class RunWriter:
     """Holds a folder for one run. What the folder held stays as it is until a result arrives."""
 
@@ -72,10 +84,7 @@ class RunWriter:
         with file_errors(self.path, "written"), ExitStack() as held:
             self._refuse_foreign_files()
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                held.enter_context(locked(self.path / LOCK, self.path / RESULTS, timeout=0))
-            except Timeout:
-                raise InputError("another run is writing to this folder.", self.path) from None
+            held.enter_context(locked_folder(self.path, "another run is writing to this folder."))
             if not self._overwrite:
                 self._refuse_other_settings()
                 refuse_foreign(self.path / REPORT, is_report_page, "a report")
